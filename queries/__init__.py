@@ -1,0 +1,1 @@
+"""The SQL behind every summary, one named query a file."""

@@ -1,0 +1,1 @@
+"""Monte Carlo studies of item response models on Ray."""

@@ -1,0 +1,1 @@
+"""Performance measures and factorial ANOVA."""

@@ -1,0 +1,1 @@
+"""Typer commands that parse, call one workflow and print."""

@@ -1,0 +1,1 @@
+"""Study files, cells, seeds, and loading a study's functions."""

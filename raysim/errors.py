@@ -1,0 +1,28 @@
+"""The errors that raysim raises on purpose."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class RaysimError(Exception):
+    """A problem that the user can mend. Its message names the cause and the remedy."""
+
+
+class NotConverged(Exception):
+    """Raised by a study's method to record its replication as `not_converged`, with a reason."""
+
+
+def unknown(kind: str, name: str, valid: Iterable[str]) -> RaysimError:
+    """The error for a mistyped name, with the nearest valid ones."""
+    names = {candidate.casefold(): candidate for candidate in valid}
+    if nearest := get_close_matches(name.casefold(), names):
+        choices = " or ".join(repr(names[match]) for match in nearest)
+        return RaysimError(f"Unknown {kind} {name!r}. Did you mean {choices}?")
+    return RaysimError(f"Unknown {kind} {name!r}. Choose from: {listed(names.values(), 20)}.")
+
+
+def listed(values: Iterable[object], most: int = 5) -> str:
+    """Values for a message: `a, b, c and 7 more`."""
+    texts = [str(value) for value in values]
+    rest = f" and {len(texts) - most} more" if len(texts) > most else ""
+    return (", ".join(texts[:most]) or "none") + rest

@@ -1,0 +1,1 @@
+"""The item response engine: responses, models, estimation and scoring."""

@@ -1,0 +1,1 @@
+"""The scheduler, and Ray: connecting, actors and retries."""

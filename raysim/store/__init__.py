@@ -1,0 +1,1 @@
+"""A run's Parquet files, its manifest and its DuckDB views."""

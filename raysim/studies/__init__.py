@@ -1,0 +1,1 @@
+"""The built-in studies: a study file, a generator and methods each."""

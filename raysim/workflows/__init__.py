@@ -1,0 +1,1 @@
+"""The Python API, composed from the layers below."""
