@@ -1,0 +1,39 @@
+"""The `raysim` command."""
+
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from raysim.errors import RaysimError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"raysim {version('raysim')}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Monte Carlo studies of item response models, on a laptop or a Ray cluster."""
+
+
+def main() -> None:
+    try:
+        app()
+    except RaysimError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,164 @@
+"""What a study file says. Nothing here imports the study's code."""
+
+import itertools
+import json
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_serializer, model_validator
+
+_STRICT = ConfigDict(extra="forbid", frozen=True, strict=True, ser_json_inf_nan="constants")
+
+Level = bool | int | float | str
+"""A level as the store shows it: the value itself, or the name of a named level."""
+
+Cell = tuple[Level, ...]
+"""One level of each factor, in the study's order of factors."""
+
+Reference = Annotated[str, Field(pattern=r"^[\w.]+:\w+$")]
+
+MOST_CELLS = 1_000_000
+MOST_REPS = 10**9
+REPLICATION_COLUMNS = ("rep", "method", "status", "seconds", "message")
+ESTIMATE_COLUMNS = ("parameter", "truth", "estimate", "se", "lower", "upper", "p")
+
+
+class Factor(BaseModel):
+    """A factor's levels in order. A study file gives a list, or a table of named levels."""
+
+    model_config = _STRICT
+
+    levels: list[Level]
+    named: dict[str, JsonValue] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_file(cls, given: Any) -> dict[str, Any]:
+        if not isinstance(given, dict | list) or not given:
+            raise ValueError("expected a list of levels, or a table of named levels")
+        if isinstance(given, dict):
+            return {"levels": list(given), "named": given}
+        kinds = {type(level) for level in given}
+        if kinds == {int, float}:
+            given = [float(level) for level in given]
+        elif len(kinds) > 1 or not kinds <= {bool, int, float, str}:
+            raise ValueError(
+                "expected levels that are all numbers, all text or all true/false. "
+                "Give any others names: { small = [0, 1], large = [0, 2] }"
+            )
+        if any(level != level for level in given):
+            raise ValueError("nan can't be a level")
+        if len(set(given)) < len(given):
+            raise ValueError("a level is listed twice")
+        return {"levels": given}
+
+    @model_serializer
+    def as_written(self) -> Any:
+        return self.named or self.levels
+
+    @property
+    def kind(self) -> type[Level]:
+        """The type of the factor's column."""
+        return type(self.levels[0])
+
+    def value(self, level: Level) -> JsonValue:
+        """What the generator gets for a level."""
+        return self.named[str(level)] if self.named else level
+
+
+class Method(BaseModel):
+    """A method's function. Every other key of its table is one of its settings."""
+
+    model_config = _STRICT | ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, JsonValue]
+
+    function: Reference
+    oracle: bool | dict[str, JsonValue] = False
+
+    @property
+    def settings(self) -> dict[str, JsonValue]:
+        return self.__pydantic_extra__
+
+
+class Anova(BaseModel):
+    """What `raysim anova` does when it is given no flags."""
+
+    model_config = _STRICT
+
+    outcomes: list[str] = []
+    formula: str | None = None
+    type: Literal[1, 2, 3] | None = None
+
+
+class Study(BaseModel):
+    """A design, and the names of the functions that generate, estimate and score."""
+
+    model_config = _STRICT
+
+    name: Annotated[str, Field(min_length=1)]
+    description: str = ""
+    seed: Annotated[int, Field(ge=0)]
+    reps: Annotated[int, Field(ge=1, le=MOST_REPS)]
+    generator: Reference
+    score: Reference | None = None
+    factors: dict[str, Factor] = {}
+    settings: dict[str, JsonValue] = {}
+    methods: Annotated[dict[str, Method], Field(min_length=1)]
+    anova: Anova = Anova()
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if name := _repeated([*REPLICATION_COLUMNS, *ESTIMATE_COLUMNS, *self.factors]):
+            raise ValueError(f"the factor {name!r} has the name of another column. Rename it")
+        if name := _repeated([*self.factors, *self.settings]):
+            raise ValueError(f"{name!r} is both a factor and a setting. Remove one")
+        if name := _repeated(self.methods):
+            raise ValueError(f"two methods are called {name!r}, letter case apart. Rename one")
+        if not all([*self.factors, *self.methods]):
+            raise ValueError("a factor or method has an empty name")
+        if self.n_cells > MOST_CELLS:
+            raise ValueError(
+                f"the design has {self.n_cells:,} cells, and the limit is {MOST_CELLS:,}. "
+                "Use fewer levels, or split the study"
+            )
+        return self
+
+    @property
+    def n_cells(self) -> int:
+        return math.prod(len(factor.levels) for factor in self.factors.values())
+
+    def cells(self) -> Iterator[Cell]:
+        return itertools.product(*(factor.levels for factor in self.factors.values()))
+
+    def values(self, cell: Cell) -> dict[str, JsonValue]:
+        """Each factor's value in a cell."""
+        pairs = zip(self.factors.items(), cell, strict=True)
+        return {name: factor.value(level) for (name, factor), level in pairs}
+
+    def describe(self, cell: Cell) -> str:
+        pairs = zip(self.factors, cell, strict=True)
+        return ", ".join(f"{name}={level}" for name, level in pairs) or "the only cell"
+
+
+def canonical(value: object) -> str:
+    """One spelling for equal values: keys are sorted, and 1.0 is 1."""
+    return json.dumps(_whole(value), sort_keys=True, separators=(",", ":"))
+
+
+def _whole(value: object) -> object:
+    if isinstance(value, Mapping):
+        return {key: _whole(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_whole(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _repeated(names: Iterable[str]) -> str | None:
+    """The first name that repeats another. SQL and some file systems ignore letter case."""
+    seen = set()
+    for name in names:
+        if name.casefold() in seen:
+            return name
+        seen.add(name.casefold())
+    return None

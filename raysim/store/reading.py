@@ -1,0 +1,126 @@
+"""A stored run: its study, and its rows as DuckDB views."""
+
+import os
+from collections.abc import Iterator
+
+import duckdb
+import pyarrow as pa
+import pyarrow.dataset as ds
+import pyarrow.parquet as pq
+
+from raysim.design.study import Study
+from raysim.errors import RaysimError, listed
+from raysim.store.files import View, estimates_schema, file_name, replications_schema
+from raysim.store.folder import open_folder
+from raysim.store.records import FORMAT, Chunk, Journal, Manifest, Plan, Revision, read_record
+from raysim.store.writing import recorded_metrics
+
+MANIFEST = "manifest.json"
+
+
+class Store:
+    """A run at a folder or URL. Opening it imports none of the study's code."""
+
+    def __init__(self, location: str | os.PathLike[str]) -> None:
+        self.folder = open_folder(location)
+        self.location = self.folder.location
+        self.revisions = Journal(self.folder, "study", Revision)
+        self.plans = Journal(self.folder, "plans", Plan)
+        self.n_revisions = len(self.revisions)
+        if not self.n_revisions or not self.folder.exists(MANIFEST):
+            raise RaysimError(
+                f"There is no run at {self.location}. Give the folder that `raysim run` wrote to."
+            )
+        self.manifest = read_record(self.folder, MANIFEST, Manifest)
+        if self.manifest.format > FORMAT:
+            raise RaysimError(f"{self.location} was written by a newer raysim. Upgrade to read it.")
+        self.revision = self.revisions.read(self.n_revisions)
+
+    @property
+    def study(self) -> Study:
+        return self.revision.study
+
+    def metrics(self) -> dict[str, list[str]]:
+        """The metric columns of each method."""
+        recorded = recorded_metrics(self.folder)
+        return {method: recorded.get(method, []) for method in self.study.methods}
+
+    def chunks(self) -> Iterator[Chunk]:
+        """Every chunk that was planned, written or not."""
+        return (chunk for plan in self.plans for chunk in plan.chunks)
+
+    def files(self, view: View) -> list[str]:
+        """The finished files of a view. A chunk is finished once its replications are written."""
+        folders = {file_name(view, name, "").rpartition("/")[0] for name in self.study.methods}
+        found = {
+            name
+            for name in self.folder.names(view)
+            if name.rpartition("/")[0] in folders and _is_chunk(name)
+        }
+        if view == "estimates":
+            found &= {name.replace("replications", view, 1) for name in self.files("replications")}
+        return sorted(found)
+
+    def connect(self) -> duckdb.DuckDBPyConnection:
+        """A connection with the views `replications` and `estimates` of the rows written so far.
+
+        Pages are checked as they are read. When a query fails, `verify` names any damaged file.
+        """
+        connection = duckdb.connect(
+            config={"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+        )
+        replications, estimates = self.files("replications"), self.files("estimates")
+        metrics = dict.fromkeys(name for names in self.metrics().values() for name in names)
+        connection.register(
+            "replications", self._dataset(replications, replications_schema(self.study, metrics))
+        )
+        connection.register("estimates", self._dataset(estimates, estimates_schema(self.study)))
+        return connection
+
+    def read(self, name: str, columns: list[str] | None = None) -> pa.Table | None:
+        """A file's columns, or None if it is damaged."""
+        try:
+            with self._open(name) as file:
+                return file.read(columns)
+        except (OSError, pa.ArrowException):
+            # A file that can't be fetched is an outage, which this raises, and not damage.
+            self.folder.read(name)
+            return None
+
+    def schema(self, name: str) -> pa.Schema:
+        with self._open(name) as file:
+            return file.schema_arrow
+
+    def verify(self) -> None:
+        """Read every page of every file, and name the files that are damaged."""
+        names = self.files("replications") + self.files("estimates")
+        if damaged := [name for name in names if self.read(name) is None]:
+            raise self.damage(damaged)
+
+    def damage(self, names: list[str]) -> RaysimError:
+        return RaysimError(
+            f"Damaged in {self.location}: {listed(names)}. "
+            "Delete what is named and repeat the `raysim run` command, which computes it again."
+        )
+
+    def _open(self, name: str) -> pq.ParquetFile:
+        return pq.ParquetFile(
+            self.folder.path(name),
+            filesystem=self.folder.filesystem,
+            page_checksum_verification=True,
+        )
+
+    def _dataset(self, names: list[str], schema: pa.Schema) -> ds.Dataset:
+        options = ds.ParquetFragmentScanOptions(page_checksum_verification=True)
+        return ds.FileSystemDataset.from_paths(
+            [self.folder.path(name) for name in names],
+            schema=schema,
+            format=ds.ParquetFileFormat(default_fragment_scan_options=options),
+            filesystem=self.folder.filesystem,
+        )
+
+
+def _is_chunk(name: str) -> bool:
+    """False for a stray file, such as the copy that a sync tool leaves beside the original."""
+    base_name = name.rpartition("/")[2]
+    return base_name.endswith(".parquet") and base_name[:-8].replace("-", "").isdecimal()

@@ -1,0 +1,113 @@
+"""The small JSON files that say what a run is and where its rows belong."""
+
+from collections.abc import Iterator
+from typing import Generic, NamedTuple, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from raysim.design.study import Cell, Study
+from raysim.errors import RaysimError
+from raysim.store.folder import Folder
+
+FORMAT = 1
+
+
+class Manifest(BaseModel):
+    """What made the run."""
+
+    format: int = FORMAT
+    created: str
+    versions: dict[str, str]
+
+
+class Revision(BaseModel, ser_json_inf_nan="constants"):
+    """The resolved study, as it was started or extended, and digests of its code."""
+
+    study: Study
+    fingerprints: dict[str, str]
+    versions: dict[str, str]
+
+
+class Span(NamedTuple):
+    """Replications `start` up to but not including `stop` of one cell, for some methods."""
+
+    cell: Cell
+    methods: tuple[str, ...]
+    start: int
+    stop: int
+
+    @property
+    def reps(self) -> range:
+        return range(self.start, self.stop)
+
+
+class Chunk(NamedTuple):
+    """The spans that one call computes. Each of its methods gets a file of this name."""
+
+    name: str
+    spans: tuple[Span, ...]
+
+    def rows(self) -> dict[str, int]:
+        """The number of replications of each method."""
+        counts: dict[str, int] = {}
+        for span in self.spans:
+            for method in span.methods:
+                counts[method] = counts.get(method, 0) + len(span.reps)
+        return counts
+
+    def only(self, methods: set[str]) -> "Chunk":
+        spans = (
+            span._replace(methods=tuple(name for name in span.methods if name in methods))
+            for span in self.spans
+        )
+        return Chunk(self.name, tuple(span for span in spans if span.methods))
+
+
+class Plan(BaseModel, ser_json_inf_nan="constants"):
+    """Chunks that overlap neither each other nor those of any earlier plan."""
+
+    chunks: list[Chunk]
+
+
+class Metrics(BaseModel):
+    """The metric columns of each method."""
+
+    columns: dict[str, list[str]] = {}
+
+
+Record = TypeVar("Record", bound=BaseModel)
+
+
+class Journal(Generic[Record]):
+    """Records numbered from 1. None is ever changed, and only one writer gets each number."""
+
+    def __init__(self, folder: Folder, name: str, kind: type[Record]) -> None:
+        self._folder = folder
+        self._name = name
+        self._kind = kind
+
+    def __len__(self) -> int:
+        """The highest number, so that a lost record is an error and never a shorter journal."""
+        stems = (name.rpartition("/")[2][:-5] for name in self._folder.names(self._name))
+        return max((int(stem) for stem in stems if stem.isdecimal()), default=0)
+
+    def __iter__(self) -> Iterator[Record]:
+        return map(self.read, range(1, len(self) + 1))
+
+    def read(self, number: int) -> Record:
+        return read_record(self._folder, self._file(number), self._kind)
+
+    def create(self, number: int, record: Record) -> bool:
+        return self._folder.create(self._file(number), record.model_dump_json().encode())
+
+    def _file(self, number: int) -> str:
+        return f"{self._name}/{number:08d}.json"
+
+
+def read_record(folder: Folder, name: str, kind: type[Record]) -> Record:
+    try:
+        return kind.model_validate_json(folder.read(name))
+    except ValidationError as error:
+        raise RaysimError(
+            f"{folder.location}/{name} is damaged. Restore it from a copy, or start a new run."
+        ) from error

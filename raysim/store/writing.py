@@ -1,0 +1,63 @@
+"""What actors write: a chunk's Parquet files, and the metric columns of each method."""
+
+from collections.abc import Iterable
+
+import pyarrow as pa
+
+from raysim.design.study import Study
+from raysim.errors import RaysimError
+from raysim.store.files import encode, estimates_schema, file_name, replications_schema
+from raysim.store.folder import Folder
+from raysim.store.records import Journal, Metrics
+
+
+def recorded_metrics(folder: Folder) -> dict[str, list[str]]:
+    return _latest(Journal(folder, "metrics", Metrics))[1]
+
+
+class ChunkWriter:
+    """Writes chunks whole. Writing one again replaces its files, so a retry adds no rows."""
+
+    def __init__(self, folder: Folder, study: Study) -> None:
+        self._folder = folder
+        self._study = study
+        self._journal = Journal(folder, "metrics", Metrics)
+        self._metrics: dict[str, list[str]] = {}
+
+    def write(self, chunk: str, method: str, replications: pa.Table, estimates: pa.Table) -> None:
+        fixed = replications_schema(self._study, []).names
+        self._record(method, [name for name in replications.column_names if name not in fixed])
+        if len(estimates):
+            content = encode(estimates, estimates_schema(self._study))
+            self._folder.write(file_name("estimates", method, chunk), content)
+        # This file comes last because it marks the chunk as done. It says how many estimates
+        # belong to it, so that the loss of their file is noticed.
+        schema = replications_schema(self._study, self._metrics[method])
+        schema = schema.with_metadata({"estimates": str(len(estimates))})
+        self._folder.write(file_name("replications", method, chunk), encode(replications, schema))
+
+    def _record(self, method: str, metrics: list[str]) -> None:
+        """Add these metrics to the method's columns, beside whatever other actors are adding."""
+        while not (self._metrics.get(method) and set(metrics) <= set(self._metrics[method])):
+            number, recorded = _latest(self._journal)
+            known = recorded.get(method, [])
+            merged = recorded | {method: list(dict.fromkeys([*known, *metrics]))}
+            _refuse_twins(name for names in merged.values() for name in names)
+            if merged[method] == known or self._journal.create(number + 1, Metrics(columns=merged)):
+                self._metrics = merged
+                return
+
+
+def _latest(journal: Journal[Metrics]) -> tuple[int, dict[str, list[str]]]:
+    number = len(journal)
+    return number, journal.read(number).columns if number else {}
+
+
+def _refuse_twins(metrics: Iterable[str]) -> None:
+    spellings: dict[str, str] = {}
+    for name in metrics:
+        if (first := spellings.setdefault(name.casefold(), name)) != name:
+            raise RaysimError(
+                f"The metrics {first!r} and {name!r} differ only in letter case, "
+                "which SQL ignores. Rename one."
+            )
