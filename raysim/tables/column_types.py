@@ -1,0 +1,59 @@
+"""Turning a column of text cells into numbers, where that loses nothing."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+BLANKS = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "#null!", ".")
+"""What R, Excel, pandas, SPSS, SAS and Stata write for a missing number, in lower case."""
+
+# A leading zero, or more digits than a float holds, marks an id.
+_NUMBER = r"[+-]?(?:(?:0|[1-9]\d{0,14})(?:\.\d*)?|\.\d+)(?:e[+-]?\d{1,3})?"
+_INTEGER = r"-?(?:0|[1-9]\d{0,17})"
+_THOUSANDS = r"[^,]*|-?[1-9]\d{0,2},\d{3}"
+
+
+def typed(cells: pa.Array | pa.ChunkedArray, as_text: bool = False) -> "pd.Series[Any]":
+    """Integers, floats or booleans if all cells are such or blank, and otherwise text.
+
+    Only the distinct cells are parsed, and a column of responses has few.
+    """
+    distinct = pc.unique(cells)
+    values = None if as_text else _values(distinct)
+    if values is None:
+        values = pc.if_else(pc.equal(distinct, ""), None, distinct)
+    column = values.take(pc.index_in(cells, distinct))
+    if pa.types.is_string(column.type):
+        return pd.Series(column, dtype="str")
+    if pa.types.is_boolean(column.type) and column.null_count:
+        return pd.Series(column.to_pandas(), dtype="boolean")
+    return pd.Series(np.array(column), copy=False)
+
+
+def whole_as_integers(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    """SPSS, and pandas beside a blank, hold the id 1001 as 1001.0."""
+    if column.dtype.kind == "f" and ((column % 1 == 0) & (column.abs() <= 2**53)).all():
+        return column.astype("int64")
+    return column
+
+
+def _values(distinct: pa.Array) -> pa.Array | None:
+    lower = pc.utf8_lower(distinct)
+    words = pc.if_else(pc.is_in(lower, pa.array(BLANKS)), None, lower)
+    if not words.null_count and _all_match(words, _INTEGER):
+        return words.cast(pa.int64())
+    # 1,234 could be either of two numbers, unless another cell shows that the comma is decimal.
+    if not _all_match(words, _THOUSANDS):
+        words = pc.replace_substring(words, ",", ".")
+    if _all_match(words, _NUMBER):
+        numbers = words.cast(pa.float64())
+        # As numbers, the labels 1.1 and 1.10 would become one.
+        return numbers if pc.count_distinct(numbers) == pc.count_distinct(words) else None
+    return pc.equal(words, "true") if _all_match(words, "true|false") else None
+
+
+def _all_match(words: pa.Array, pattern: str) -> bool:
+    return bool(pc.all(pc.match_substring_regex(words, f"^(?:{pattern})$"), min_count=0).as_py())

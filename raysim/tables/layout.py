@@ -1,0 +1,62 @@
+"""Which column of a response file is which."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from raysim.tables.names import column_position, letters, usual_column
+from raysim.tables.reading import read_table
+
+_PEOPLE = ("person", "student", "pupil", "user", "subject", "respondent", "participant", "examinee")
+PERSON_NAMES = {"id", *_PEOPLE, *(f"{name}id" for name in _PEOPLE)}
+ITEM_NAMES = {"item", "itemid", "itemname", "question", "questionid", "problem", "problemid"}
+RESPONSE_NAMES = {"response", "resp", "correct", "iscorrect", "score", "answer", "outcome", "value"}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the user says about a response file. Each field is the flag of the same name."""
+
+    id: str | None = None
+    item: str | None = None
+    response: str | None = None
+    ignore: Sequence[str] = ()
+    missing: Sequence[str | float] = ()
+    encoding: str | None = None
+    sheet: str | None = None
+
+    def read(self, path: str | Path) -> pd.DataFrame:
+        """Where every column is an item, a row of empty cells is a person without responses."""
+        return read_table(
+            path,
+            encoding=self.encoding,
+            sheet=self.sheet,
+            text=[name for name in (self.id, self.item, *ITEM_NAMES) if name],
+            keep_empty_rows=not (self.id or self.ignore),
+        )
+
+    def kept(self, columns: Sequence[str]) -> list[int]:
+        """The positions of the columns that are neither ignored nor the id."""
+        named = [*self.ignore, self.id] if self.id else self.ignore
+        dropped = {column_position(name, columns) for name in named}
+        return [position for position in range(len(columns)) if position not in dropped]
+
+    def long_columns(self, columns: Sequence[str]) -> list[int] | None:
+        """The positions of person, item and response, if the table has a row for each response."""
+        free = [""] * len(columns)
+        for position in self.kept(columns):
+            free[position] = columns[position]
+        usual = set(letters("\0".join(free)).split("\0"))
+        if not (self.item or self.response or (usual & ITEM_NAMES and usual & RESPONSE_NAMES)):
+            return None
+        roles = [
+            (self.id, PERSON_NAMES, "--id"),
+            (self.item, ITEM_NAMES, "--item"),
+            (self.response, RESPONSE_NAMES, "--response"),
+        ]
+        return [
+            column_position(name, columns) if name else usual_column(names, free, flag)
+            for name, names, flag in roles
+        ]

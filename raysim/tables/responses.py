@@ -1,0 +1,243 @@
+"""From a table, wide or long, to checked responses as arrays."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from raysim.errors import RaysimError, listed
+from raysim.tables.categories import Seen, check_categories, stray_in_item
+from raysim.tables.column_types import whole_as_integers
+from raysim.tables.layout import PERSON_NAMES, Layout
+from raysim.tables.names import column_position, folded, letters, positions
+from raysim.tables.response_values import MISSING, not_an_item, response_values, shown
+
+_NOT_ITEM_NAMES = re.compile(
+    rf"\0({'|'.join(sorted(PERSON_NAMES))}|(?:sampling|sample|case)?weights?|\w*wgt)(?=\0)"
+)
+
+
+@dataclass(frozen=True)
+class LongCodes:
+    """One entry for each response that was given, sorted by person."""
+
+    person: NDArray[np.int32]
+    item: NDArray[np.int32]
+    category: NDArray[np.int8]
+
+
+@dataclass(frozen=True)
+class Responses:
+    """Responses coded from 0: code k of item j stands for the value `categories[j][k]`.
+
+    `codes` is persons × items with -1 for no response if the table was wide. `ids` carries the
+    id column's name; without an id column it is the table's index. `left_out` names the items
+    that nobody answered or everybody answered alike.
+    """
+
+    ids: "pd.Index[Any]"
+    items: tuple[str, ...]
+    categories: tuple[tuple[int, ...], ...]
+    codes: NDArray[np.int8] | LongCodes
+    left_out: tuple[str, ...] = ()
+
+    @property
+    def items_with_gaps(self) -> tuple[str, ...]:
+        """The items in which nobody chose some middle value, so that it is not a category."""
+        gaps = (values[-1] - values[0] >= len(values) for values in self.categories)
+        return tuple(compress(self.items, gaps))
+
+
+def code_responses(
+    frame: pd.DataFrame, layout: Layout | None = None, *, ordered: bool = False
+) -> Responses:
+    """Responses to fit. Items are binary unless `ordered`; their categories are the values seen."""
+    table = _parse(frame, layout or Layout())
+    seen = table.seen()
+    check_categories(seen, table.items, ordered=ordered, long=isinstance(table, _Long))
+    varies = seen.sum(axis=1) > 1
+    if not varies.any():
+        raise RaysimError("There is nothing to fit: no item has two different responses.")
+    target = np.where(varies, varies.cumsum() - 1, -1)
+    values = range(seen.shape[1])
+    return Responses(
+        ids=table.ids,
+        items=tuple(compress(table.items, varies)),
+        categories=tuple(tuple(compress(values, row)) for row in seen[varies].tolist()),
+        codes=table.coded(target, seen[varies]),
+        left_out=tuple(compress(table.items, ~varies)),
+    )
+
+
+def code_as_fitted(
+    frame: pd.DataFrame,
+    layout: Layout | None = None,
+    *,
+    items: Sequence[str],
+    categories: Sequence[Sequence[int]],
+    left_out: Sequence[str] = (),
+) -> Responses:
+    """Responses to score with a fit that has these items. The table may lack some of them."""
+    table = _parse(frame, layout or Layout())
+    long = isinstance(table, _Long)
+    found = positions(table.items, [*items, *left_out])
+    if strangers := [name for name, at in zip(table.items, found, strict=True) if at is None]:
+        remedy = "Remove their rows" if long else "Leave them out with --ignore or --id"
+        raise RaysimError(
+            f"The fit has no items named {listed(strangers)}. {remedy}, "
+            f"or name them as the fit does: {listed(items)}."
+        )
+    target = np.array(found)
+    target[target >= len(items)] = -1
+    _refuse_repeats([items[j] for j in target if j >= 0], "Several columns stand for the items")
+    seen = table.seen()
+    allowed = np.zeros((len(items), max(seen.shape[1], max(map(max, categories)) + 1)), bool)
+    for row, values in zip(allowed, categories, strict=True):
+        row[list(values)] = True
+    unknown = seen & ~allowed[target, : seen.shape[1]] & (target >= 0)[:, None]
+    if unknown.any():
+        source, value = np.argwhere(unknown)[0]
+        problem = f"but it was fitted with the values {listed(categories[target[source]], 12)}"
+        remedy = "If it is a category, fit again on data that have it."
+        raise stray_in_item(table.items[source], value, problem, remedy, long)
+    codes = table.coded(target, allowed)
+    return Responses(table.ids, tuple(items), tuple(map(tuple, categories)), codes, tuple(left_out))
+
+
+@dataclass(frozen=True)
+class _Wide:
+    ids: "pd.Index[Any]"
+    items: list[str]
+    values: NDArray[np.int8]
+    """Items × persons."""
+
+    def seen(self) -> Seen:
+        seen = np.empty((len(self.items), int(self.values.max()) + 1), bool)
+        for value in range(seen.shape[1]):
+            seen[:, value] = (self.values == value).any(axis=1)
+        return seen
+
+    def coded(self, target: NDArray[np.intp], categories: Seen) -> NDArray[np.int8]:
+        """Item j becomes item `target[j]`, or is dropped for -1. A value becomes its rank."""
+        values = self.values
+        if not np.array_equal(target, np.arange(len(categories))):
+            values = np.full((len(categories), len(self.ids)), MISSING, np.int8)
+            values[target[target >= 0]] = self.values[target >= 0]
+        # Each value moves down by one for every unused value below it.
+        unused = ~categories[:, :-1]
+        for value in np.flatnonzero(unused.any(axis=0))[::-1].tolist():
+            values = values - ((values > value) & unused[:, value, None])
+        return np.ascontiguousarray(values.T)
+
+
+@dataclass(frozen=True)
+class _Long:
+    ids: "pd.Index[Any]"
+    items: list[str]
+    values: LongCodes
+
+    def seen(self) -> Seen:
+        seen = np.zeros((len(self.items), int(self.values.category.max(initial=0)) + 1), bool)
+        seen[self.values.item, self.values.category] = True
+        return seen
+
+    def coded(self, target: NDArray[np.intp], categories: Seen) -> LongCodes:
+        item = target.astype(np.int32)[self.values.item]
+        kept = item >= 0
+        rank = (categories.cumsum(axis=1) - 1).astype(np.int8)
+        item = item[kept]
+        return LongCodes(self.values.person[kept], item, rank[item, self.values.category[kept]])
+
+
+def _parse(frame: pd.DataFrame, layout: Layout) -> _Wide | _Long:
+    if frame.empty:
+        raise RaysimError("The table of responses is empty.")
+    columns = [str(name).strip() for name in frame.columns.tolist()]
+    _refuse_repeats(columns, "Several columns have the name")
+    if long_columns := layout.long_columns(columns):
+        if len(set(long_columns)) < len(long_columns):
+            raise RaysimError("--id, --item and --response must name three different columns.")
+        return _parse_long(frame.iloc[:, long_columns], layout)
+    return _parse_wide(frame, columns, layout)
+
+
+def _parse_wide(frame: pd.DataFrame, columns: list[str], layout: Layout) -> _Wide:
+    ids = frame.index
+    if layout.id:
+        position = column_position(layout.id, columns)
+        frame = _with_labels(frame, [position])
+        ids = pd.Index(whole_as_integers(frame.iloc[:, position]), name=columns[position])
+        if not ids.is_unique:
+            raise RaysimError(
+                f"Column {ids.name!r} has duplicate ids: {listed(ids[ids.duplicated()].unique())}. "
+                "Give each person one row and an id of their own. "
+                "For a file with a row for each response, pass --item and --response too."
+            )
+    kept = layout.kept(columns)
+    if not kept:
+        raise RaysimError("No column is left for the items, after --id and --ignore.")
+    if len(kept) < len(columns):
+        frame = frame.iloc[:, kept]
+    items = [columns[position] for position in kept]
+    values = response_values(frame, layout.missing)
+    if match := _NOT_ITEM_NAMES.search(letters("\0".join(["", *items, ""]))):
+        position = [letters(name) for name in items].index(match[1])
+        error = not_an_item([items[position]], frame.iat[0, position], "an id or a weight")
+        raise RaysimError(f"{error} If it is an item, rename it.")
+    return _Wide(ids, items, values)
+
+
+def _parse_long(frame: pd.DataFrame, layout: Layout) -> _Long:
+    """`frame` has the columns of person, item and response, in that order."""
+    frame = _with_labels(frame, [0, 1])
+    person, ids = pd.factorize(whole_as_integers(frame.iloc[:, 0]))
+    item, labels = pd.factorize(whole_as_integers(frame.iloc[:, 1]))
+    items = [str(label).strip() for label in labels.tolist()]
+    _refuse_repeats(
+        [folded(name) for name in items], "Letter case or spacing varies in the item names"
+    )
+    (values,) = response_values(frame.iloc[:, [2]], layout.missing, long=True)
+    # One sort of one number for each row both groups the persons and reveals duplicates.
+    rows = ((person * len(items) + item) << 8 | values)[values != MISSING]
+    rows.sort()
+    category = rows.astype(np.int8)
+    rows >>= 8
+    if (repeated := rows[1:][rows[1:] == rows[:-1]]).size:
+        who, what = divmod(repeated[0], len(items))
+        raise RaysimError(
+            f"Person {shown(ids[who])} has duplicate rows for item {items[what]!r} "
+            f"({repeated.size:,} in the whole table). Keep one row for each person and item, "
+            "or fit repeated attempts with --model sequential."
+        )
+    person, item = np.divmod(rows, len(items))
+    codes = LongCodes(person.astype(np.int32), item.astype(np.int32), category)
+    return _Long(pd.Index(ids, name=str(frame.columns[0]).strip()), items, codes)
+
+
+def _with_labels(frame: pd.DataFrame, labels: list[int]) -> pd.DataFrame:
+    """`frame` without its empty rows. Every other row must fill the columns at `labels`."""
+    if not any(frame.iloc[:, position].hasnans for position in labels):
+        return frame
+    filled = frame.notna().to_numpy()
+    used = np.asarray(filled.any(axis=1))
+    if not used.any():
+        raise RaysimError("The table of responses is empty.")
+    if (lacking := used[:, None] & ~filled[:, labels]).any():
+        row, label = np.argwhere(lacking)[0]
+        raise RaysimError(
+            f"Column {frame.columns[labels[label]]!r} is empty in row {row + 1} below the header. "
+            "Fill it in, or delete the row."
+        )
+    return frame[used]
+
+
+def _refuse_repeats(names: Sequence[str], problem: str) -> None:
+    if len(set(names)) < len(names):
+        repeated = [name for name, count in Counter(names).items() if count > 1]
+        raise RaysimError(f"{problem} {listed(repeated)}. Give each item one name of its own.")
