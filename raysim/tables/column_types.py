@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 BLANKS = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "#null!", ".")
 """What R, Excel, pandas, SPSS, SAS and Stata write for a missing number, in lower case."""
 
+_SAMPLE = 2**14
 # A leading zero, or more digits than a float holds, marks an id.
 _NUMBER = r"[+-]?(?:(?:0|[1-9]\d{0,14})(?:\.\d*)?|\.\d+)(?:e[+-]?\d{1,3})?"
 _INTEGER = r"-?(?:0|[1-9]\d{0,17})"
@@ -19,13 +20,14 @@ _THOUSANDS = r"[^,]*|-?[1-9]\d{0,2},\d{3}"
 def typed(cells: pa.Array | pa.ChunkedArray, as_text: bool = False) -> "pd.Series[Any]":
     """Integers, floats or booleans if all cells are such or blank, and otherwise text.
 
-    Only the distinct cells are parsed, and a column of responses has few.
+    Where cells repeat, as responses do, only the distinct ones are parsed.
     """
-    distinct = pc.unique(cells)
+    repeats = 2 * pc.count_distinct(cells[:_SAMPLE]).as_py() < _SAMPLE
+    distinct = pc.unique(cells) if repeats else cells
     values = None if as_text else _values(distinct)
     if values is None:
         values = pc.if_else(pc.equal(distinct, ""), None, distinct)
-    column = values.take(pc.index_in(cells, distinct))
+    column = values.take(pc.index_in(cells, distinct)) if repeats else values
     if pa.types.is_string(column.type):
         return pd.Series(column, dtype="str")
     if pa.types.is_boolean(column.type) and column.null_count:
@@ -56,4 +58,8 @@ def _values(distinct: pa.Array) -> pa.Array | None:
 
 
 def _all_match(words: pa.Array, pattern: str) -> bool:
-    return bool(pc.all(pc.match_substring_regex(words, f"^(?:{pattern})$"), min_count=0).as_py())
+    """Most columns that fail do so in their first cells, which are tried first."""
+    return all(
+        pc.all(pc.match_substring_regex(part, f"^(?:{pattern})$"), min_count=0).as_py()
+        for part in (words[:_SAMPLE], words[_SAMPLE:])
+    )

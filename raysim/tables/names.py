@@ -9,7 +9,7 @@ from raysim.errors import RaysimError, listed, unknown
 
 def folded(name: str) -> str:
     """`name` without the differences of letter case, spacing and Unicode form."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def letters(name: str) -> str:

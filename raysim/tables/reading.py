@@ -37,6 +37,7 @@ def read_table(
     path = Path(path).expanduser()
     suffix = path.suffix.lower()
     try:
+        path.stat()  # One message for an absent file, whichever library would read it.
         if suffix in {".parquet", ".pq"}:
             frame = _tidied(_parquet(path))
         elif suffix in {".sav", ".zsav"}:
@@ -82,7 +83,7 @@ def _workbook(path: Path, sheet: str | None) -> tuple[list[str], list[pa.Array]]
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        with CalamineWorkbook.from_path(path) as book:
+        with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
             sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
     except CalamineError as error:
         raise RaysimError(f"it is not a readable workbook ({error}).") from error
@@ -160,10 +161,10 @@ def _as_utf8(path: Path, encoding: str | None) -> bytes:
     return text.removeprefix("\ufeff").encode() + b"\n\n"
 
 
-def _regularity(lines: Sequence[str], separator: str) -> tuple[int, int]:
-    """How many rows the separator cuts into the same number of cells, and that number."""
+def _regularity(lines: Sequence[str], separator: str) -> int:
+    """The cells in the largest set of rows that the separator cuts into equally many."""
     widths = Counter(len(row) for row in csv.reader(lines, delimiter=separator) if len(row) > 1)
-    return max(((rows, width) for width, rows in widths.items()), default=(0, 0))
+    return max((rows * width for width, rows in widths.items()), default=0)
 
 
 def _header_row(rows: Sequence[Sequence[str]]) -> int:
