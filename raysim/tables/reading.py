@@ -83,8 +83,11 @@ def _workbook(path: Path, sheet: str | None) -> tuple[list[str], list[pa.Array]]
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
-            sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+        with CalamineWorkbook.from_path(path) as book:
+            sheets = {
+                name: book.get_sheet_by_name(name, load_merged_cells=False)
+                for name in book.sheet_names
+            }
     except CalamineError as error:
         raise RaysimError(f"it is not a readable workbook ({error}).") from error
     filled = [name for name, cells in sheets.items() if cells.height]
