@@ -1,0 +1,80 @@
+"""Other IRT packages, timed on the same jobs as raysim.
+
+They live in environments of their own, named by two variables:
+
+    RAYSIM_RSCRIPT       an Rscript that has the packages in conda-packages.txt
+    RAYSIM_PEER_PYTHON   a Python that has the packages in requirements.txt
+"""
+
+import json
+import os
+import subprocess
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Literal
+
+R_PEERS = ("R mirt", "TAM")
+PYTHON_PEERS = ("PyPI mirt", "theta-irt", "girth")
+PEERS = R_PEERS + PYTHON_PEERS
+
+_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS")
+
+
+@dataclass(frozen=True)
+class Job:
+    """`responses` is a CSV with a column for each item, coded from 0, with blanks for missing.
+
+    For the model `sequential` it is a log of attempts, the task `fit` includes EAP scores, and
+    `scores` names a file for them. A bifactor model's specific factors are the map's domains.
+    The tasks `eap`, `map` and `m2` are timed on everyone, with parameters from an untimed fit of
+    the first `calibration_persons`. A task is repeated while its runs total less than
+    `repeat_seconds`, ten times at most.
+    """
+
+    responses: Path
+    item_map: Path | None = None
+    model: str = "unidimensional"
+    itemtype: str = "2pl"
+    task: Literal["fit", "eap", "map", "m2"] = "fit"
+    scores: Path | None = None
+    calibration_persons: int = 2000
+    repeat_seconds: float = 2.0
+
+
+@dataclass(frozen=True)
+class Timing:
+    """The best time. For the task `fit`, also the log-likelihood on the peer's own grid."""
+
+    seconds: float
+    loglik: float | None = None
+    n_parameters: int | None = None
+
+
+def time_peer(peer: str, job: Job, timeout: float | None = None) -> Timing | None:
+    """Run `job` in another process, on one core. None means that the peer can't do it."""
+    variable, script = (
+        ("RAYSIM_RSCRIPT", "r_peers.R")
+        if peer in R_PEERS
+        else ("RAYSIM_PEER_PYTHON", "python_peers.py")
+    )
+    if variable not in os.environ:
+        raise RuntimeError(f"Set {variable} to time {peer}. See {__file__}.")
+    request = json.dumps({"peer": peer, **asdict(job)}, default=str)
+    finished = subprocess.run(
+        [os.environ[variable], Path(__file__).with_name(script), request],
+        env=os.environ | dict.fromkeys(_THREAD_LIMITS, "1"),
+        preexec_fn=_keep_to_one_core,
+        capture_output=True,
+        text=True,
+        timeout=timeout,
+    )
+    if finished.returncode:
+        raise RuntimeError(f"{peer} failed on {job}:\n{finished.stderr}")
+    answer = json.loads(finished.stdout.splitlines()[-1])
+    return None if answer == "unsupported" else Timing(**answer)
+
+
+def _keep_to_one_core() -> None:
+    """JAX sizes its thread pools by the cores that it may use, whatever the variables say."""
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
