@@ -1,0 +1,54 @@
+-- What each named estimate contributes to each measure. `measures` averages these columns.
+WITH completed AS (
+    SELECT
+        cell, parameter, rep, truth, estimate, se, p,
+        estimate - truth AS error,
+        -- Without a truth, the spread is that of the estimates themselves.
+        estimate - coalesce(truth, 0) AS deviation,
+        se * se AS variance,
+        coalesce(lower, estimate - 1.959963984540054 * se) AS lower,
+        coalesce(upper, estimate + 1.959963984540054 * se) AS upper
+    FROM analysed_estimates
+),
+
+cells AS (
+    SELECT
+        cell, parameter,
+        count(deviation) AS n,
+        avg(deviation) AS mean,
+        CASE WHEN max(abs(deviation)) < 1e150
+            THEN var_samp(CASE WHEN abs(deviation) < 1e150 THEN deviation END)
+        END AS empirical_variance,
+        count(variance) AS n_model,
+        avg(variance) AS model_variance
+    FROM completed
+    GROUP BY cell, parameter
+),
+
+-- Both standard errors of the cell as they would be without this replication.
+left_out AS (
+    SELECT
+        *,
+        CASE WHEN n > 2 AND deviation + empirical_variance IS NOT NULL THEN sqrt(greatest(
+            0, ((n - 1) * empirical_variance - n / (n - 1) * (deviation - mean) * (deviation - mean)) / (n - 2)
+        )) END AS empirical_se_without,
+        CASE WHEN n_model > 1 THEN sqrt(greatest(
+            0, coalesce((n_model * model_variance - variance) / (n_model - 1), model_variance)
+        )) END AS model_se_without
+    FROM completed LEFT JOIN cells USING (cell, parameter)
+)
+
+SELECT
+    cell, parameter, rep, estimate, se, error,
+    error / nullif(truth, 0) AS relative_error,
+    error * error AS squared_error,
+    variance AS squared_se,
+    CASE WHEN lower IS NOT NULL AND upper IS NOT NULL THEN truth BETWEEN lower AND upper END AS covered,
+    upper - lower AS width,
+    coalesce(p < 0.05, CASE WHEN lower IS NOT NULL AND upper IS NOT NULL THEN lower > 0 OR upper < 0 END) AS rejected,
+    CASE WHEN deviation IS NOT NULL THEN sqrt(empirical_variance) END AS empirical_se,
+    CASE WHEN deviation IS NOT NULL THEN sqrt(model_variance / nullif(empirical_variance, 0)) - 1 END AS model_se_error,
+    -- Jackknife pseudo-values, less a constant: their standard error is the jackknife's.
+    (1 - n) * empirical_se_without AS empirical_se_jackknife,
+    (1 - n) * model_se_without / nullif(empirical_se_without, 0) AS model_se_error_jackknife
+FROM left_out

@@ -1,0 +1,121 @@
+"""Factorial ANOVA of a study's outcomes."""
+
+import math
+from collections.abc import Sequence
+from itertools import combinations
+
+import pandas as pd
+
+from raysim.analysis.formula import Term, parse, sides
+from raysim.analysis.measures import catalogue, choose, main_outcomes
+from raysim.analysis.observations import Grid
+from raysim.analysis.results import Results, caveat
+from raysim.analysis.strata import anova_table
+from raysim.analysis.terms import Drop, Terms, Unit
+from raysim.design.study import Anova
+from raysim.errors import RaysimError, listed, unknown
+
+
+def anova(
+    results: Results,
+    defaults: Anova,
+    *,
+    outcomes: Sequence[str] | None = None,
+    formula: str | None = None,
+    type: int | None = None,
+    level: Unit = "cell",
+    methods: Sequence[str] | None = None,
+    drop: Drop = "method",
+) -> pd.DataFrame:
+    """A table for each outcome and parameter, and for each method unless the formula has them."""
+    type = type if type is not None else defaults.type or 2
+    if type not in (1, 2, 3):
+        raise RaysimError(f"There is no Type {type} sum of squares. Choose 1, 2 or 3.")
+    if level not in ("cell", "replication"):
+        raise unknown("level", level, ["cell", "replication"])
+    known = catalogue(results)
+    methods = _methods(results, methods)
+    named, model = sides(formula or defaults.formula or "")
+    if formula and named and outcomes and list(outcomes) != [named]:
+        raise RaysimError(f"The formula is for {named}. Leave out either that or --outcome.")
+    chosen = choose(
+        known,
+        outcomes or ([named] if named else defaults.outcomes or main_outcomes(known)),
+        "outcome",
+    )
+    if not model.strip():
+        terms = _default_terms(results, methods, level)
+    else:
+        if not formula and level == "replication" and len(methods) > 1:
+            model = f"({model}) * method"
+        terms = parse(model, list(results.design.columns), known)
+    products = list(dict.fromkeys(term.product for term in terms if term.product))
+    names = [covariate.name for product in products for covariate in product]
+    measures = list(
+        dict.fromkeys([*chosen, *(known[name] for name in names if name not in results.design)])
+    )
+    if level == "replication" and (whole := [m.name for m in measures if m.jackknifed]):
+        raise RaysimError(f"One replication has no {listed(whole)}. Use --level cell.")
+
+    source = Terms(results, measures, drop)
+    cells = source.cells()
+    cells["method"] = results.design["method"].to_numpy()[cells["cell"]]
+    cells = cells[cells["method"].isin(methods) & cells["value"].notna()]
+    if cells.empty:
+        raise RaysimError(f"No replication has a value of {listed(m.name for m in chosen)}.")
+    grid = Grid(source, cells, of_replications=level == "replication")
+    together = any("method" in term.factors for term in terms)
+    tables = []
+    for outcome in chosen:
+        rows = cells[cells["measure"] == outcome.name]
+        if rows.empty:
+            caveat(f"No replication has a value of {outcome.name}.")
+        for parameter, found in rows.groupby("parameter"):
+            present = [method for method in methods if method in found["method"].unique()]
+            for group in [methods] if together else [[method] for method in present]:
+                observations = grid.observations(outcome.name, str(parameter), group, products)
+                labels = {
+                    "outcome": outcome.term if level == "replication" else outcome.name,
+                    "parameter": parameter or None,
+                    "method": None if together else group[0],
+                }
+                table = anova_table(observations, terms, type)
+                tables.append(pd.DataFrame(labels, table.index, dtype="str").join(table))
+    if not tables:
+        raise RaysimError("There is no outcome to analyse. Name one with --outcome.")
+    if level == "cell":
+        _name_dependence(results, together and len(methods) > 1)
+    table = pd.concat(tables, ignore_index=True)
+    return table.drop(
+        columns=[name for name in ("parameter", "method") if table[name].isna().all()]
+    )
+
+
+def _methods(results: Results, chosen: Sequence[str] | None) -> list[str]:
+    methods = list(results.design["method"].cat.categories)
+    for name in chosen or []:
+        if name not in methods:
+            raise unknown("method", name, methods)
+    return [name for name in methods if not chosen or name in chosen]
+
+
+def _default_terms(results: Results, methods: Sequence[str], level: Unit) -> list[Term]:
+    """Main effects, and two-way interactions if they leave a residual."""
+    design = results.design[results.design["method"].isin(methods)]
+    df = {name: size - 1 for name in design.columns if (size := design[name].nunique()) > 1}
+    if not df:
+        raise RaysimError("An ANOVA needs a factor with two levels, or two methods.")
+    crossed = [*combinations(df, 1), *combinations(df, 2)]
+    rank = 1 + sum(math.prod(df[name] for name in names) for names in crossed)
+    if level == "cell" and rank >= len(design):
+        crossed = crossed[: len(df)]
+    return [Term(":".join(names), frozenset(names)) for names in crossed]
+
+
+def _name_dependence(results: Results, with_methods: bool) -> None:
+    varied = [name for name in results.shared if results.design[name].nunique() > 1]
+    if shared := [name for name in varied if name != "method" or with_methods]:
+        caveat(
+            f"Cells share random numbers across {listed(shared)}, but these F tests and intervals "
+            "treat cells as independent. --level replication allows for the sharing."
+        )

@@ -1,0 +1,174 @@
+"""A table of results that was made elsewhere, seen as a run."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import duckdb
+import numpy as np
+import pandas as pd
+
+from raysim.analysis.results import Results, described, design_frame
+from raysim.design.study import ESTIMATE_COLUMNS, REPLICATION_COLUMNS
+from raysim.errors import RaysimError, listed, unknown
+
+ROLES = (*REPLICATION_COLUMNS, *ESTIMATE_COLUMNS)
+_NUMBERS = ("seconds", *ESTIMATE_COLUMNS[1:])
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What a table's columns mean."""
+
+    factors: Sequence[str] = ()
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """The table's name for each role. A column that is named after a role needs no entry."""
+    truth: float | None = None
+    common: Sequence[str] = ()
+    """The factors across which replications of one number share random numbers."""
+
+
+def connect(table: pd.DataFrame) -> duckdb.DuckDBPyConnection:
+    """A connection on which the table, as it is, is `results` and `replications`."""
+    connection = duckdb.connect(
+        config={"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+    )
+    connection.register("results", table)
+    connection.register("replications", table)
+    return connection
+
+
+def as_results(
+    connection: duckdb.DuckDBPyConnection, table: pd.DataFrame, layout: Layout
+) -> Results:
+    """The table in the two views of a run. Its other numeric columns are the metrics."""
+    rows, factors = _renamed(table, layout)
+    has_reps, has_parameters = "rep" in rows, "parameter" in rows
+    if not factors and not has_reps:
+        raise RaysimError(
+            "Say what the columns mean, as in --factors A,B --columns rep=C,method=D,estimate=E. "
+            f"They are: {listed(table.columns, 30)}."
+        )
+    if layout.truth is not None:
+        rows["truth"] = layout.truth
+    if "estimate" not in rows and "p" not in rows and (layout.truth is not None or has_parameters):
+        raise RaysimError("Name the column of estimates, as in --columns estimate=NAME.")
+    keys = [*factors, *(role for role in ("method", "parameter", "rep") if role in rows)]
+    for name in keys:
+        if rows[name].isna().any():
+            raise RaysimError(
+                f"The column {name!r} is empty in {rows[name].isna().sum():,} rows. Fill them in."
+            )
+    rows["method"] = rows["method"].astype("str") if "method" in rows else "all"
+    rows["parameter"] = rows["parameter"].astype("str") if has_parameters else "estimate"
+    rows["rep"] = _replication_numbers(rows, factors, layout.common)
+    metrics = [
+        name
+        for name in rows.select_dtypes(["number", "bool"]).columns
+        if name not in (*factors, *ROLES)
+    ]
+    numbers = [name for name in _NUMBERS if name in rows]
+    for name in [*numbers, *metrics]:
+        rows[name] = _numeric(rows[name], layout.columns.get(name, name))
+
+    main = [name for name in ("estimate", "p") if name in rows][:1]
+    answered = rows[main or metrics].notna().any(axis=1)
+    replication = [*factors, "rep", "method"]
+    if has_parameters:
+        answered = answered.groupby([rows[name] for name in replication]).transform("any")
+    rows["status"] = _status(rows, answered)
+    rows = rows.assign(**{name: np.nan for name in (*_NUMBERS, "message") if name not in rows})
+    replications = rows[[*factors, *REPLICATION_COLUMNS, *([] if has_parameters else metrics)]]
+    estimates = rows.loc[(rows["status"] == "ok") & bool(main), [*replication, *ESTIMATE_COLUMNS]]
+
+    connection.register(
+        "replications",
+        replications.drop_duplicates(replication) if has_parameters else replications,
+    )
+    connection.register("estimates", estimates)
+    levels = {name: _levels(rows[name]) for name in factors}
+    cells = rows[factors].drop_duplicates() if factors else pd.DataFrame(index=[0])
+    design = design_frame(cells, levels, list(rows["method"].unique()))
+    return Results(connection, design, (*layout.common, "method") if has_reps else ())
+
+
+def _renamed(table: pd.DataFrame, layout: Layout) -> tuple[pd.DataFrame, list[str]]:
+    """Each role's column under the role's name, and any other column of that name out of its way."""
+    if table.empty:
+        raise RaysimError("The table has no rows.")
+    names = {str(name).casefold(): str(name) for name in table.columns}
+
+    def found(name: str) -> str:
+        if name.casefold() not in names:
+            raise unknown("column", name, names.values())
+        return name if name in table else names[name.casefold()]
+
+    for role in layout.columns:
+        if role not in ROLES:
+            raise unknown("role of a column", role, ROLES)
+    for name in layout.common:
+        if name not in layout.factors:
+            raise unknown("factor", name, layout.factors)
+    roles = {found(name): role for role, name in layout.columns.items()}
+    factors = [found(name) for name in dict.fromkeys(layout.factors) if name.casefold() != "method"]
+    if twice := [name for name in factors if name in roles]:
+        raise RaysimError(
+            f"{twice[0]!r} is named both as a factor and as {roles[twice[0]]}. Choose one."
+        )
+    for role in ROLES:
+        if (name := names.get(role, "")) and name not in roles:
+            roles[name] = f"{name}_" if name in factors or role in layout.columns else role
+    rows = table.rename(columns=str).rename(columns=roles).reset_index(drop=True)
+    # A factor keeps its own spelling in the output, whatever the letter case in the file.
+    spelled = {found(name): name for name in layout.factors if found(name) not in roles}
+    rows = rows.rename(columns=spelled)
+    return rows, [roles.get(name, spelled.get(name, name)) for name in factors]
+
+
+def _replication_numbers(
+    rows: pd.DataFrame, factors: list[str], common: Sequence[str]
+) -> "pd.Series[int]":
+    """Numbers without gaps, whatever the table uses to tell replications apart."""
+    keys = [*factors, "method", "parameter"]
+    if "rep" not in rows:
+        if common:
+            raise RaysimError(
+                "Common random numbers need a column of replications: --columns rep=NAME."
+            )
+        return rows.groupby(keys).cumcount() + 1
+    if (repeated := rows.duplicated([*keys, "rep"])).any():
+        example = rows.loc[repeated, [*factors, "method", "rep"]].to_dict("records")[0]
+        raise RaysimError(
+            f"Several rows are the replication {described(example)}. Name every factor with "
+            "--factors, and the method and parameter with --columns."
+        )
+    codes = pd.Series(pd.factorize(rows["rep"], sort=True)[0])
+    between = [rows[name] for name in factors if name not in common]
+    return codes.groupby(between).rank("dense").astype(int) if between else codes + 1
+
+
+def _numeric(column: "pd.Series[float]", name: str) -> "pd.Series[float]":
+    if column.dtype.kind in "iufb":
+        return column.astype(float)
+    # R writes a missing number as NA.
+    texts = column.mask(column.isin(["NA", "NaN", ""]))
+    numbers = pd.to_numeric(texts, errors="coerce").astype(float)
+    if len(others := texts[numbers.isna() & texts.notna()]):
+        raise RaysimError(f"The column {name!r} must hold numbers, and has {others.iloc[0]!r}.")
+    return numbers
+
+
+def _status(rows: pd.DataFrame, answered: "pd.Series[bool]") -> "pd.Series[str]":
+    if "status" not in rows:
+        return answered.map({True: "ok", False: "missing"})
+    status = rows["status"].astype("str").str.lower().replace("true", "ok").fillna("missing")
+    if not (status == "ok").any():
+        raise RaysimError(
+            f"No status is 'ok' or true. The column has: {listed(rows['status'].unique())}."
+        )
+    return status.mask((status == "ok") & ~answered, "missing")
+
+
+def _levels(column: "pd.Series[str]") -> list[str]:
+    """Text in the order of its first appearance, and numbers and categories in their own order."""
+    levels = column.drop_duplicates()
+    return (levels if column.dtype in ("str", object) else levels.sort_values()).tolist()

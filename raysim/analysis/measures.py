@@ -1,0 +1,109 @@
+"""The performance measures. Each is a function of the mean of one term over replications."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from raysim.analysis.results import Results, quoted
+from raysim.errors import unknown
+
+
+@dataclass(frozen=True)
+class Measure:
+    """`queries/measures.sql` turns these definitions into values and their MCSEs."""
+
+    name: str
+    term: str
+    """What one replication contributes, as it is called in a table."""
+    sql: str
+    rule: Literal["mean", "rate", "root", "root_n_less_1"] = "mean"
+    of_parameter: bool = False
+    """Whether the term comes from a named estimate, and not from a metric."""
+    jackknifed: bool = False
+    by_default: bool = True
+
+    @property
+    def spread_sql(self) -> str:
+        """The term whose spread gives the MCSE."""
+        return f"{self.sql}_jackknife" if self.jackknifed else self.sql
+
+
+CONVERGENCE = Measure("convergence", "converged", "r.status = 'ok'", "rate")
+"""The one measure that counts failed replications too."""
+
+KEPT = Measure("kept replications", "kept", "true", by_default=False)
+
+_OF_ESTIMATES = [
+    replace(measure, of_parameter=True)
+    for measure in [
+        Measure("mean_estimate", "estimate", "estimate"),
+        Measure("bias", "error", "error"),
+        Measure("relative_bias", "relative_error", "relative_error"),
+        Measure("mse", "squared_error", "squared_error"),
+        Measure("rmse", "squared_error", "squared_error", "root"),
+        Measure("empirical_se", "empirical_se", "empirical_se", jackknifed=True),
+        Measure("model_se", "squared_se", "squared_se", "root"),
+        Measure("model_se_error", "model_se_error", "model_se_error", jackknifed=True),
+        Measure("coverage", "covered", "covered", "rate"),
+        Measure("interval_width", "width", "width"),
+        Measure("rejection", "rejected", "rejected", "rate"),
+        Measure("se", "se", "se", by_default=False),
+    ]
+]
+
+
+def catalogue(results: Results) -> dict[str, Measure]:
+    """Every measure that these results allow, and the mean of every term under its own name."""
+    has_estimates = results.connection.execute("FROM estimates LIMIT 1").fetchone() is not None
+    measures = [
+        *(_OF_ESTIMATES if has_estimates else []),
+        *(measure for metric in results.metrics for measure in _of_metric(metric)),
+        Measure("seconds", "seconds", "r.seconds", by_default=False),
+    ]
+    found: dict[str, Measure] = {}
+    for measure in measures:
+        name = measure.name
+        while name in found or name in (CONVERGENCE.name, KEPT.name):
+            name = f"mean_{name}"
+        found[name] = replace(measure, name=name)
+    found[CONVERGENCE.name] = CONVERGENCE
+    for measure in measures:
+        alias = replace(measure, name=measure.term, rule="mean", by_default=False)
+        found.setdefault(measure.term, alias)
+    return found
+
+
+def choose(
+    known: dict[str, Measure], names: Iterable[str] | None, kind: str = "measure"
+) -> list[Measure]:
+    """The measures with these names, or else the default ones."""
+    if not names:
+        return [measure for measure in known.values() if measure.by_default]
+    chosen = list(dict.fromkeys(names))
+    for name in chosen:
+        if name not in known:
+            raise unknown(kind, name, known)
+    return [known[name] for name in chosen]
+
+
+def main_outcomes(known: dict[str, Measure]) -> list[str]:
+    """The outcomes of a study that names none: bias and RMSE if it has them."""
+    names = [measure.name for measure in choose(known, None) if measure != CONVERGENCE]
+    main = [name for name in names if name.partition("_")[0] in ("bias", "rmse")]
+    return main or names or [CONVERGENCE.name]
+
+
+def _of_metric(metric: str) -> list[Measure]:
+    column = f"r.{quoted(metric)}"
+    meaning, _, subject = metric.partition("_")
+    if subject and meaning == "error":
+        square = f"{column} * {column}"
+        return [
+            Measure(f"bias_{subject}", metric, column),
+            Measure(f"rmse_of_mean_{subject}", f"squared_{metric}", square, "root_n_less_1"),
+        ]
+    if subject and meaning == "mse":
+        return [Measure(f"rmse_{subject}", metric, column, "root")]
+    if subject and meaning == "cover":
+        return [Measure(f"coverage_{subject}", metric, column)]
+    return [Measure(metric, metric, column)]

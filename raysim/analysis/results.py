@@ -1,0 +1,105 @@
+"""Rows to analyse, wherever they came from, and the design that they belong to."""
+
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import duckdb
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from raysim.design.study import REPLICATION_COLUMNS, Level
+from raysim.errors import unknown
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+
+
+class Caveat(UserWarning):
+    """Something that the reader of a table must know, such as a term that can't be estimated."""
+
+
+def caveat(text: str) -> None:
+    warnings.warn(text, Caveat, stacklevel=2)
+
+
+@dataclass(frozen=True)
+class Results:
+    """The views `replications` and `estimates`, and what their rows mean."""
+
+    connection: duckdb.DuckDBPyConnection
+    design: pd.DataFrame
+    """A categorical column for each factor and `method`. The index numbers the rows from 0.
+
+    In this package a cell is one row of this frame, so it has one method.
+    """
+    shared: tuple[str, ...] = ("method",)
+    """The columns of `design` across which replications of one number share random numbers."""
+    seed: int | None = None
+
+    @property
+    def factors(self) -> list[str]:
+        return [name for name in self.design.columns if name != "method"]
+
+    @property
+    def metrics(self) -> list[str]:
+        rows = self.connection.table("replications")
+        others = {*self.design, *REPLICATION_COLUMNS}
+        columns = zip(rows.columns, rows.types, strict=True)
+        return [name for name, kind in columns if name not in others and str(kind) == "DOUBLE"]
+
+    @property
+    def streams(self) -> Integers:
+        """A number for each cell. Cells with different numbers are independent."""
+        return numbered(
+            self.design, [name for name in self.design.columns if name not in self.shared]
+        )
+
+    def checked(self, kind: str, names: Iterable[str]) -> list[str]:
+        """These names, each once, if all are columns of the design."""
+        chosen = list(dict.fromkeys(names))
+        for name in chosen:
+            if name not in self.design:
+                raise unknown(kind, name, self.design.columns)
+        return chosen
+
+
+def design_frame(
+    cells: pd.DataFrame, levels: Mapping[str, Sequence[Level]], methods: Sequence[str]
+) -> pd.DataFrame:
+    """Every method in every cell, in the order of the levels."""
+    order = {**levels, "method": methods}
+    design = cells.merge(pd.DataFrame({"method": methods}), how="cross")
+    design = design.astype({name: pd.CategoricalDtype(list(order[name])) for name in order})
+    return design.sort_values(list(order), ignore_index=True)
+
+
+def numbered(frame: pd.DataFrame, columns: Sequence[str]) -> Integers:
+    """Each row's group, numbered from 0 in sorted order."""
+    if not columns:
+        return np.zeros(len(frame), np.int64)
+    return frame.groupby(list(columns), dropna=False).ngroup().to_numpy(np.int64)
+
+
+def plain(frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame with each categorical column in the type of its levels."""
+    kinds = frame.select_dtypes("category").dtypes
+    return frame.astype({name: kind.categories.dtype for name, kind in kinds.items()})
+
+
+def labelled(labels: pd.DataFrame, numbers: pd.DataFrame) -> pd.DataFrame:
+    """Both frames side by side. A factor named like one of the numbers is marked as a factor."""
+    marked = {name: f"{name} (factor)" for name in labels.columns if name in numbers}
+    sides = [plain(labels).rename(columns=marked), numbers]
+    return pd.concat([side.reset_index(drop=True) for side in sides], axis=1)
+
+
+def described(levels: Mapping[Any, object]) -> str:
+    return "(" + ", ".join(f"{name}={level}" for name, level in levels.items()) + ")"
+
+
+def quoted(name: str) -> str:
+    """A column's name as it is written in SQL."""
+    return '"' + name.replace('"', '""') + '"'

@@ -1,0 +1,155 @@
+"""The SQL views that lead from a run's rows to its measures."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from raysim.analysis.measures import CONVERGENCE, Measure
+from raysim.analysis.results import Floats, Integers, Results, plain, quoted
+from raysim.errors import RaysimError, unknown
+
+Drop = Literal["method", "all"]
+"""Whether a failed replication is left out for its own method or for all methods."""
+
+Unit = Literal["cell", "replication"]
+
+NO_PARAMETER = ""
+_CELL = '"cell number"'
+
+
+def named_queries() -> dict[str, str]:
+    paths = sorted(files("raysim.queries").iterdir(), key=lambda path: path.name)
+    return {path.name[:-4]: path.read_text("utf-8") for path in paths if path.name.endswith(".sql")}
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some replications. `key` is each one's row in the frame that asked for them."""
+
+    key: Integers
+    rep: Integers
+    terms: dict[str, Floats]
+
+
+class Terms:
+    """What each replication contributes to some measures. A connection holds one at a time."""
+
+    def __init__(
+        self,
+        results: Results,
+        measures: Sequence[Measure],
+        drop: Drop = "method",
+        last_rep: Integers | None = None,
+    ) -> None:
+        """`last_rep` gives, for each cell, the last replication to look at."""
+        if drop not in ("method", "all"):
+            raise unknown("way to drop failures", drop, ["method", "all"])
+        if drop == "all" and "method" not in results.shared:
+            raise RaysimError("To drop a replication for all methods, name the column `rep`.")
+        self.results = results
+        self._connection = results.connection
+        # One thread adds floats in one order, so every call gives the same digits. Joins run as
+        # written, because DuckDB can't tell that the right side is the small one.
+        self._connection.execute(
+            "SET threads = 1; SET disabled_optimizers = 'join_order,build_side_probe_side'"
+        )
+        self._define_rows(drop, last_rep)
+        self._define_measures(measures)
+
+    def cells(self) -> pd.DataFrame:
+        """The rows of `queries/measures.sql`, with parameters in their natural order."""
+        cells = self._connection.execute("FROM measures").df()
+        order = sorted({NO_PARAMETER, *cells["parameter"].unique()}, key=_natural)
+        cells["parameter"] = pd.Categorical(cells["parameter"], order)
+        return cells.sort_values(["cell", "parameter", "position"], ignore_index=True)
+
+    def batches(self, keys: pd.DataFrame, terms: Sequence[str]) -> Iterator[Batch]:
+        """The replications of each `cell` and `parameter` in `keys`. An absent term is NaN."""
+        wanted = plain(keys[["cell", "parameter"]]).assign(key=np.arange(len(keys)))
+        self._connection.register("wanted", wanted)
+        query = (
+            f"SELECT key, rep, {', '.join(terms)} FROM terms JOIN wanted USING (cell, parameter)"
+        )
+        for batch in self._connection.execute(query).to_arrow_reader(250_000):
+            key, rep, *values = (column.to_numpy(zero_copy_only=False) for column in batch.columns)
+            yield Batch(key, rep, dict(zip(terms, values, strict=True)))
+
+    def _define_rows(self, drop: Drop, last_rep: Integers | None) -> None:
+        design = plain(self.results.design)
+        self._connection.register("design", design.assign(**{_CELL[1:-1]: design.index}))
+        self._source = f"JOIN design AS d USING ({', '.join(map(quoted, design.columns))})"
+        self._kept = "true"
+        if last_rep is not None:
+            self._connection.register(
+                "limits", pd.DataFrame({"cell": design.index, "rep": last_rep})
+            )
+            self._source += f" JOIN limits ON limits.cell = d.{_CELL} AND r.rep <= limits.rep"
+        if drop == "all":
+            keys = [*map(quoted, self.results.factors), "rep"]
+            self._connection.execute(
+                f"CREATE OR REPLACE TEMP TABLE failed AS SELECT DISTINCT {', '.join(keys)} "
+                "FROM replications WHERE status <> 'ok'"
+            )
+            same = " AND ".join(f"failed.{key} = r.{key}" for key in keys)
+            self._source += f" LEFT JOIN failed ON {same}"
+            self._kept = "failed.rep IS NULL"
+        self._view(
+            "analysed_replications",
+            f"SELECT d.{_CELL} AS cell, r.rep, r.status, r.seconds "
+            f"FROM replications AS r {self._source}",
+        )
+        self._view(
+            "analysed_estimates",
+            f"SELECT d.{_CELL} AS cell, r.rep, r.parameter, r.truth, r.estimate, r.se, r.lower, "
+            f"r.upper, r.p FROM estimates AS r {self._source} WHERE {self._kept}",
+        )
+
+    def _define_measures(self, measures: Sequence[Measure]) -> None:
+        queries = named_queries()
+        columns: dict[tuple[bool, str], str] = {}
+
+        def column(measure: Measure, sql: str) -> str:
+            if not measure.of_parameter and measure.sql != CONVERGENCE.sql:
+                sql = f"CASE WHEN r.status = 'ok' AND {self._kept} THEN {sql} END"
+            return columns.setdefault((measure.of_parameter, sql), f"term{len(columns)}")
+
+        definitions = pd.DataFrame(
+            [
+                (position, m.name, m.rule, column(m, m.sql), column(m, m.spread_sql))
+                for position, m in enumerate(measures)
+            ],
+            columns=["position", "measure", "rule", "value_term", "spread_term"],
+        )
+        self._connection.register("definitions", definitions)
+        self._view("estimate_terms", queries["estimate_terms"])
+        selects = []
+        for of_parameter, keys, source in [
+            (
+                False,
+                f"d.{_CELL} AS cell, '' AS parameter, r.rep",
+                f"replications AS r {self._source}",
+            ),
+            (True, "cell, parameter, rep", "estimate_terms"),
+        ]:
+            terms = [
+                f"({sql})::DOUBLE AS {name}"
+                for (kind, sql), name in columns.items()
+                if kind == of_parameter
+            ]
+            if terms:
+                selects.append(f"SELECT {keys}, {', '.join(terms)} FROM {source}")
+        self._view("terms", " UNION ALL BY NAME ".join(selects))
+        self._view("measures", queries["measures"])
+
+    def _view(self, name: str, query: str) -> None:
+        self._connection.execute(f"CREATE OR REPLACE TEMP VIEW {name} AS {query}")
+
+
+def _natural(name: str) -> list[str | int]:
+    """A sort key that puts `slope[2]` before `slope[10]`."""
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", name))]

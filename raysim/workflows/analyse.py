@@ -1,0 +1,244 @@
+"""Summaries, ANOVA and SQL on a run, or on a table of results that was made elsewhere."""
+
+import os
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import duckdb
+import pandas as pd
+import pyarrow as pa
+
+from raysim.analysis import foreign, sql
+from raysim.analysis.display import summary_pages
+from raysim.analysis.measures import catalogue, main_outcomes
+from raysim.analysis.results import Results, design_frame
+from raysim.analysis.summary import Summary, summarise
+from raysim.analysis.terms import Drop, Unit
+from raysim.design.study import Anova, Study
+from raysim.errors import RaysimError
+from raysim.store import status
+from raysim.store.reading import Store
+from raysim.tables.reading import read_table
+
+Names = str | Sequence[str] | None
+
+HEADLINE_ROWS = 24
+HEADLINE_MEASURES = 4
+
+
+class Analysis(ABC):
+    """What can be asked of any results. A `Caveat` warning names whatever was left out."""
+
+    _defaults = Anova()
+
+    def summary(
+        self,
+        by: Names = None,
+        *,
+        measures: Names = None,
+        versus: str | None = None,
+        drop: Drop = "method",
+        long: bool = False,
+    ) -> pd.DataFrame:
+        """Each measure with its MCSE and its number of replications, for each cell and method.
+
+        `by` averages over all the other factors, and `versus` subtracts that method's measures.
+        `drop="all"` leaves a failed replication out for every method. `long` gives each measure
+        a row, in place of the columns `X`, `X_mcse` and `X_n`.
+        """
+        summary = self.summarise(by, measures=measures, versus=versus, drop=drop)
+        return summary.long() if long else summary.wide()
+
+    def summarise(
+        self,
+        by: Names = None,
+        *,
+        measures: Names = None,
+        versus: str | None = None,
+        drop: Drop = "method",
+    ) -> Summary:
+        """As `summary`, before the table is given a shape."""
+        with self.results() as results:
+            return summarise(
+                results, by=_names(by), measures=_names(measures), versus=versus, drop=drop
+            )
+
+    def anova(
+        self,
+        outcome: Names = None,
+        *,
+        formula: str | None = None,
+        type: int | None = None,
+        level: Unit = "cell",
+        methods: Names = None,
+        drop: Drop = "method",
+    ) -> pd.DataFrame:
+        """ANOVA tables with effect sizes. Whatever is not given comes from the study file."""
+        # Importing SciPy takes longer than most summaries do.
+        from raysim.analysis.anova import anova
+
+        with self.results() as results:
+            return anova(
+                results,
+                self._defaults,
+                outcomes=_names(outcome),
+                formula=formula,
+                type=type,
+                level=level,
+                methods=_names(methods),
+                drop=drop,
+            )
+
+    def sql(self, query: str | os.PathLike[str]) -> pd.DataFrame:
+        """The rows of a query, of a `.sql` file, or of a named query such as `failures`."""
+        text = sql.query_text(os.fspath(query))
+        with self._connected() as connection:
+            if self._needs_results(text):
+                sql.define_views(self._results(connection), text)
+            return sql.fetch(connection, text)
+
+    @contextmanager
+    def results(self) -> Iterator[Results]:
+        """The rows written so far, for the functions of `raysim.analysis`."""
+        with self._connected() as connection:
+            yield self._results(connection)
+
+    @contextmanager
+    def _connected(self) -> Iterator[duckdb.DuckDBPyConnection]:
+        with tempfile.TemporaryDirectory(prefix="raysim-") as spill, self._connect() as connection:
+            connection.execute("SET temp_directory = ?", [spill])
+            connection.execute("SET enable_progress_bar = false")
+            try:
+                yield connection
+            except (duckdb.Error, pa.ArrowException, OSError) as error:
+                if not isinstance(
+                    error, duckdb.ParserException | duckdb.BinderException | duckdb.CatalogException
+                ):
+                    self._verify()
+                raise RaysimError(f"The query failed. {error}") from error
+
+    @abstractmethod
+    def _connect(self) -> duckdb.DuckDBPyConnection: ...
+
+    @abstractmethod
+    def _results(self, connection: duckdb.DuckDBPyConnection) -> Results: ...
+
+    def _needs_results(self, text: str) -> bool:
+        return sql.needs_measures(text)
+
+    def _verify(self) -> None:  # noqa: B027
+        """Name any damaged file."""
+
+
+class Run(Analysis):
+    """A stored run, finished or not."""
+
+    def __init__(self, location: str | os.PathLike[str]) -> None:
+        self.store = Store(location)
+        self.location = self.store.location
+        self.study = self.store.study
+        self._defaults = self.study.anova
+
+    def __repr__(self) -> str:
+        return f"Run({self.location!r})"
+
+    def status(self) -> pd.DataFrame:
+        """Done, failed and remaining replications of each method."""
+        return status.status(self.store)
+
+    def messages(self) -> pd.DataFrame:
+        """Each error and warning, with the number of replications that gave it."""
+        return status.messages(self.store)
+
+    def headline(self) -> pd.DataFrame:
+        """The main measures as `value (MCSE)`, by as many leading factors as keep it short."""
+        with self.results() as results:
+            outcomes = self._defaults.outcomes or main_outcomes(catalogue(results))
+            count = "SELECT count(DISTINCT parameter) FROM estimates"
+            parameters = results.connection.execute(count).fetchall()[0][0]
+            by, rows = [], len(self.study.methods) * max(1, parameters)
+            for name, factor in self.study.factors.items():
+                rows *= len(factor.levels)
+                if rows > HEADLINE_ROWS:
+                    break
+                if len(factor.levels) > 1:
+                    by.append(name)
+            known = [name for name in outcomes if name in catalogue(results)]
+            summary = summarise(results, by=by, measures=known[:HEADLINE_MEASURES])
+        return next(summary_pages(summary)).head(HEADLINE_ROWS)
+
+    def diff(self, other: "Run", *, measures: Names = None, alpha: float = 0.05) -> pd.DataFrame:
+        """A test of each measure in each cell against `other`. See the column `differs`."""
+        from raysim.analysis.diff import differences
+
+        with self.results() as before, other.results() as after:
+            try:
+                return differences(before, after, _names(measures), alpha)
+            except (duckdb.Error, pa.ArrowException, OSError):
+                self._verify()
+                raise
+
+    def _connect(self) -> duckdb.DuckDBPyConnection:
+        return self.store.connect()
+
+    def _results(self, connection: duckdb.DuckDBPyConnection) -> Results:
+        return study_results(self.study, connection)
+
+    def _verify(self) -> None:
+        self.store.verify()
+
+
+class Table(Analysis):
+    """Results that were made elsewhere."""
+
+    def __init__(self, table: pd.DataFrame, layout: foreign.Layout) -> None:
+        self._table = table
+        self._layout = layout
+
+    def _connect(self) -> duckdb.DuckDBPyConnection:
+        return foreign.connect(self._table)
+
+    def _needs_results(self, text: str) -> bool:
+        """A table whose columns have no stated meaning can still be queried as it is."""
+        return self._layout != foreign.Layout() or sql.needs_measures(text)
+
+    def _results(self, connection: duckdb.DuckDBPyConnection) -> Results:
+        return foreign.as_results(connection, self._table, self._layout)
+
+
+def open_run(location: str | os.PathLike[str]) -> Run:
+    """The run in a folder or at an `s3://` URL."""
+    return Run(location)
+
+
+def open_results(
+    source: str | os.PathLike[str] | pd.DataFrame,
+    *,
+    factors: Names = None,
+    columns: Mapping[str, str] | None = None,
+    truth: float | None = None,
+    common: Names = None,
+) -> Table:
+    """Results from other software, with a row for each replication, method and parameter.
+
+    `columns` gives the table's name for each role, as in `{"rep": "dataset", "estimate": "b"}`.
+    `common` names the factors across which the replications share random numbers.
+    """
+    table = source if isinstance(source, pd.DataFrame) else read_table(Path(source))
+    layout = foreign.Layout(_names(factors) or (), columns or {}, truth, _names(common) or ())
+    return Table(table, layout)
+
+
+def study_results(study: Study, connection: duckdb.DuckDBPyConnection) -> Results:
+    """A study's rows, from any connection that has them as `replications` and `estimates`."""
+    cells = pd.DataFrame(list(study.cells()), columns=list(study.factors))
+    levels = {name: factor.levels for name, factor in study.factors.items()}
+    design = design_frame(cells, levels, list(study.methods))
+    return Results(connection, design, ("method",), study.seed)
+
+
+def _names(names: Names) -> Sequence[str] | None:
+    return [names] if isinstance(names, str) else names
