@@ -1,0 +1,98 @@
+"""Maximising a likelihood on grids that keep up with the parameters."""
+
+import numpy as np
+
+from raysim.irt.arrays import Floats
+from raysim.irt.grid import Grid
+from raysim.irt.likelihood import Likelihood
+from raysim.irt.optimiser import Ascent, Point
+from raysim.irt.parameters import MOST_DENSE, Parameters
+
+# The cross-product information of a sample costs about this many evaluations of that sample.
+_DENSE_COST = 12
+_STEPS_BETWEEN_GRIDS = 8
+
+
+class Unaffordable(Exception):
+    """The parameters need a grid that is too large."""
+
+
+class Climb:
+    """One run of the optimiser.
+
+    It starts with the cheap item-by-item preconditioner, and takes up the dense cross-product
+    information whenever the steps since the last one have cost twice what that does. For a large
+    sample that is soon; a well-conditioned small one is done before.
+    """
+
+    def __init__(
+        self, likelihood: Likelihood, parameters: Parameters, x: Floats, tolerance: float
+    ) -> None:
+        self.likelihood, self.parameters = likelihood, parameters
+        self.ascent = Ascent(parameters.size, tolerance)
+        self.iterations = 0
+        self._latent_curvature = parameters.is_latent * likelihood.responses.n_persons / 2
+        self._inverse: Floats | None = None
+        self._move_to(self._grid_for(x), x)
+
+    def run(self, most: int) -> "Climb":
+        """Step until the optimum, or until there have been `most` iterations."""
+        sampled = min(self.likelihood.ample / self.likelihood.responses.n_persons, 1)
+        interval = max(round(2 * _DENSE_COST * sampled), 6)
+        while self.iterations < most:
+            if self._inverse is None:
+                precondition = self.parameters.preconditioner(*self.point[-2:])
+            else:
+                precondition = self._inverse.dot
+            better = self.ascent.step(self._objective, self.point, precondition)
+            if better is not None:
+                self.point, self.iterations = better, self.iterations + 1
+                if self.iterations % interval == 0:
+                    self.sharpen()
+            if better is None or self.iterations % _STEPS_BETWEEN_GRIDS == 2:
+                needed = self._grid_for(self.point.x)
+                if not self.grid.covers(needed):
+                    self._move_to(self.grid.joined(needed), self.point.x)
+                elif better is None:
+                    break
+        return self
+
+    def sharpen(self) -> None:
+        """Precondition with the cross-product information from here on, if it is small enough."""
+        likelihood, x = self.likelihood, self.point.x
+        if self.parameters.size <= min(MOST_DENSE, likelihood.responses.n_persons / 3):
+            product = likelihood.cross_product(self.parameters, x, self.grid, likelihood.ample)
+            self._inverse = self.parameters.steadied_inverse(
+                product, x, likelihood.responses.n_persons
+            )
+
+    def promise(self) -> float:
+        """The objective that one Newton step should reach."""
+        gradient = self.point.gradient
+        gain = 0.0 if self._inverse is None else float(gradient @ self._inverse @ gradient) / 2
+        return self.point.value + gain
+
+    def _grid_for(self, x: Floats) -> Grid:
+        grid = self.likelihood.grid(self.parameters.values(x))
+        if grid is None:
+            raise Unaffordable
+        return grid
+
+    def _move_to(self, grid: Grid, x: Floats) -> None:
+        self.grid = grid
+        point = self._objective(x)
+        assert point is not None
+        self.point = point
+
+    def _objective(self, x: Floats) -> Point | None:
+        values = self.parameters.values(x)
+        if not self.parameters.model.allows(values):
+            return None
+        try:
+            loglik, gradient, information = self.likelihood.on(self.grid).evaluate(values)
+        except np.linalg.LinAlgError:  # A correlation of exactly ±1 has no coupled grid.
+            return None
+        penalty, slope, curvature = self.parameters.penalty(x)
+        gradient = self.parameters.gather(gradient) - slope
+        diagonal = curvature + self._latent_curvature
+        return Point(x, loglik - penalty, gradient, loglik, information, diagonal)

@@ -1,0 +1,156 @@
+"""Marginal maximum likelihood estimation."""
+
+from collections.abc import Iterator
+from copy import copy
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import numpy as np
+
+from raysim.errors import RaysimError, unknown
+from raysim.irt.arrays import Floats
+from raysim.irt.climb import Climb, Unaffordable
+from raysim.irt.grid import Grid
+from raysim.irt.likelihood import Likelihood
+from raysim.irt.mhrm import mhrm
+from raysim.irt.model import Model
+from raysim.irt.parameters import MOST_DENSE, Parameters
+from raysim.irt.responses import Responses
+
+Method = Literal["auto", "quadrature", "mhrm"]
+
+# g′H⁻¹g at which to stop: 1e-5 is within 0.003 standard errors of the optimum.
+_TOLERANCE, _PILOT_TOLERANCE = 1e-5, 0.05
+_PILOT_ITERATIONS, _PILOT_PRECISION = 60, 0.25
+_MOST_ITERATIONS, _MOST_MHRM_ITERATIONS = 500, 10_000
+_MOST_SAMPLED_FACTORS = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """A model at its estimates. Only MH-RM has the Monte Carlo errors `mcse` and may lack a grid."""
+
+    likelihood: Likelihood
+    parameters: Parameters
+    x: Floats
+    loglik: float
+    converged: bool
+    iterations: int
+    grid: Grid | None
+    loglik_mcse: float = 0.0
+    mcse: Floats | None = None
+
+    @property
+    def values(self) -> Floats:
+        return self.parameters.values(self.x)
+
+    @property
+    def model(self) -> Model:
+        return self.parameters.model.at(self.values)
+
+
+def estimate(
+    model: Model,
+    responses: Responses,
+    *,
+    method: Method = "auto",
+    max_iterations: int | None = None,
+    fineness: float = 1.0,
+    seed: int = 0,
+) -> Estimate:
+    """Maximise the marginal likelihood times the priors: on a grid, or else by MH-RM."""
+    if method not in get_args(Method):
+        raise unknown("method", method, get_args(Method))
+    likelihood, parameters = Likelihood(model, responses, fineness, seed), Parameters(model)
+    x = parameters.start(responses)
+    if not model.allows(parameters.values(x)):
+        raise RaysimError("Graded intercepts must fall from first to last. Fix or tie all or none.")
+    if not parameters.size:
+        loglik, error = likelihood.loglik(model.values)
+        return Estimate(
+            likelihood, parameters, x, loglik, True, 0, likelihood.grid(model.values), error
+        )
+    if method != "mhrm":
+        try:
+            climb = _best_start(likelihood, parameters, x).run(max_iterations or _MOST_ITERATIONS)
+        except Unaffordable:
+            if method == "quadrature":
+                raise RaysimError(
+                    "An accurate grid for this model would not fit in time and memory. "
+                    "Use --method mhrm, or fewer correlated factors."
+                ) from None
+        else:
+            point, converged = climb.point, climb.ascent.converged
+            return Estimate(
+                likelihood,
+                parameters,
+                point.x,
+                point.loglik,
+                converged,
+                climb.iterations,
+                climb.grid,
+            )
+    if parameters.size > MOST_DENSE or len(model.factors) > _MOST_SAMPLED_FACTORS:
+        raise RaysimError(
+            f"The model is too large for memory: MH-RM takes up to {MOST_DENSE:,} parameters and "
+            f"{_MOST_SAMPLED_FACTORS} factors, and this has {parameters.size:,} and "
+            f"{len(model.factors)}. Fit fewer items or fewer correlated factors at once."
+        )
+    x, mcse, iterations, converged = mhrm(
+        likelihood, parameters, x, max_iterations or _MOST_MHRM_ITERATIONS
+    )
+    values = parameters.values(x)
+    loglik, error = likelihood.loglik(values)
+    return Estimate(
+        likelihood,
+        parameters,
+        x,
+        loglik,
+        converged,
+        iterations,
+        likelihood.grid(values),
+        error,
+        mcse,
+    )
+
+
+def _best_start(likelihood: Likelihood, parameters: Parameters, x: Floats) -> Climb:
+    """Do the long early steps on a sample, and from several starts where there are rival optima."""
+    starts = list(_starts(likelihood, parameters, x))
+    large = likelihood.responses.n_persons > 3 * likelihood.ample
+    if len(starts) == 1 and not large:
+        return Climb(likelihood, parameters, x, _TOLERANCE)
+    sample = likelihood.of(likelihood.responses.thinned(likelihood.ample)) if large else likelihood
+    # A weak prior keeps an item that is extreme in the sample from running off.
+    held = copy(parameters)
+    held.prior_mean = np.where(parameters.prior_precision > 0, parameters.prior_mean, x)
+    held.prior_precision = np.maximum(parameters.prior_precision, _PILOT_PRECISION * large)
+    climbs: list[Climb] = []
+    for start in starts:
+        found = Climb(sample, held, start, _PILOT_TOLERANCE).run(_PILOT_ITERATIONS).point.x
+        if not any(np.abs(np.abs(found) - np.abs(c.point.x)).max() < 0.15 for c in climbs):
+            climbs.append(Climb(likelihood, parameters, found, _TOLERANCE))
+            if large:
+                climbs[-1].sharpen()
+    return max(climbs, key=Climb.promise)
+
+
+def _starts(likelihood: Likelihood, parameters: Parameters, x: Floats) -> Iterator[Floats]:
+    """The plain start, and one for each specific factor that could trade places with its primary.
+
+    With only two or three specific factors, a general factor can settle on the items of one of
+    them, which then measures some contrast among those items. Such optima are far apart. Nearly
+    zero slopes of mixed sign on that factor lead to each.
+    """
+    yield x
+    model, reduction = parameters.model, likelihood.reduction
+    if len(reduction.primary) > 1 or len(reduction.specific) > 3:
+        return
+    users = np.bincount(parameters.number)
+    for factor in reduction.specific:
+        entries = model.entries("slope", factors=[model.factors[factor]])
+        own = np.isin(parameters.home, entries) & (users == 1)
+        if own.sum() == len(entries):
+            start = x.copy()
+            start[own] = np.linspace(-0.3, 0.3, len(entries))
+            yield start

@@ -1,0 +1,142 @@
+"""Choosing the cheapest grid that integrates a model exactly, to the digits that are printed."""
+
+import math
+from dataclasses import dataclass
+from enum import Enum
+from functools import lru_cache
+
+import numpy as np
+
+from raysim.irt.arrays import Floats
+from raysim.irt.kernels.curves import GPCM, GRADED
+from raysim.irt.kernels.lanes import padded
+from raysim.irt.model import Model
+from raysim.irt.reduction import Reduction
+
+# An axis reaches ±6 SDs. Its points are even in u, with z = 4 sinh(u / 4), so that they thin out
+# in the tails, where few persons are. The trapezoid rule then converges geometrically.
+_REACH, _BEND = 6.0, 4.0
+_SPAN = 2 * _BEND * math.asinh(_REACH / _BEND)
+# The largest spacing: in SDs of the narrowest posterior, and in logits of the steepest item.
+_PER_SD, _PER_LOGIT = 1.25, 1.3
+_MOST_POINTS = 2048
+
+# Beyond these, MH-RM is the better way: multiplications for each person, and bytes of tables.
+_MOST_WORK = 2e7
+MOST_BYTES = 2**30
+
+
+class Layout(Enum):
+    """How the primary factors lie on the grid."""
+
+    SEPARATE = "independent branches, on one axis"
+    COUPLED = "correlated branches, on one axis, joined by their joint prior"
+    JOINT = "one axis for each factor, rotated to independence"
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The points on each primary axis, and on the specific axis (1 if there is none)."""
+
+    layout: Layout
+    primary: tuple[int, ...]
+    specific: int
+
+    def covers(self, other: "Grid") -> bool:
+        return self.joined(other) == self
+
+    def joined(self, other: "Grid") -> "Grid":
+        """A grid at least as accurate as both. Of two layouts, the other's is taken."""
+        if self.layout != other.layout:
+            return other
+        primary = tuple(map(max, self.primary, other.primary))
+        return Grid(self.layout, primary, max(self.specific, other.specific))
+
+
+@lru_cache(maxsize=64)
+def axis(count: int) -> tuple[Floats, Floats]:
+    """Points on a standard normal axis, and the log of the width that each stands for."""
+    u = np.linspace(-_SPAN / 2, _SPAN / 2, count) / _BEND * (count > 1)
+    return _BEND * np.sinh(u), np.log(np.cosh(u))
+
+
+@lru_cache(maxsize=16)
+def normal_points(counts: tuple[int, ...]) -> tuple[Floats, Floats]:
+    """Points [axis, point] and weights for independent standard normals, without far corners."""
+    axes, widths = zip(*map(axis, counts), strict=True)
+    z = np.stack(np.meshgrid(*axes, indexing="ij")).reshape(len(counts), -1)
+    squares = (z**2).sum(axis=0)
+    weights = np.exp(sum(np.ix_(*widths)).ravel() - squares / 2)  # type: ignore[union-attr]
+    inside = squares <= _REACH**2 + 3 * len(counts)
+    return z[:, inside], weights[inside] / weights[inside].sum()
+
+
+def choose_grid(
+    model: Model, values: Floats, reduction: Reduction, longest: int, fineness: float = 1.0
+) -> Grid | None:
+    """The cheapest accurate grid for persons with up to `longest` responses in a branch.
+
+    Returns None if no grid is affordable.
+    """
+    latent = model.latent(values)
+    slopes = model.by_factor(model.by_item(values)) * latent.sd
+    primary, linked = reduction.primary, latent.correlated
+    prior = np.ones(len(model.factors))
+
+    def counts(longest: int) -> Floats:
+        return fineness * _counts(model, slopes, prior, longest)
+
+    plain = counts(longest)
+    specific = math.ceil(plain[reduction.specific].max()) if len(reduction.specific) else 1
+    if reduction.factorises and not len(linked):
+        choices = [Grid(Layout.SEPARATE, (padded(math.ceil(plain[primary].max())),), specific)]
+    else:
+        choices = []
+        if reduction.factorises and np.abs(latent.root.diagonal()).min() > 0.01:
+            prior[linked] = (np.linalg.inv(latent.root) ** 2).sum(axis=0)
+            count = math.ceil(counts(longest)[primary].max())
+            count = padded(count) if len(primary) == 2 else count
+            choices.append(Grid(Layout.COUPLED, (count,), specific))
+            prior[linked] = 1
+        slopes[:, linked] @= latent.root
+        rotated = np.ceil(counts(longest * reduction.n_branches)[primary])
+        choices.append(Grid(Layout.JOINT, tuple(map(int, rotated)), specific))
+
+    work = {grid: _work(grid, reduction, longest) for grid in choices}
+    fitting = [g for g in choices if work[g] <= _MOST_WORK and table_bytes(model, g) <= MOST_BYTES]
+    return min(fitting, key=work.__getitem__, default=None)
+
+
+def table_bytes(model: Model, grid: Grid) -> float:
+    """The memory that the item curves, tables and counts take on a grid."""
+    slots = 5 + model.width - model.loads.shape[1]
+    return 8.0 * slots * int(model.categories.sum()) * _n_points(grid)
+
+
+def _counts(model: Model, slopes: Floats, prior: Floats, longest: int) -> Floats:
+    """Points for each axis, from the most information that any person can have along it."""
+    steps = model.categories[:, None] - 1
+    if model.family == GPCM:  # The variance of a category that is uniform, at the item's peak.
+        peak = steps * (steps + 2) / 12
+    else:
+        peak = np.where(steps > 1, 1 / 3, 1 / 4) if model.family == GRADED else 1 / 4
+    information = peak * slopes**2
+    answered = np.minimum(longest / np.maximum((slopes != 0).sum(axis=0), 1), 1)
+    precision = answered * information.sum(axis=0) + prior
+    density = np.sqrt(precision / _PER_SD**2 + 4 * information.max(axis=0) / (2 * _PER_LOGIT) ** 2)
+    density = np.maximum(density, np.sqrt(4 * information.max(axis=0)) / _PER_LOGIT)
+    return np.minimum(_SPAN * density + 2, _MOST_POINTS)  # type: ignore[no-any-return]
+
+
+def _n_points(grid: Grid) -> float:
+    dimensions = len(grid.primary)
+    ball = math.pi ** (dimensions / 2) / math.gamma(dimensions / 2 + 1) / 1.7**dimensions
+    return min(ball, 1) * math.prod(map(float, grid.primary)) * grid.specific
+
+
+def _work(grid: Grid, reduction: Reduction, longest: int) -> float:
+    """Roughly the multiplications for one person in one evaluation."""
+    work = _n_points(grid) * reduction.n_branches * (20 + min(longest, 100))
+    if grid.layout == Layout.COUPLED:
+        work += 3 * float(grid.primary[0]) ** min(reduction.n_branches, 20)
+    return work

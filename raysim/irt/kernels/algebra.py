@@ -1,0 +1,59 @@
+"""Linear algebra on problems too small to be worth a call to LAPACK each."""
+
+from raysim.irt.arrays import Floats
+from raysim.irt.kernels.compiling import inlined, kernel
+
+
+@kernel
+def invert(matrices: Floats, pivots: Floats) -> None:
+    """Invert each symmetric `matrices[:, :, i]` in place, by Gauss-Jordan elimination.
+
+    A matrix is positive definite if its `pivots[:, i]` are positive; their product is its
+    determinant. The inner loops run across matrices, so they vectorise.
+    """
+    size, count = pivots.shape
+    for k in range(size):
+        for i in range(count):
+            pivots[k, i], matrices[k, k, i] = matrices[k, k, i], 1.0
+        for c in range(size):
+            for i in range(count):
+                matrices[k, c, i] /= pivots[k, i]
+        for r in range(size):
+            if r != k:
+                for c in range(size):
+                    if c != k:
+                        for i in range(count):
+                            matrices[r, c, i] -= matrices[r, k, i] * matrices[k, c, i]
+                for i in range(count):
+                    matrices[r, k, i] *= -matrices[k, k, i]
+
+
+@inlined
+def _dot(vectors: Floats, k: int, x: Floats) -> float:
+    product = 0.0
+    for i in range(len(x)):
+        product += vectors[k, i] * x[i]
+    return product
+
+
+@kernel
+def deflate(steps: Floats, changes: Floats, count: int, x: Floats, shares: Floats) -> None:
+    """The first loop of L-BFGS, from the newest of `count` pairs back.
+
+    Pair k is at row k modulo the memory, and is scaled so that step · change = 1.
+    """
+    for pair in range(count - 1, max(count - len(steps), 0) - 1, -1):
+        k = pair % len(steps)
+        shares[k] = share = _dot(steps, k, x)
+        for i in range(len(x)):
+            x[i] -= share * changes[k, i]
+
+
+@kernel
+def inflate(steps: Floats, changes: Floats, count: int, x: Floats, shares: Floats) -> None:
+    """The second loop of L-BFGS, from the oldest pair on."""
+    for pair in range(max(count - len(steps), 0), count):
+        k = pair % len(steps)
+        share = shares[k] - _dot(changes, k, x)
+        for i in range(len(x)):
+            x[i] += share * steps[k, i]

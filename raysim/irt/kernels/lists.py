@@ -1,0 +1,101 @@
+"""Building and regrouping lists of rows. List i is `rows[starts[i] : starts[i + 1]]`."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from raysim.irt.arrays import Ints
+from raysim.irt.kernels.compiling import kernel
+
+
+@kernel
+def from_matrix(codes: Ints, first_row: Ints, starts: Ints, rows: Ints) -> None:
+    """List each person's rows from `codes[person, item]`, where −1 is missing.
+
+    `rows` has one spare place, so that the loop needs no branch.
+    """
+    size = starts[0] = 0
+    for person in range(len(codes)):
+        for item in range(codes.shape[1]):
+            rows[size] = first_row[item] + codes[person, item]
+            size += codes[person, item] >= 0
+        starts[person + 1] = size
+
+
+@kernel
+def distribute(owners: Ints, entries: Ints, starts: Ints, rows: Ints) -> None:
+    """Put each entry in its owner's list, keeping their order. `starts` comes in as zeros."""
+    for k in range(len(owners)):
+        starts[owners[k]] += 1
+    for i in range(1, len(starts)):
+        starts[i] += starts[i - 1]
+    for k in range(len(owners) - 1, -1, -1):
+        starts[owners[k]] -= 1
+        rows[starts[owners[k]]] = entries[k]
+
+
+@kernel
+def tally(rows: Ints, counts: Ints) -> None:
+    """Count how often each row is listed."""
+    for k in range(len(rows)):
+        counts[rows[k]] += 1
+
+
+@kernel
+def split(
+    starts: Ints, rows: Ints, group: Ints, n_groups: int, new_starts: Ints, new_rows: Ints
+) -> None:
+    """Cut list i into the lists i · n_groups + g, by `group[row]`. `new_rows` has a spare place."""
+    size = new_starts[0] = 0
+    for i in range(len(starts) - 1):
+        for g in range(n_groups):
+            for k in range(starts[i], starts[i + 1]):
+                new_rows[size] = rows[k]
+                size += group[rows[k]] == g
+            new_starts[i * n_groups + g + 1] = size
+
+
+@kernel
+def find_patterns(
+    starts: Ints,
+    rows: Ints,
+    group: Ints,
+    salt: NDArray[np.int64],
+    keys: NDArray[np.int64],
+    touched: Ints,
+    slots: NDArray[np.int64],
+    pattern_starts: Ints,
+    pattern_rows: Ints,
+    new_starts: Ints,
+    new_rows: Ints,
+) -> int:
+    """Number the distinct patterns that lists hold within each group of rows.
+
+    Writes the patterns as lists of rows, and the old lists as lists of patterns. Returns how many
+    patterns there are. A pattern's key is the sum of its rows' random 64-bit `salt`. `slots` is an
+    empty hash table of (key, pattern + 1); `keys` (zeros) and `touched` have a place for each group.
+    """
+    n_patterns = size = new_size = pattern_starts[0] = new_starts[0] = 0
+    mask = len(slots) - 1
+    for i in range(len(starts) - 1):
+        n_touched = 0
+        for k in range(starts[i], starts[i + 1]):
+            g = group[rows[k]]
+            touched[n_touched] = g
+            n_touched += keys[g] == 0
+            keys[g] += salt[rows[k]]
+        for t in range(n_touched):
+            g = touched[t]
+            key, keys[g] = keys[g], 0
+            slot = key & mask
+            while slots[slot, 0] != key and slots[slot, 1] != 0:
+                slot = (slot + 1) & mask
+            if slots[slot, 1] == 0:
+                for k in range(starts[i], starts[i + 1]):
+                    pattern_rows[size] = rows[k]
+                    size += group[rows[k]] == g
+                n_patterns += 1
+                slots[slot, 0], slots[slot, 1], pattern_starts[n_patterns] = key, n_patterns, size
+            new_rows[new_size] = slots[slot, 1] - 1
+            new_size += 1
+        new_starts[i + 1] = new_size
+    return n_patterns

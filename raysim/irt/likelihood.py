@@ -1,0 +1,109 @@
+"""The marginal likelihood of a data set, integrated in the cheapest way that is accurate."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from raysim.irt import posterior
+from raysim.irt.arrays import Floats, Singles
+from raysim.irt.grid import Grid, choose_grid
+from raysim.irt.model import Model
+from raysim.irt.parameters import Parameters
+from raysim.irt.points import batch_size
+from raysim.irt.quadrature import Quadrature
+from raysim.irt.reduction import reduce
+from raysim.irt.responses import Responses
+from raysim.irt.sampling import Sampler
+from raysim.irt.shards import Shard, shard
+
+_DRAWS, _REPLICATES = 256, 4
+
+
+class Likelihood:
+    """Integrates on a grid if one is affordable, and by importance sampling if not.
+
+    `fineness` multiplies the points on each axis, and `seed` fixes the sampling.
+    """
+
+    def __init__(
+        self, model: Model, responses: Responses, fineness: float = 1.0, seed: int = 0
+    ) -> None:
+        self.model, self.responses, self.fineness, self.seed = model, responses, fineness, seed
+        self.reduction = reduce(model)
+        self._quadrature: Quadrature | None = None
+
+    @cached_property
+    def shards(self) -> list[Shard]:
+        return shard(self.responses, self.reduction)
+
+    def of(self, responses: Responses) -> "Likelihood":
+        """The same model's likelihood of other responses."""
+        if responses is self.responses:
+            return self
+        return Likelihood(self.model, responses, self.fineness, self.seed)
+
+    def grid(self, values: Floats) -> Grid | None:
+        longest = max(part.longest for part in self.shards)
+        return choose_grid(self.model, values, self.reduction, longest, self.fineness)
+
+    def on(self, grid: Grid) -> Quadrature:
+        if self._quadrature is None or self._quadrature.grid != grid:
+            self._quadrature = Quadrature(self.model, self.reduction, self.shards, grid)
+        return self._quadrature
+
+    def loglik(self, values: Floats) -> tuple[float, float]:
+        """The log-likelihood, and its Monte Carlo standard error, which is 0 on a grid."""
+        if grid := self.grid(values):
+            return self.on(grid).evaluate(values).loglik, 0.0
+        rng = np.random.default_rng(self.seed)
+        loglik = variance = 0.0
+        for sampler in self.samplers(values):
+            logs = np.array([sampler.logliks(values, rng, _DRAWS) for _ in range(_REPLICATES)])
+            variance += logs.var(axis=0, ddof=1).sum() / _REPLICATES
+            loglik += (np.logaddexp.reduce(logs) - math.log(_REPLICATES)).sum()
+        # The log of an unbiased estimate is too low by half its variance.
+        return float(loglik + variance / 2), math.sqrt(variance)
+
+    def moments(self, values: Floats, grid: Grid | None, specific: bool) -> tuple[Floats, Floats]:
+        """Posterior means and SDs as [person, factor]."""
+        if grid:
+            return posterior.moments(self.on(grid), values, specific)
+        rng = np.random.default_rng(self.seed)
+        parts = [sampler.moments(values, rng, 4 * _DRAWS) for sampler in self.samplers(values)]
+        means, sds = zip(*parts, strict=True)
+        return np.concatenate(means), np.concatenate(sds)
+
+    def cross_product(
+        self, parameters: Parameters, x: Floats, grid: Grid | None, persons: int, draws: int = 0
+    ) -> Floats:
+        """Σ g g′ over persons' gradients g, scaled up from a sample of that many `persons`.
+
+        It estimates the information, and is singular exactly where the model is not identified.
+        Without a grid it multiplies two independent estimates of g, so that their noise adds
+        nothing, or squares one rough estimate from that many `draws`, which keeps it positive.
+        """
+        values, sample = parameters.values(x), self.responses.thinned(persons)
+        product = np.zeros((parameters.size, parameters.size))
+        rng = np.random.default_rng(self.seed)
+        for part in sample.parts(max(256, 2**19 // len(values))):
+            gradients: list[Singles]
+            if grid:
+                gradients = [posterior.person_gradients(self.of(part).on(grid), values)]
+            else:
+                sampler = Sampler(self.model, part, values)
+                counts = [draws] if draws else [_DRAWS // 2] * 2
+                gradients = [sampler.person_gradients(values, rng, count) for count in counts]
+            free = [parameters.gather_rows(by_entry).astype(float) for by_entry in gradients]
+            product += free[0].T @ free[-1]
+        return (product + product.T) * (self.responses.n_persons / sample.n_persons / 2)
+
+    def samplers(self, values: Floats) -> Iterator[Sampler]:
+        for part in self.responses.parts(batch_size(self.model)):
+            yield Sampler(self.model, part, values)
+
+    @property
+    def ample(self) -> int:
+        """Enough persons to show the shape of the likelihood: 4,000 answers to each item."""
+        return int(4000 / max(self.responses.density, 1e-6))

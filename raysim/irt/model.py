@@ -1,0 +1,151 @@
+"""A model as data: an item family, a loading pattern, and parameters free, tied or fixed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
+from typing import Literal, get_args
+
+import numpy as np
+
+from raysim.errors import RaysimError, unknown
+from raysim.irt.arrays import Bools, Floats, Ints
+from raysim.irt.kernels.curves import GRADED, GUESSING
+from raysim.irt.latent import Latent
+
+Parameter = Literal["slope", "intercept", "guessing", "mean", "sd", "correlation"]
+FIXED = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Item parameters as in `kernels.curves`, and factors as in `Latent`.
+
+    Every parameter is one entry of the flat array `values`: first each item's slopes and own
+    parameters, then the factors' means, SDs and angles. An intercept of NaN starts from the data.
+    Entries with the same number in `ties` are one free parameter, unless that is `FIXED`. A
+    normal prior has a `prior_precision` above zero.
+    """
+
+    family: int
+    items: Sequence[str]
+    factors: Sequence[str]
+    categories: Ints
+    loads: Ints
+    correlated: Ints
+    values: Floats
+    ties: Ints
+    prior_mean: Floats
+    prior_precision: Floats
+
+    @classmethod
+    def of(
+        cls,
+        family: int,
+        items: Sequence[str],
+        factors: Sequence[str],
+        categories: Ints,
+        pattern: Bools,
+        correlated: Sequence[int] = (),
+    ) -> "Model":
+        """Free item parameters where `pattern[item, factor]` holds, and standard normal factors."""
+        depth = int(pattern.sum(axis=1).max())
+        order = np.argsort(~pattern, axis=1, kind="stable")[:, :depth]
+        used = pattern[np.arange(len(items))[:, None], order]
+        n_own = categories - (family != GUESSING)
+        free = np.concatenate((used, np.arange(n_own.max()) < n_own[:, None]), axis=1)
+        start = np.where(free, np.nan, 0.0)
+        start[:, :depth] = used / np.sqrt(used.sum(axis=1, keepdims=True))
+        linked = np.array(sorted(correlated) if len(correlated) > 1 else [], np.intp)
+        n_factors, n_angles = len(factors), len(linked) * (len(linked) - 1) // 2
+        latent = [0.0] * n_factors + [1.0] * n_factors + [0.5] * n_angles
+        values = np.concatenate((start.ravel(), latent))
+        ties = np.arange(len(values))
+        ties[: free.size][~free.ravel()] = ties[free.size : len(ties) - n_angles] = FIXED
+        loads = np.ascontiguousarray(np.where(used, order, -1), np.int32)
+        no_prior = np.zeros(len(values))
+        return cls(
+            family, items, factors, categories, loads, linked, values, ties, no_prior, no_prior
+        )
+
+    @cached_property
+    def width(self) -> int:
+        """Entries for each item."""
+        return self.loads.shape[1] + int(self.categories.max()) - (self.family != GUESSING)
+
+    @cached_property
+    def n_item_entries(self) -> int:
+        return len(self.items) * self.width
+
+    @cached_property
+    def pattern(self) -> Bools:
+        """Whether [item, factor] has a slope."""
+        return self.by_factor(self.loads >= 0) > 0
+
+    def at(self, values: Floats) -> "Model":
+        return replace(self, values=values)
+
+    def by_item(self, entries: Floats) -> Floats:
+        """The items' part of an array like `values`, as a view [item, parameter]."""
+        return entries[: self.n_item_entries].reshape(len(self.items), self.width)
+
+    def by_factor(self, by_item: Floats | Bools) -> Floats:
+        """The slopes' part of an array [item, parameter], as [item, factor]."""
+        spread = np.zeros((len(self.items), len(self.factors) + 1))
+        spread[np.arange(len(self.items))[:, None], self.loads] = by_item[:, : self.loads.shape[1]]
+        return spread[:, :-1]
+
+    def latent(self, values: Floats) -> Latent:
+        rest, n = values[self.n_item_entries :], len(self.factors)
+        return Latent(rest[:n], rest[n : 2 * n], rest[2 * n :], self.correlated)
+
+    def allows(self, values: Floats) -> bool:
+        """Whether every category has a positive probability: graded intercepts must fall."""
+        if self.family != GRADED:
+            return True
+        gaps = np.diff(self.by_item(values)[:, self.loads.shape[1] :])
+        return bool((gaps[np.arange(gaps.shape[1]) < self.categories[:, None] - 2] < 0).all())
+
+    def entries(
+        self,
+        parameter: Parameter,
+        items: Sequence[str] | None = None,
+        factors: Sequence[str] | None = None,
+    ) -> Ints:
+        """Where a kind of parameter lies in `values`, for the given items and factors or all."""
+        wanted = _chosen("factor", self.factors, factors)
+        if parameter in ("mean", "sd"):
+            return self.n_item_entries + (parameter == "sd") * len(wanted) + np.flatnonzero(wanted)
+        if parameter == "correlation":
+            both = [wanted[f] and wanted[g] for f, g in combinations(self.correlated, 2)]
+            return self.n_item_entries + 2 * len(wanted) + np.flatnonzero(both)
+        depth = self.loads.shape[1]
+        mask = np.zeros((len(self.items), self.width), bool)
+        if parameter == "slope":
+            mask[:, :depth] = wanted[self.loads] & (self.loads >= 0)
+        elif parameter == "intercept":
+            mask[:, depth:] = np.arange(self.width - depth) < self.categories[:, None] - 1
+        elif parameter == "guessing":
+            mask[:, -1] = self.family == GUESSING
+        else:
+            raise unknown("parameter", parameter, get_args(Parameter))
+        return np.flatnonzero(mask & _chosen("item", self.items, items)[:, None])
+
+    def owner(self, entry: int) -> str:
+        """The item, factor or pair of factors that an entry of `values` belongs to."""
+        if entry < self.n_item_entries:
+            return self.items[entry // self.width]
+        pairs = combinations((self.factors[f] for f in self.correlated), 2)
+        owners = [*self.factors, *self.factors, *(" with ".join(pair) for pair in pairs)]
+        return owners[entry - self.n_item_entries]
+
+
+def _chosen(kind: str, names: Sequence[str], wanted: Sequence[str] | None) -> Bools:
+    if wanted is None:
+        return np.ones(len(names), bool)
+    if isinstance(wanted, str):
+        raise RaysimError(f"Give {kind}s as a list: [{wanted!r}].")
+    chosen = set(wanted)
+    if strangers := chosen.difference(names):
+        raise unknown(kind, str(min(strangers, key=str)), names)
+    return np.array([name in chosen for name in names])

@@ -1,0 +1,92 @@
+"""Preconditioned L-BFGS ascent."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from raysim.irt.arrays import Floats
+from raysim.irt.kernels import algebra
+from raysim.irt.parameters import Preconditioner
+
+_MEMORY, _LONGEST_STEP, _MOST_HALVINGS = 24, 1.5, 20
+
+
+class Point(NamedTuple):
+    """An objective at x, with what is needed to approximate its curvature."""
+
+    x: Floats
+    value: float
+    gradient: Floats
+    loglik: float
+    information: Floats
+    diagonal: Floats
+
+
+Objective = Callable[[Floats], Point | None]
+
+
+class Ascent:
+    """L-BFGS that starts each step from a preconditioner instead of the identity.
+
+    SciPy's takes none, and needs several times the evaluations without. The remembered steps stay
+    useful when the caller changes the grid or the preconditioner between calls to `step`.
+    """
+
+    def __init__(self, size: int, tolerance: float) -> None:
+        self._tolerance = tolerance
+        self._steps, self._changes = np.empty((2, _MEMORY, size))
+        self._shares = np.empty(_MEMORY)
+        self._count = 0
+        self.decrement = math.inf
+
+    @property
+    def converged(self) -> bool:
+        """Whether g′H⁻¹g, twice the gain that is left, is within the tolerance."""
+        return self.decrement < self._tolerance
+
+    def forget(self) -> None:
+        self._count = 0
+
+    def step(
+        self, objective: Objective, point: Point, precondition: Preconditioner
+    ) -> Point | None:
+        """A higher point, or None at the optimum or where no step helps."""
+        direction = point.gradient.copy()
+        algebra.deflate(self._steps, self._changes, self._count, direction, self._shares)
+        direction = precondition(direction)
+        algebra.inflate(self._steps, self._changes, self._count, direction, self._shares)
+        self.decrement = float(direction @ point.gradient)
+        if self.converged:
+            return None
+        better = _search(objective, point, direction, self.decrement)
+        if better is None:
+            if not self._count:
+                return None
+            self.forget()
+            return self.step(objective, point, precondition)
+        step, change = better.x - point.x, point.gradient - better.gradient
+        if (curvature := float(step @ change)) > 0:
+            row, scale = self._count % _MEMORY, curvature**-0.5
+            self._steps[row], self._changes[row] = step * scale, change * scale
+            self._count += 1
+        return better
+
+
+def _search(objective: Objective, point: Point, direction: Floats, slope: float) -> Point | None:
+    """Backtrack until the objective rises."""
+    length = min(1.0, _LONGEST_STEP / float(np.abs(direction).max()))
+    noise = 2e-5 * math.sqrt(abs(point.value) + 1)
+    for _ in range(_MOST_HALVINGS):
+        trial = objective(point.x + length * direction)
+        if trial is None or not math.isfinite(trial.value):
+            length /= 2
+            continue
+        gain = trial.value - point.value
+        if abs(gain) < noise:  # Lost in float32 rounding, while the slopes are still exact.
+            gain = length * (slope + float(direction @ trial.gradient)) / 2
+        if gain > 1e-4 * length * slope:
+            return trial
+        length *= max(0.1, length * slope / (2 * (length * slope - gain)))
+    return None

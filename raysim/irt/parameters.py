@@ -1,0 +1,131 @@
+"""A model's free parameters, as the vector that an optimiser moves."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from raysim.irt.arrays import Floats, Singles
+from raysim.irt.kernels import algebra
+from raysim.irt.kernels.curves import GPCM, GUESSING
+from raysim.irt.model import FIXED, Model
+from raysim.irt.responses import Responses
+
+# A slope or SD of 10 is a step function for any practical purpose. Where the likelihood keeps
+# rising beyond it, a stiff spring holds the estimate, and the fit is reported as at a boundary.
+LIMIT, _OWN_LIMIT, _SPRING = 10.0, 100.0, 10.0
+
+# The most free parameters for which a dense information matrix is formed.
+MOST_DENSE = 2500
+
+Preconditioner = Callable[[Floats], Floats]
+
+
+class Parameters:
+    """Maps between a model's entries and its free parameters, and holds their priors."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.entries = np.flatnonzero(model.ties != FIXED)
+        _, first, self.number = np.unique(
+            model.ties[self.entries], return_index=True, return_inverse=True
+        )
+        self.size = len(first)
+        self.home = self.entries[first]
+        self.prior_mean, self.prior_precision = np.zeros((2, self.size))
+        bound = model.prior_precision[self.entries] > 0
+        self.prior_mean[self.number[bound]] = model.prior_mean[self.entries[bound]]
+        self.prior_precision[self.number[bound]] = model.prior_precision[self.entries[bound]]
+        self.is_latent = self.home >= model.n_item_entries
+        is_own = ~self.is_latent & (self.home % model.width >= model.loads.shape[1])
+        self.limit = np.where(is_own, _OWN_LIMIT, LIMIT)
+
+    def start(self, responses: Responses) -> Floats:
+        """The model's own values, and intercepts that match the observed shares where it has none."""
+        model, values = self.model, self.model.values.copy()
+        counts = np.zeros((len(model.items), model.categories.max()))
+        counts[np.arange(counts.shape[1]) < model.categories[:, None]] = responses.counts + 0.5
+        above = counts[:, ::-1].cumsum(axis=1)[:, ::-1]
+        guesses = np.full((len(counts), model.width - model.loads.shape[1]), -1.4)
+        with np.errstate(divide="ignore"):
+            if model.family == GPCM:
+                guesses = np.log(counts[:, 1:] / counts[:, :1])
+            else:
+                logits = 1.2 * np.log(above[:, 1:] / (above[:, :1] - above[:, 1:]))
+                guesses[:, : logits.shape[1]] = logits - 0.5 * (model.family == GUESSING)
+        own = model.by_item(values)[:, model.loads.shape[1] :]
+        np.copyto(own, guesses, where=np.isnan(own))
+        weights = np.ones(len(values))
+        model.by_item(weights)[:] = above[:, :1]
+        return self.gather(values * weights) / self.gather(weights)
+
+    def values(self, x: Floats) -> Floats:
+        values = self.model.values.copy()
+        values[self.entries] = x[self.number]
+        return values
+
+    def gather(self, by_entry: Floats) -> Floats:
+        """Sum derivatives by entries into derivatives by free parameters."""
+        return np.bincount(self.number, by_entry[self.entries], self.size)  # type: ignore[return-value]
+
+    def gather_rows(self, by_entry: Singles) -> Singles:
+        """`gather` for each row of a matrix."""
+        order = np.argsort(self.number, kind="stable")
+        starts = np.searchsorted(self.number[order], np.arange(self.size))
+        ordered = by_entry.T[self.entries[order]]
+        return (ordered if len(order) == self.size else np.add.reduceat(ordered, starts)).T
+
+    def penalty(self, x: Floats) -> tuple[float, Floats, Floats]:
+        """What priors and limits take off the log-likelihood, with its gradient and curvature."""
+        distance = x - self.prior_mean
+        excess = x - np.minimum(np.maximum(x, -self.limit), self.limit)
+        gradient = self.prior_precision * distance
+        if not excess.any():
+            return float(gradient @ distance) / 2, gradient, self.prior_precision
+        size = float(gradient @ distance + _SPRING * excess @ excess) / 2
+        return size, gradient + _SPRING * excess, self.prior_precision + _SPRING * (excess != 0)
+
+    def preconditioner(self, information: Floats, diagonal: Floats) -> Preconditioner:
+        """The inverse of the items' complete information plus a diagonal, item by item.
+
+        A step with it is the M-step of EM, to first order. A tied parameter lies in the block of
+        the first item that has it.
+        """
+        targets, places, diagonals, shape = self._blocks
+        size = shape[0] * shape[1] * shape[2]
+        flat = np.bincount(targets, information.ravel(), size + 1)[:size]
+        flat[diagonals] += diagonal
+        blocks = flat.reshape(shape)
+        flat.reshape(-1, shape[2])[:: shape[0] + 1] += 0.01
+        algebra.invert(blocks, np.empty(shape[1:]))
+
+        def precondition(gradient: Floats) -> Floats:
+            spread = np.zeros(shape[1:])
+            spread.ravel()[places] = gradient
+            return np.einsum("vwb,wb->vb", blocks, spread).ravel()[places]  # type: ignore[no-any-return]
+
+        return precondition
+
+    def steadied_inverse(self, cross_product: Floats, x: Floats, n_persons: int) -> Floats:
+        """The inverse of a cross-product information, made safe to step with.
+
+        The product is nearly singular along a ridge. It also vanishes for an SD or angle at its
+        boundary, where the true curvature is of the order √n.
+        """
+        ridge = 1e-4 * cross_product.diagonal() + 0.01 + self.is_latent * n_persons**0.5
+        return np.linalg.inv(cross_product + np.diag(self.penalty(x)[2] + ridge))
+
+    @cached_property
+    def _blocks(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, tuple[int, int, int]]:
+        """Where information, gradients and diagonals go in blocks [slot, slot, block]."""
+        width = self.model.width
+        n_blocks = int(self.home.max()) // width + 1
+        places = self.home % width * n_blocks + self.home // width
+        homes = np.full(len(self.model.ties), -1)
+        homes[self.entries] = self.home[self.number]
+        block, slot = np.divmod(homes[: self.model.n_item_entries].reshape(-1, width, 1), width)
+        together = (block == block.swapaxes(1, 2)) & (block >= 0)
+        targets = (slot * width + slot.swapaxes(1, 2)) * n_blocks + block
+        targets = np.where(together, targets, width * width * n_blocks).ravel()
+        diagonals = places + self.home % width * width * n_blocks
+        return targets, places, diagonals, (width, width, n_blocks)

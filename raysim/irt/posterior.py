@@ -1,0 +1,114 @@
+"""What each person's posterior on the grid gives: EAP scores and derivatives of their likelihood."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from raysim.irt.arrays import Floats, Ints, Singles
+from raysim.irt.kernels import curves, sums
+from raysim.irt.kernels.lanes import aligned
+from raysim.irt.model import FIXED
+from raysim.irt.quadrature import Batch, Quadrature
+from raysim.irt.shards import Shard
+
+_STEP = 0.01
+
+
+class _Block(NamedTuple):
+    """Some persons' posteriors over all points, for one group of items."""
+
+    group: int
+    persons: Ints
+    posteriors: Singles
+
+
+def moments(quadrature: Quadrature, values: Floats, specific: bool) -> tuple[Floats, Floats]:
+    """Posterior means and SDs as [person, factor]. Specific factors keep their prior unless asked."""
+    reduction, latent = quadrature.reduction, quadrature.model.latent(values)
+    quadrature.tabulate(values)
+    centred = quadrature.theta - latent.mean[:, None]
+    powers = np.stack((centred, centred**2), axis=-1).astype(np.float32)
+    n_persons = sum(shard.responses.n_persons for shard in quadrature.shards)
+    sums_ = np.zeros((len(centred), n_persons, 2))
+    sums_[reduction.specific, :, 1] = latent.sd[reduction.specific, None] ** 2
+    offset, n_branches = 0, quadrature.n_branches
+    for shard in quadrature.shards:
+        inner, outer = quadrature.forward(shard)
+        for batch in quadrature.batches(shard, outer):
+            start = offset + batch.start
+            for k, factor in enumerate(reduction.primary):
+                own = batch.posteriors[k % n_branches :: n_branches]
+                sums_[factor, start : start + len(own)] = own @ powers[factor, : quadrature.width]
+            if specific and len(reduction.specific):
+                for group, persons, posteriors in _blocks(quadrature, shard, inner, outer, batch):
+                    if group < len(reduction.specific):
+                        factor = reduction.specific[group]
+                        sums_[factor, offset + persons] = posteriors @ powers[factor]
+        offset += shard.responses.n_persons
+    first, second = sums_.T
+    return latent.mean + first, np.sqrt(np.maximum(second - first**2, 0))
+
+
+def person_logliks(quadrature: Quadrature, values: Floats) -> Floats:
+    quadrature.tabulate(values)
+    units = [
+        quadrature.logliks(batch)
+        for shard in quadrature.shards
+        for batch in quadrature.batches(shard, quadrature.forward(shard)[1])
+    ]
+    return np.concatenate(units).reshape(-1, quadrature.n_branches).sum(axis=1)
+
+
+def person_gradients(quadrature: Quadrature, values: Floats) -> Singles:
+    """The derivatives of each person's log-likelihood, as [person, entry]."""
+    model = quadrature.model
+    quadrature.tabulate(values)
+    by_item = np.concatenate([_item_gradients(quadrature, shard) for shard in quadrature.shards])
+    by_latent = np.zeros((len(by_item), len(values) - model.n_item_entries), np.float32)
+    for k in np.flatnonzero(model.ties[model.n_item_entries :] != FIXED):
+        step = _STEP * (np.arange(len(values)) == model.n_item_entries + k)
+        rise = person_logliks(quadrature, values + step) - person_logliks(quadrature, values - step)
+        by_latent[:, k] = rise / (2 * _STEP)
+    return np.concatenate((by_item.reshape(len(by_item), -1), by_latent), axis=1)
+
+
+def _item_gradients(quadrature: Quadrature, shard: Shard) -> Singles:
+    """[person, item, parameter]: the posterior mean of the derivative of log P(response)."""
+    model, responses = quadrature.model, shard.responses
+    item_of_row, lists = responses.item_of_row, responses.lists
+    by_slope = quadrature.curves[:, [curves.FIRST]] * quadrature.theta[model.loads[item_of_row]]
+    by_own = quadrature.curves[:, curves.OWN :]
+    derivatives = np.concatenate((by_slope, by_own), axis=1, dtype=np.float32)
+    chosen = np.zeros((responses.n_persons, len(item_of_row)), np.float32)
+    chosen[lists.owners, lists.listed] = 1
+    by_row = np.zeros((*chosen.shape, model.width), np.float32)
+    inner, outer = quadrature.forward(shard)
+    for batch in quadrature.batches(shard, outer):
+        for group, persons, posteriors in _blocks(quadrature, shard, inner, outer, batch):
+            rows = np.flatnonzero(quadrature.reduction.group[item_of_row] == group)
+            means = posteriors @ derivatives[rows].reshape(-1, posteriors.shape[1]).T
+            by_row[np.ix_(persons, rows)] = means.reshape(len(persons), len(rows), -1)
+    return np.add.reduceat(by_row * chosen[:, :, None], responses.first_row[:-1], axis=1)
+
+
+def _blocks(
+    quadrature: Quadrature, shard: Shard, inner: Singles, outer: Singles, batch: Batch
+) -> Iterator[_Block]:
+    n_branches = quadrature.n_branches
+    if shard.testlets is None or shard.groups is None:
+        persons = batch.start + np.arange(len(batch.posteriors) // n_branches)
+        for group in range(quadrature.reduction.n_branches):
+            yield _Block(group, persons, batch.posteriors[group % n_branches :: n_branches])
+        return
+    owners, patterns = batch.units.owners, batch.units.listed
+    groups = shard.groups[patterns]
+    for group in np.unique(groups):
+        units, own = owners[groups == group], patterns[groups == group]
+        joint = aligned(len(own), quadrature.grid.specific, quadrature.width)
+        flat = joint.reshape(len(own), -1)
+        sums.gather(*shard.testlets.take(own), inner, flat)
+        joint += quadrature.log_weights[:, None]
+        joint += (np.log(batch.posteriors[units]) - outer[own])[:, None, :]
+        np.exp(np.maximum(flat, -40, out=flat), out=flat)
+        yield _Block(group, batch.start + units // n_branches, flat)

@@ -1,0 +1,179 @@
+"""The marginal likelihood on a grid.
+
+One pipeline serves every model. Item curves are tabulated on the grid; the stages of a `Shard` sum
+their rows; the prior turns the sums into posteriors; and the stages' transposes carry those back
+as expected counts, from which the gradient follows.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from raysim.irt.arrays import Floats, Singles
+from raysim.irt.coupling import Coupling
+from raysim.irt.grid import Grid, Layout, normal_points
+from raysim.irt.kernels import curves, sums
+from raysim.irt.kernels.lanes import LANES, aligned, padded
+from raysim.irt.lists import Lists
+from raysim.irt.model import FIXED, Model
+from raysim.irt.reduction import Reduction
+from raysim.irt.shards import Shard
+
+# Persons go through in batches of about this many numbers, which stay in cache.
+_BATCH = 2**17
+
+
+class Evaluation(NamedTuple):
+    """The log-likelihood, its gradient by every entry, and each item's complete information."""
+
+    loglik: float
+    gradient: Floats
+    information: Floats
+
+
+class Batch(NamedTuple):
+    """Persons from `start` on in their shard, with a row for each person and branch.
+
+    A row's likelihood is exp(peak) · mass. Coupled branches each hold the whole mass.
+    """
+
+    start: int
+    units: Lists
+    posteriors: Singles
+    peaks: Singles
+    masses: Singles
+
+
+class Quadrature:
+    """A model's likelihood of some shards on one grid. It owns the buffers, so use it serially."""
+
+    def __init__(self, model: Model, reduction: Reduction, shards: list[Shard], grid: Grid) -> None:
+        self.model, self.reduction, self.shards, self.grid = model, reduction, shards, grid
+        joint = grid.layout == Layout.JOINT
+        self.n_branches = 1 if joint else reduction.n_branches
+        self.first_row = shards[0].responses.first_row
+
+        outer, weights = normal_points(grid.primary)
+        inner, inner_weights = normal_points((grid.specific,))
+        self.width = padded(len(weights))
+        self.prior = np.zeros((1, self.width), np.float32)
+        self.prior[0, : len(weights)] = weights
+        self.log_weights = np.log(inner_weights).astype(np.float32)
+        z = np.zeros((len(model.factors), grid.specific, self.width))
+        z[reduction.primary, :, : len(weights)] = outer[:, None, :]
+        z[reduction.specific] = inner.T
+        self.z = self.theta = z.reshape(len(z), -1)
+        self.coupling: Coupling | None = None
+
+        rows, points = int(self.first_row[-1]), self.z.shape[1]
+        slots = curves.OWN + model.width - model.loads.shape[1]
+        self.curves = aligned(rows, slots, points, dtype=np.float64)
+        self.curves.fill(0)
+        self.table = aligned(rows, points)
+        self._scores = aligned(model.width + 1, int(model.categories.max()) * points, dtype=float)
+        self._buffers: dict[str, Singles] = {}
+        self._latent_is_free = bool((model.ties[model.n_item_entries :] != FIXED).any())
+        self._latent_values = b""
+
+    def evaluate(self, values: Floats) -> Evaluation:
+        model = self.model
+        self.tabulate(values)
+        loglik, counts = 0.0, np.zeros(self.table.shape)
+        for shard in self.shards:
+            inner, outer = self.forward(shard)
+            weights = self._zeros("weights", *outer.shape)
+            for batch in self.batches(shard, outer):
+                loglik += float(self.logliks(batch).sum())
+                sums.scatter(*batch.units, batch.posteriors, weights)
+            counts += self._backward(shard, inner, outer, weights)
+
+        gradient, pull = np.zeros(len(values)), np.zeros(self.z.shape)
+        information = np.empty((len(model.items), model.width, model.width))
+        loglik += curves.contract(
+            self.first_row, model.loads, model.by_item(values), self.theta, self.curves,
+            self.table, counts, self._scores, model.by_item(gradient), information, pull,
+        )  # fmt: skip
+        if self.coupling is not None:
+            by_latent = pull.sum(axis=1), (pull * self.z).sum(axis=1), self.coupling.gradient()
+            gradient[model.n_item_entries :] = np.concatenate(by_latent)
+        elif self._latent_is_free:
+            by_point = model.latent(values).gradient(self.z, pull)
+            gradient[model.n_item_entries :] = by_point.sum(axis=1)
+        return Evaluation(loglik, gradient, information)
+
+    def tabulate(self, values: Floats) -> None:
+        """Set the parameters that `forward` and `batches` work with."""
+        model, latent_values = self.model, values[self.model.n_item_entries :].tobytes()
+        if self.grid.layout == Layout.COUPLED:
+            latent = model.latent(values)
+            self.theta = latent.place(self.z)
+            self.coupling = Coupling(latent, self.reduction.primary, self.grid.primary[0])
+        elif latent_values != self._latent_values:
+            self.theta, self._latent_values = model.latent(values).theta(self.z), latent_values
+        curves.tabulate(
+            model.family, self.first_row, model.loads, model.by_item(values), self.theta,
+            self.curves, self.table,
+        )  # fmt: skip
+
+    def forward(self, shard: Shard) -> tuple[Singles, Singles]:
+        """The tables that a shard's testlets list, and that its units list."""
+        inner = self.table
+        if shard.bundles is not None:
+            inner = self._buffer("bundles", shard.bundles.n_lists, self.table.shape[1])
+            sums.gather(*shard.bundles, self.table, inner)
+        if shard.testlets is None:
+            return inner, inner
+        outer = self._buffer("testlets", shard.testlets.n_lists, self.width)
+        terms = self._buffer("terms", self.grid.specific, LANES)
+        sums.integrate_specific(*shard.testlets, inner, self.log_weights, terms, outer)
+        return inner, outer
+
+    def batches(self, shard: Shard, table: Singles) -> Iterator[Batch]:
+        """Posteriors of the primary factors. A batch is overwritten by the next."""
+        n_branches, units = self.n_branches, shard.units
+        if n_branches < self.reduction.n_branches:
+            units = Lists(units.starts[:: self.reduction.n_branches].copy(), units.rows)
+        numbers = n_branches * self.width
+        if self.coupling is not None:
+            numbers = max(numbers, self.grid.primary[0] ** (n_branches - 1) // 16)
+        size = max(_BATCH // numbers, 16)
+        for start in range(0, shard.responses.n_persons, size):
+            part = units.part(start * n_branches, (start + size) * n_branches)
+            posteriors = self._buffer("posteriors", part.n_lists, self.width)
+            peaks, masses = np.empty((2, part.n_lists), np.float32)
+            sums.gather(*part, table, posteriors)
+            sums.exponentiate(posteriors, peaks)
+            priors = self.prior
+            if self.coupling is not None:
+                priors = self._buffer("priors", part.n_lists, self.width)
+                shape = (-1, n_branches, self.width)
+                self.coupling.priors(posteriors.reshape(shape), priors.reshape(shape))
+            sums.weigh(posteriors, priors, masses)
+            yield Batch(start, part, posteriors, peaks, masses)
+
+    def logliks(self, batch: Batch) -> Floats:
+        """Each unit's share of its person's log-likelihood."""
+        logs = np.log(batch.masses, dtype=np.float64)
+        return batch.peaks + (logs if self.coupling is None else logs / self.n_branches)
+
+    def _backward(self, shard: Shard, inner: Singles, outer: Singles, weights: Singles) -> Singles:
+        if shard.testlets is not None:
+            counts = self._zeros("inner counts", *inner.shape)
+            sums.spread_specific(*shard.testlets, inner, self.log_weights, outer, weights, counts)
+            weights = counts
+        if shard.bundles is not None:
+            counts = self._zeros("item counts", *self.table.shape)
+            sums.scatter(*shard.bundles, weights, counts)
+            weights = counts
+        return weights
+
+    def _buffer(self, name: str, rows: int, width: int) -> Singles:
+        if name not in self._buffers or len(self._buffers[name]) < rows:
+            self._buffers[name] = aligned(rows, width)
+        return self._buffers[name][:rows]
+
+    def _zeros(self, name: str, rows: int, width: int) -> Singles:
+        buffer = self._buffer(name, rows, width)
+        buffer.fill(0)
+        return buffer

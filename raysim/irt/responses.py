@@ -1,0 +1,96 @@
+"""Item responses, held sparsely."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from raysim.irt.arrays import Ints
+from raysim.irt.kernels import lists as kernels
+from raysim.irt.lists import Lists
+
+
+@dataclass(frozen=True, eq=False)
+class Responses:
+    """Each person's responses as a list of rows, where a row is one category of one item.
+
+    Item j has the rows `first_row[j] : first_row[j + 1]`. A missing response takes no space.
+    """
+
+    lists: Lists
+    first_row: Ints
+
+    @classmethod
+    def from_matrix(cls, codes: Ints, categories: ArrayLike) -> "Responses":
+        """From `codes[person, item]`: 0 up to the item's `categories` − 1, or −1 for missing."""
+        first_row = first_rows(np.broadcast_to(categories, codes.shape[1]))
+        if (codes >= np.diff(first_row).astype(codes.dtype)).any():
+            raise ValueError("A response lies outside its item's categories.")
+        lists = Lists.empty(len(codes), int(np.count_nonzero(codes >= 0)))
+        kernels.from_matrix(np.require(codes, np.int8, "CW"), first_row, *lists)
+        return cls(lists, first_row)
+
+    @classmethod
+    def from_rows(
+        cls, person: Ints, item: Ints, code: Ints, n_persons: int, categories: Ints
+    ) -> "Responses":
+        """From one entry for each response. A person answers an item at most once."""
+        first_row = first_rows(categories)
+        if len(person) and (
+            min(person.min(), item.min(), code.min()) < 0
+            or person.max() >= n_persons
+            or (code >= categories.take(item)).any()
+        ):
+            raise ValueError("A response lies outside the persons or its item's categories.")
+        return cls(Lists.of(person, first_row.take(item) + code, n_persons), first_row)
+
+    @property
+    def n_persons(self) -> int:
+        return self.lists.n_lists
+
+    @property
+    def n_items(self) -> int:
+        return len(self.first_row) - 1
+
+    @property
+    def density(self) -> float:
+        """The share of the persons × items matrix that is filled."""
+        return len(self.lists.listed) / max(self.n_persons * self.n_items, 1)
+
+    @cached_property
+    def item_of_row(self) -> Ints:
+        items = np.arange(self.n_items, dtype=np.int32)
+        return items.repeat(self.first_row[1:] - self.first_row[:-1])
+
+    @cached_property
+    def counts(self) -> Ints:
+        """How many persons gave each row's response."""
+        counts = np.zeros(self.first_row[-1], np.int64)
+        kernels.tally(self.lists.listed, counts)
+        return counts
+
+    def take(self, persons: Ints) -> "Responses":
+        return replace(self, lists=self.lists.take(persons))
+
+    def thinned(self, size: int) -> "Responses":
+        """A fixed random sample of at most `size` persons."""
+        if size >= self.n_persons:
+            return self
+        return self.take(np.sort(np.random.default_rng(0).choice(self.n_persons, size, False)))
+
+    def parts(self, most: int) -> Iterator["Responses"]:
+        """Runs of persons of about equal size."""
+        if self.n_persons <= most:
+            yield self
+            return
+        size = -(-self.n_persons // -(-self.n_persons // most))
+        for start in range(0, self.n_persons, size):
+            yield replace(self, lists=self.lists.part(start, start + size))
+
+
+def first_rows(categories: Ints) -> Ints:
+    first_row = np.zeros(len(categories) + 1, np.int32)
+    categories.cumsum(out=first_row[1:])
+    return first_row
