@@ -1,11 +1,12 @@
 """The `raysim` command."""
 
 import sys
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
+from raysim import __version__
+from raysim.cli import analysing, running
 from raysim.errors import RaysimError
 
 app = typer.Typer(
@@ -14,11 +15,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.add_typer(running.app)
+app.add_typer(analysing.app)
 
 
 def _print_version(asked: bool) -> None:
     if asked:
-        print(f"raysim {version('raysim')}")
+        print(f"raysim {__version__}")
         raise typer.Exit
 
 

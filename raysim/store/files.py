@@ -14,9 +14,12 @@ View = Literal["replications", "estimates"]
 _TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
 
 
+def folder_name(view: View, method: str) -> str:
+    return f"{view}/{quote(method, safe='').replace('.', '%2E')}"
+
+
 def file_name(view: View, method: str, chunk: str) -> str:
-    folder = quote(method, safe="").replace(".", "%2E")
-    return f"{view}/{folder}/{chunk}.parquet"
+    return f"{folder_name(view, method)}/{chunk}.parquet"
 
 
 def replications_schema(study: Study, metrics: Iterable[str]) -> pa.Schema:

@@ -23,6 +23,11 @@ class Folder:
         self.root = root
         self.filesystem = filesystem
 
+    @property
+    def address(self) -> str:
+        """The location as another process, with another working folder, needs it."""
+        return self.location if "://" in self.location else self.root
+
     def path(self, name: str) -> str:
         return f"{self.root}/{name}".rstrip("/")
 
@@ -95,14 +100,6 @@ class Folder:
                 f"Can't {action} {where}: {error.strerror or error}. "
                 "Mend that and repeat the command; finished work is kept."
             ) from error
-
-
-def open_folder(location: str | os.PathLike[str]) -> Folder:
-    text = os.fspath(location)
-    root = Path(text).expanduser().resolve()
-    if root.is_file():
-        raise RaysimError(f"{text} is a file, and a run is a folder.")
-    return Folder(text.rstrip("/"), root.as_posix(), fs.LocalFileSystem())
 
 
 def _is_temporary(base_name: str) -> bool:

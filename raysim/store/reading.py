@@ -1,7 +1,8 @@
 """A stored run: its study, and its rows as DuckDB views."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import duckdb
 import pyarrow as pa
@@ -10,12 +11,19 @@ import pyarrow.parquet as pq
 
 from raysim.design.study import Study
 from raysim.errors import RaysimError, listed
-from raysim.store.files import View, estimates_schema, file_name, replications_schema
-from raysim.store.folder import open_folder
-from raysim.store.records import FORMAT, Chunk, Journal, Manifest, Plan, Revision, read_record
+from raysim.store.files import View, estimates_schema, folder_name, replications_schema
+from raysim.store.location import open_folder
+from raysim.store.records import (
+    FORMAT,
+    MANIFEST,
+    Chunk,
+    Journal,
+    Manifest,
+    Plan,
+    Revision,
+    read_record,
+)
 from raysim.store.writing import recorded_metrics
-
-MANIFEST = "manifest.json"
 
 
 class Store:
@@ -49,17 +57,19 @@ class Store:
         """Every chunk that was planned, written or not."""
         return (chunk for plan in self.plans for chunk in plan.chunks)
 
-    def files(self, view: View) -> list[str]:
+    def files(self, view: View, method: str | None = None) -> list[str]:
         """The finished files of a view. A chunk is finished once its replications are written."""
-        folders = {file_name(view, name, "").rpartition("/")[0] for name in self.study.methods}
-        found = {
-            name
-            for name in self.folder.names(view)
-            if name.rpartition("/")[0] in folders and _is_chunk(name)
+        if method is None:
+            return [name for method in self.study.methods for name in self.files(view, method)]
+        names = list(
+            filter(_is_chunk, self.folder.names(folder_name(view, method), recursive=False))
+        )
+        if view == "replications":
+            return names
+        done = {
+            name.replace("replications", view, 1) for name in self.files("replications", method)
         }
-        if view == "estimates":
-            found &= {name.replace("replications", view, 1) for name in self.files("replications")}
-        return sorted(found)
+        return [name for name in names if name in done]
 
     def connect(self) -> duckdb.DuckDBPyConnection:
         """A connection with the views `replications` and `estimates` of the rows written so far.
@@ -79,17 +89,11 @@ class Store:
 
     def read(self, name: str, columns: list[str] | None = None) -> pa.Table | None:
         """A file's columns, or None if it is damaged."""
-        try:
-            with self._open(name) as file:
-                return file.read(columns)
-        except (OSError, pa.ArrowException):
-            # A file that can't be fetched is an outage, which this raises, and not damage.
-            self.folder.read(name)
-            return None
+        return self._unless_damaged(name, lambda file: file.read(columns))
 
-    def schema(self, name: str) -> pa.Schema:
-        with self._open(name) as file:
-            return file.schema_arrow
+    def schema(self, name: str) -> pa.Schema | None:
+        """A file's schema, or None if it is damaged."""
+        return self._unless_damaged(name, lambda file: file.schema_arrow)
 
     def verify(self) -> None:
         """Read every page of every file, and name the files that are damaged."""
@@ -103,12 +107,18 @@ class Store:
             "Delete what is named and repeat the `raysim run` command, which computes it again."
         )
 
-    def _open(self, name: str) -> pq.ParquetFile:
-        return pq.ParquetFile(
-            self.folder.path(name),
-            filesystem=self.folder.filesystem,
-            page_checksum_verification=True,
-        )
+    def _unless_damaged(self, name: str, read: Callable[[pq.ParquetFile], Any]) -> Any:
+        try:
+            with pq.ParquetFile(
+                self.folder.path(name),
+                filesystem=self.folder.filesystem,
+                page_checksum_verification=True,
+            ) as file:
+                return read(file)
+        except (OSError, UnicodeDecodeError, pa.ArrowException):
+            # A file that can't even be fetched is an outage, which this raises, and not damage.
+            self.folder.read(name)
+            return None
 
     def _dataset(self, names: list[str], schema: pa.Schema) -> ds.Dataset:
         options = ds.ParquetFragmentScanOptions(page_checksum_verification=True)

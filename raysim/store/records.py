@@ -10,6 +10,7 @@ from raysim.errors import RaysimError
 from raysim.store.folder import Folder
 
 FORMAT = 1
+MANIFEST = "manifest.json"
 
 
 class Manifest(BaseModel):

@@ -1,12 +1,11 @@
 """How far a run has come, from its plans and its files. No metric column is read."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 import pandas as pd
-import pyarrow as pa
 
 from raysim.store.files import file_name
 from raysim.store.reading import Store
@@ -23,14 +22,13 @@ class Part:
     file: str
     outcomes: Counter[tuple[str, str | None]]
     """The number of replications with each status and message."""
-    schema: pa.Schema | None = None
 
     @property
     def failed(self) -> int:
         return sum(count for (status, _), count in self.outcomes.items() if status != "ok")
 
 
-def survey(store: Store, chunks: Iterator[Chunk]) -> Iterator[Part]:
+def survey(store: Store, chunks: Iterable[Chunk]) -> Iterator[Part]:
     """Compare planned chunks with the files."""
     present = {*store.files("replications"), *store.files("estimates")}
     for chunk in chunks:
@@ -78,10 +76,9 @@ def _inspect(store: Store, chunk: Chunk, method: str, rows: int, present: set[st
     if name not in present:
         return Part(chunk, method, "missing", name, Counter())
     table = store.read(name, ["status", "message"])
-    if table is None or len(table) != rows:
+    if table is None or len(table) != rows or not table.schema.metadata:
         return Part(chunk, method, "damaged", name, Counter())
-    schema = store.schema(name)
-    if n_estimates := int(schema.metadata[b"estimates"]):
+    if n_estimates := int(table.schema.metadata[b"estimates"]):
         companion = file_name("estimates", method, chunk.name)
         if companion not in present:
             return Part(chunk, method, "missing", companion, Counter())
@@ -90,4 +87,4 @@ def _inspect(store: Store, chunk: Chunk, method: str, rows: int, present: set[st
             return Part(chunk, method, "damaged", companion, Counter())
     groups = table.group_by(["status", "message"]).aggregate([([], "count_all")]).to_pylist()
     outcomes = Counter({(row["status"], row["message"]): row["count_all"] for row in groups})
-    return Part(chunk, method, "written", name, outcomes, schema)
+    return Part(chunk, method, "written", name, outcomes)

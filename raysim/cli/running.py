@@ -1,0 +1,130 @@
+"""`raysim run`, `status` and `simulate`."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from raysim.errors import listed
+from raysim.tables.formats import Format
+
+app = typer.Typer()
+
+StudyArgument = Annotated[
+    str, typer.Argument(metavar="STUDY", help="A built-in study's name, or a TOML file.")
+]
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=V1,V2", help="A factor's levels, or a setting. Repeatable."),
+]
+SeedOption = Annotated[int | None, typer.Option(help="In place of the study's seed.")]
+FormatOption = Annotated[Format, typer.Option(help="How to print the table.")]
+
+
+@app.command()
+def run(
+    study: StudyArgument,
+    out: Annotated[
+        str | None, typer.Option(metavar="RUN", help="A folder or s3:// URL. Default: runs/NAME.")
+    ] = None,
+    reps: Annotated[int | None, typer.Option(help="Replications of each cell.")] = None,
+    seed: SeedOption = None,
+    assignments: SetOption = None,
+    method: Annotated[
+        list[str] | None, typer.Option(metavar="M1,M2", help="Only these methods.")
+    ] = None,
+    workers: Annotated[int | None, typer.Option(help="Default: one for each core.")] = None,
+    address: Annotated[
+        str | None, typer.Option(help="A Ray cluster. Default: RAY_ADDRESS, else a private Ray.")
+    ] = None,
+    time_limit: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="For one method on one replication.")
+    ] = None,
+    retry_failed: Annotated[
+        bool, typer.Option("--retry-failed", help="Compute failed replications again.")
+    ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Check the study and show what would be computed.")
+    ] = False,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Run, resume or extend a study."""
+    from raysim.design.overrides import parse_assignments
+    from raysim.tables.writing import render
+    from raysim.workflows.analyse import open_run
+    from raysim.workflows.running import prepare
+
+    request = prepare(
+        study,
+        out=out,
+        reps=reps,
+        seed=seed,
+        set=parse_assignments(assignments or []),
+        methods=[name.strip() for names in method or [] for name in names.split(",")],
+        retry_failed=retry_failed,
+    )
+    if dry_run:
+        _say(request.describe())
+        for name, factor in request.study.factors.items():
+            _say(f"  {name}: {listed(factor.levels, 12)}")
+        for name, value in request.study.settings.items():
+            _say(f"  {name} = {value}")
+        print(render(request.work(), format), end="")
+        return
+    try:
+        request.compute(workers=workers, address=address, time_limit=time_limit)
+    except KeyboardInterrupt:
+        _say("Stopped. Finished work is kept, and the same command resumes the run.")
+        raise typer.Exit(130) from None
+    print(render(open_run(request.location).headline(), format), end="", flush=True)
+    where = shlex.quote(request.location)
+    _say("\nNext:")
+    for command in ("status {}", "summary {}", "anova {}", "sql {} 'FROM replications LIMIT 5'"):
+        _say(f"  raysim {command.format(where)}")
+
+
+@app.command()
+def status(
+    location: Annotated[str, typer.Argument(metavar="RUN", help="A folder or s3:// URL.")],
+    messages: Annotated[
+        bool, typer.Option("--messages", help="Tally every error and warning instead.")
+    ] = False,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Show done, failed and remaining replications."""
+    from raysim.tables.writing import render
+    from raysim.workflows.analyse import open_run
+
+    stored = open_run(location)
+    table = stored.messages() if messages else stored.status()
+    print(render(table, format), end="")
+    if not messages and format is Format.TABLE and table[["failed", "warned"]].any(axis=None):
+        print(f"\n{render(stored.messages().head(10), format)}", end="")
+
+
+@app.command()
+def simulate(
+    study: StudyArgument,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Its suffix chooses the format.")],
+    assignments: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=V", help="A factor's level, or a setting. Repeatable."),
+    ] = None,
+    rep: Annotated[int, typer.Option(help="The replication whose data is wanted.")] = 1,
+    seed: SeedOption = None,
+) -> None:
+    """Write one generated data set. A factor that is not set takes its first level."""
+    from raysim.design.overrides import parse_assignments
+    from raysim.tables.writing import checked_destination, write
+    from raysim.workflows import simulating
+
+    path = checked_destination(out)
+    frame = simulating.simulate(study, set=parse_assignments(assignments or []), rep=rep, seed=seed)
+    write(frame, path)
+    _say(f"Wrote {len(frame):,} rows to {path}: replication {rep} of {frame.attrs['cell']}.")
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr)

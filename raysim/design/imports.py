@@ -1,0 +1,78 @@
+"""Importing the functions that a study file names."""
+
+import importlib
+import sys
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from raysim.errors import RaysimError, unknown
+
+Function = Callable[..., Any]
+
+_PLUMBING = (str(Path(__file__).parent), str(Path(__file__).parents[1] / "runner"), "<frozen")
+
+
+class StudyModules:
+    """Puts a study's folder on the import path, in place of the previous study's.
+
+    Actors always import afresh. A notebook has to as well, or it would check one version of the
+    code while they run another.
+    """
+
+    def __init__(self) -> None:
+        self._folder: Path | None = None
+        self._earlier: set[str] = set()
+
+    def use(self, folder: Path | None) -> None:
+        if self._folder:
+            for name in sys.modules.keys() - self._earlier:
+                if _is_under(name, self._folder):
+                    del sys.modules[name]
+            if str(self._folder) in sys.path:
+                sys.path.remove(str(self._folder))
+        self._folder, self._earlier = folder, set(sys.modules)
+        if folder:
+            sys.path.insert(0, str(folder))
+        importlib.invalidate_caches()
+
+
+study_modules = StudyModules()
+
+
+def import_function(reference: str) -> Function:
+    module_name, _, name = reference.partition(":")
+    try:
+        module = importlib.import_module(module_name)
+    except (Exception, SystemExit) as error:
+        if isinstance(error, ModuleNotFoundError) and f"{module_name}.".startswith(
+            f"{error.name}."
+        ):
+            raise RaysimError(
+                f"There is no module {module_name!r} for {reference!r}. Put "
+                f"{module_name.replace('.', '/')}.py beside the study file, or install it."
+            ) from None
+        raise RaysimError(f"Importing {module_name} failed:\n{own_frames(error)}") from None
+    function = getattr(module, name, None)
+    if not callable(function):
+        names = [key for key, value in vars(module).items() if callable(value)]
+        raise unknown(f"function of {getattr(module, '__file__', module_name)}:", name, names)
+    return function  # type: ignore[no-any-return]
+
+
+def own_frames(error: BaseException) -> str:
+    """A traceback of the study's code, without the frames that called it."""
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not frame.filename.startswith(_PLUMBING) and frame.filename != importlib.__file__
+    ]
+    return "".join(traceback.format_list(frames) + traceback.format_exception_only(error)).rstrip()
+
+
+def _is_under(module_name: str, folder: Path) -> bool:
+    """Whether the module came through this path entry, and not from an environment inside it."""
+    top = module_name.partition(".")[0]
+    file = Path(getattr(sys.modules[module_name], "__file__", None) or "")
+    return top != "raysim" and (file == folder / f"{top}.py" or file.is_relative_to(folder / top))

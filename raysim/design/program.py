@@ -1,0 +1,174 @@
+"""A study joined to its functions, with cells and settings checked against their annotations."""
+
+import dataclasses
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from types import MappingProxyType, SimpleNamespace
+from typing import Any, NoReturn, get_type_hints
+
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError, create_model
+
+from raysim.design.imports import Function, import_function
+from raysim.design.scoring import score_named
+from raysim.design.study import Cell, Method, Study, canonical
+from raysim.design.study_file import explain
+from raysim.errors import RaysimError, unknown
+
+REQUIRED = inspect.Parameter.empty
+"""Stands for the default of a setting that has none."""
+
+
+class Values(SimpleNamespace):
+    """A cell's factors and settings, for a generator that gives them no type."""
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(str(unknown("factor or setting", name, vars(self))))
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError("A cell is read-only.")
+
+
+@dataclass(frozen=True)
+class BoundMethod:
+    """A method with its settings applied."""
+
+    call: Function
+    wants_rng: bool
+    gets_truth: bool
+
+
+class Program:
+    """What an actor runs."""
+
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        self.generate = import_function(study.generator)
+        self.score = import_function(study.score) if study.score else score_named
+        self.methods = {name: _bind(name, method) for name, method in study.methods.items()}
+        cell_type = _cell_type(self.generate)
+        self._adapter = TypeAdapter[Any](cell_type) if cell_type else None
+        if cell_type and getattr(cell_type, "model_config", {}).get("extra") != "allow":
+            fields = cell_defaults(self.generate)
+            for name in [*study.factors, *study.settings]:
+                if name not in fields:
+                    raise unknown("factor or setting", name, fields)
+
+    def cell(self, cell: Cell) -> Any:
+        """The generator's first argument."""
+        values = self.study.settings | self.study.values(cell)
+        if self._adapter is None:
+            return Values(**{name: _immutable(value) for name, value in values.items()})
+        try:
+            return self._adapter.validate_python(values)
+        except ValidationError as error:
+            reason = explain(error)
+        except RaysimError as error:
+            reason = str(error)
+        raise RaysimError(f"Impossible cell ({self.study.describe(cell)}): {reason}")
+
+    def check_cells(self) -> None:
+        if self._adapter:
+            for cell in self.study.cells():
+                self.cell(cell)
+
+
+def cell_defaults(generate: Function) -> dict[str, Any]:
+    """The fields of the generator's cell type, with their defaults."""
+    cell_type = _cell_type(generate)
+    if cell_type is None:
+        return {}
+    if issubclass(cell_type, BaseModel):
+        return {
+            field.alias or name: field.default for name, field in cell_type.model_fields.items()
+        }
+    return {field.name: field.default for field in dataclasses.fields(cell_type)}
+
+
+def method_defaults(function: Function) -> dict[str, Any]:
+    """A method's settings with their defaults: its parameters but the data, `rng` and `truth`."""
+    return {
+        parameter.name: parameter.default
+        for parameter in list(inspect.signature(function).parameters.values())[1:]
+        if parameter.name not in ("rng", "truth")
+        and parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
+    }
+
+
+def _cell_type(generate: Function) -> type[Any] | None:
+    try:
+        arguments = inspect.signature(generate).bind("cell", "rng").arguments
+    except TypeError:
+        raise RaysimError("The generator must take two arguments: generate(cell, rng).") from None
+    hint = _hint(generate, next(iter(arguments)))
+    is_model = isinstance(hint, type) and (
+        issubclass(hint, BaseModel) or dataclasses.is_dataclass(hint)
+    )
+    return hint if is_model else None
+
+
+def _bind(name: str, method: Method) -> BoundMethod:
+    function = import_function(method.function)
+    parameters = inspect.signature(function).parameters
+    if not parameters:
+        raise RaysimError(f"The method {name!r} must take the data as its first argument.")
+    defaults = method_defaults(function)
+    conditions = method.oracle if isinstance(method.oracle, dict) else {}
+    if not any(parameter.kind == parameter.VAR_KEYWORD for parameter in parameters.values()):
+        for key in [*method.settings, *conditions]:
+            if key not in defaults:
+                raise unknown(f"setting of the method {name!r}:", key, defaults)
+    settings = _typed_settings(name, function, method.settings)
+    resolved = defaults | method.settings
+    is_oracle = bool(method.oracle) and all(
+        canonical(resolved.get(key)) == canonical(value) for key, value in conditions.items()
+    )
+    if "truth" in parameters and not is_oracle and parameters["truth"].default is REQUIRED:
+        raise RaysimError(
+            f"The method {name!r} asks for the truth. If it may see it, say `oracle = true` "
+            "in its table of the study file."
+        )
+    call = partial(function, **settings)
+    return BoundMethod(call, "rng" in parameters, is_oracle and "truth" in parameters)
+
+
+def _typed_settings(name: str, function: Function, given: Mapping[str, Any]) -> dict[str, Any]:
+    # Aliases let a setting have any name, even one that pydantic keeps for itself.
+    wanted = [
+        key
+        for key, default in method_defaults(function).items()
+        if key in given or default is REQUIRED
+    ]
+    fields: dict[str, Any] = {f"field_{i}": _hint(function, key) for i, key in enumerate(wanted)}
+    aliases = dict(zip(fields, wanted, strict=True))
+    config = ConfigDict(arbitrary_types_allowed=True, alias_generator=aliases.__getitem__)
+    settings = {key: _immutable(value) for key, value in given.items()}
+    try:
+        model: type[BaseModel] = create_model("Settings", __config__=config, **fields)
+        typed = model.model_validate(settings)
+    except ValidationError as error:
+        raise RaysimError(f"The method {name!r}: {explain(error)}") from None
+    return settings | {aliases[field]: value for field, value in typed}
+
+
+def _hint(function: Function, name: str) -> Any:
+    """One parameter's type. The others' may name things imported only for a type checker."""
+    function = inspect.unwrap(function)
+    annotation = inspect.signature(function).parameters[name].annotation
+    if annotation is REQUIRED:
+        return Any
+    holder = SimpleNamespace(__annotations__={name: annotation})
+    try:
+        return get_type_hints(holder, getattr(function, "__globals__", {}), None, True)[name]
+    except NameError:
+        return Any
+
+
+def _immutable(value: Any) -> Any:
+    """A value that one replication can't change for the next."""
+    if isinstance(value, list):
+        return tuple(map(_immutable, value))
+    if isinstance(value, dict):
+        return MappingProxyType({key: _immutable(item) for key, item in value.items()})
+    return value

@@ -1,0 +1,171 @@
+"""Starting a private Ray on this machine, or attaching to a cluster."""
+
+import logging
+import os
+import secrets
+import signal
+import sys
+import tempfile
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+from unittest.mock import patch
+
+import psutil
+
+from raysim.errors import RaysimError
+
+OBJECT_STORE_BYTES = 100 * 2**20
+
+PRIVATE_NODE: dict[str, Any] = {
+    "include_dashboard": False,
+    # Counts that are given are not probed for, which for TPUs asks a cloud's metadata server.
+    "num_gpus": 0,
+    "resources": {"TPU": 0},
+    "object_store_memory": OBJECT_STORE_BYTES,
+}
+"""The arguments of every node that is started under `private_settings`."""
+
+
+@dataclass(frozen=True)
+class Cluster:
+    description: str
+    most_workers: int | None
+    """None for as many as the cluster has or will start."""
+
+
+def connect(address: str | None, workers: int | None) -> AbstractContextManager[Cluster]:
+    """The cluster at `address`, else the one at RAY_ADDRESS, else a private Ray.
+
+    A process that is already connected to Ray keeps its connection, during and after.
+    """
+    if "ray" in sys.modules and sys.modules["ray"].is_initialized():
+        return _borrowed(address, workers)
+    address = address or os.environ.get("RAY_ADDRESS")
+    # To Ray, "local" means a new instance with its public defaults.
+    if not address or address == "local":
+        return _embedded(workers or usable_cores())
+    return _attached(address, workers)
+
+
+def usable_cores() -> int:
+    """Ray's own count heeds a container's quota, and misses the affinity that Slurm sets."""
+    with private_settings():
+        from ray._private.utils import get_num_cpus
+
+        quota = max(1, int(get_num_cpus(override_docker_cpu_warning=True)))
+    return min(quota, len(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else quota
+
+
+@contextmanager
+def private_settings() -> Iterator[None]:
+    """Any Ray started in here binds to loopback, needs a fresh token, and reports to nobody."""
+    variables = {
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN": secrets.token_hex(32),
+    }
+    # Socket paths are short, and the usual temporary folder may not be.
+    parent = "/tmp" if os.access("/tmp", os.W_OK) else None
+    try:
+        with (
+            tempfile.TemporaryDirectory(
+                prefix="ray", dir=parent, ignore_cleanup_errors=True
+            ) as tmp,
+            patch.dict(os.environ, variables, RAY_TMPDIR=tmp),
+        ):
+            _reload_settings()
+            # The API server asks cloud metadata addresses where it runs, whatever the settings.
+            with patch("ray._private.node.Node.start_api_server", lambda *_, **__: None):
+                yield
+    finally:
+        _reload_settings()
+
+
+def _reload_settings() -> None:
+    """Ray reads its environment once, at import, which may have been long ago."""
+    from ray import _raylet
+    from ray._private import ray_constants as constants
+
+    constants.ENABLE_RAY_CLUSTER = constants.env_bool(
+        constants.ENABLE_RAY_CLUSTERS_ENV_VAR, not constants.IS_WINDOWS_OR_OSX
+    )
+    constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = constants.env_bool(
+        "RAY_ENABLE_UV_RUN_RUNTIME_ENV", True
+    )
+    _raylet.Config.initialize("")
+    _raylet.AuthenticationTokenLoader.instance().reset_cache()
+
+
+@contextmanager
+def _embedded(workers: int) -> Iterator[Cluster]:
+    with private_settings():
+        earlier = set(psutil.Process().children())
+        family: list[psutil.Process] = []
+        try:
+            with _connection(address="local", num_cpus=workers, **PRIVATE_NODE):
+                services = set(psutil.Process().children()) - earlier
+                try:
+                    yield Cluster(
+                        f"a private Ray with {workers} worker{'s' * (workers > 1)}", workers
+                    )
+                finally:
+                    family = _descendants(services)
+        finally:
+            # Ray leaves its agents and busy workers to notice for themselves that it has gone.
+            for process in family:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+
+
+@contextmanager
+def _attached(address: str, workers: int | None) -> Iterator[Cluster]:
+    if "://" in address:
+        raise RaysimError(
+            "--address takes the head node's HOST:PORT, usually port 6379, or `auto` on a node. "
+            "From outside the cluster, start raysim with `ray job submit`."
+        )
+    with _connection(address=address):
+        yield Cluster(f"the Ray cluster at {address}", workers)
+
+
+@contextmanager
+def _borrowed(address: str | None, workers: int | None) -> Iterator[Cluster]:
+    import ray
+
+    current = ray.get_runtime_context().gcs_address
+    if address not in (None, "auto", current):
+        raise RaysimError(f"This process is connected to Ray at {current}. Call ray.shutdown().")
+    yield Cluster(f"the Ray cluster at {current}", workers)
+
+
+@contextmanager
+def _connection(**options: Any) -> Iterator[None]:
+    import ray
+    from ray.exceptions import AuthenticationError
+
+    on_terminate = signal.getsignal(signal.SIGTERM)
+    try:
+        try:
+            with warnings.catch_warnings(action="ignore", category=FutureWarning):
+                ray.init(logging_level=logging.ERROR, log_to_driver=False, **options)
+        except (ConnectionError, AuthenticationError, ValueError) as error:
+            raise RaysimError(f"Can't use Ray at {options['address']}: {error}") from error
+        yield
+    finally:
+        ray.shutdown()
+        if on_terminate is not None and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, on_terminate)
+
+
+def _descendants(processes: set[psutil.Process]) -> list[psutil.Process]:
+    found = []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            found += process.children(recursive=True)
+    return found

@@ -1,0 +1,88 @@
+"""What a run still needs: planned chunks without a sound file, and ranges not yet planned."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from raysim.design.study import Cell, Study
+from raysim.store.reading import Store
+from raysim.store.records import Chunk, Span
+from raysim.store.status import survey
+
+
+@dataclass
+class Backlog:
+    chunks: list[Chunk] = field(default_factory=list)
+    """To be computed under the names that they were planned with."""
+    spans: list[Span] = field(default_factory=list)
+    """Still to be planned."""
+    damaged: list[str] = field(default_factory=list)
+    n_plans: int = 0
+    statuses: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """The statuses among each method's stored rows."""
+
+    def rows(self, method: str) -> int:
+        spans = [*self.spans, *(span for chunk in self.chunks for span in chunk.spans)]
+        return sum(len(span.reps) for span in spans if method in span.methods)
+
+
+class _Planned:
+    """The planned ranges of each cell and method. Neighbours are joined, so they stay few."""
+
+    def __init__(self) -> None:
+        self._ranges: dict[Cell, dict[str, list[range]]] = {}
+
+    def add(self, span: Span) -> None:
+        for method in span.methods:
+            ranges = self._ranges.setdefault(span.cell, {}).setdefault(method, [])
+            for index, reps in enumerate(ranges):
+                if reps.stop == span.start:
+                    ranges[index] = range(reps.start, span.stop)
+                    break
+            else:
+                ranges.append(span.reps)
+
+    def gaps(self, cell: Cell, methods: tuple[str, ...], reps: int) -> Iterator[Span]:
+        """What is left of a cell, with methods that lack the same range sharing its data."""
+        planned = self._ranges.get(cell)
+        if planned is None:
+            yield Span(cell, methods, 1, reps + 1)
+            return
+        ends = {end for ranges in planned.values() for r in ranges for end in (r.start, r.stop)}
+        for start, stop in pairwise(sorted({1, reps + 1} | {end for end in ends if end <= reps})):
+            lacking = tuple(m for m in methods if not any(start in r for r in planned.get(m, ())))
+            if lacking:
+                yield Span(cell, lacking, start, stop)
+
+
+def backlog(
+    store: Store | None,
+    study: Study,
+    *,
+    retry_failed: bool = False,
+    restart: Iterable[str] = (),
+) -> Backlog:
+    """The work that `study` asks for and `store` lacks. Methods in `restart` lack every row."""
+    left, planned, restart = Backlog(), _Planned(), set(restart)
+    cells = dict.fromkeys(study.cells())
+    if store:
+        left.n_plans = len(store.plans)
+        plans = map(store.plans.read, range(1, left.n_plans + 1))
+        redo: dict[str, tuple[Chunk, set[str]]] = {}
+        for part in survey(store, (chunk for plan in plans for chunk in plan.chunks)):
+            spans = part.chunk.only({part.method}).spans
+            for span in spans:
+                planned.add(span)
+            left.statuses[part.method].update(status for status, _ in part.outcomes)
+            stale = part.method in restart or (retry_failed and part.failed)
+            asked = part.method in study.methods and any(
+                span.cell in cells and span.start <= study.reps for span in spans
+            )
+            if asked and (stale or part.state != "written"):
+                redo.setdefault(part.chunk.name, (part.chunk, set()))[1].add(part.method)
+                left.damaged += [part.file] * (part.state == "damaged")
+        left.chunks = [chunk.only(methods) for chunk, methods in redo.values()]
+    methods = tuple(study.methods)
+    left.spans = [span for cell in cells for span in planned.gaps(cell, methods, study.reps)]
+    return left

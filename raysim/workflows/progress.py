@@ -1,0 +1,60 @@
+"""Showing how a run is going: a bar on a terminal, and plain lines anywhere else."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from time import monotonic
+
+from rich import progress as bars
+from rich.console import Console
+
+from raysim.runner.driver import Progress
+
+SECONDS_BETWEEN_LINES = 10.0
+
+
+class _Caption:
+    """The rate counts from the first worker's start."""
+
+    def __init__(self) -> None:
+        self._start = monotonic()
+
+    def __call__(self, progress: Progress) -> str:
+        if not progress.done and not progress.workers:
+            self._start = monotonic()
+            return "waiting for workers"
+        if not progress.done:
+            return "first replications, which compile their code if they need to"
+        rate = progress.done / max(monotonic() - self._start, 1e-3)
+        parts = [
+            f"{progress.done:,}/{progress.total:,} replications",
+            f"{rate:,.0f}/s" if rate >= 10 else f"{rate:.2g}/s",
+            f"{progress.failed:,} failed",
+        ]
+        if progress.seconds_left is not None and progress.done < progress.total:
+            parts.append(f"{timedelta(seconds=round(progress.seconds_left))} left")
+        return ", ".join(parts)
+
+
+@contextmanager
+def display(console: Console) -> Iterator[Callable[[Progress], None]]:
+    """A function to call with each new state. It decides how often to draw."""
+    caption = _Caption()
+    if console.is_interactive or console.is_jupyter:
+        columns = bars.BarColumn(20), bars.TaskProgressColumn(), "{task.description}"
+        with bars.Progress(*columns, console=console, redirect_stdout=False) as bar:
+            task = bar.add_task("")
+            yield lambda progress: bar.update(
+                task, total=progress.total, completed=progress.done, description=caption(progress)
+            )
+        return
+    due = monotonic() + SECONDS_BETWEEN_LINES
+
+    def print_line(progress: Progress) -> None:
+        nonlocal due
+        text = caption(progress)
+        if monotonic() >= due or progress.done == progress.total:
+            console.print(text)
+            due = monotonic() + SECONDS_BETWEEN_LINES
+
+    yield print_line
