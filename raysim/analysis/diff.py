@@ -56,7 +56,7 @@ def differences(
     tests["p_adjusted"] = _holm(tests["p"].to_numpy())
     tests["differs"] = tests["p_adjusted"] <= alpha
     rows = parts.groupby("sum")[_KEYS].first()
-    labels = plain(design.loc[rows["match"]]).convert_dtypes(convert_string=False)
+    labels = plain(design.loc[rows["match"]]).convert_dtypes()
     labels.loc[tests["cells"].to_numpy() > 1, before.factors] = None
     if (rows["parameter"] != NO_PARAMETER).any():
         labels["parameter"] = rows["parameter"].where(rows["parameter"] != NO_PARAMETER).array
@@ -114,7 +114,7 @@ def _sources(
 def _comparable(parts: pd.DataFrame) -> pd.DataFrame:
     """The rows that have a value and an MCSE in both runs."""
     usable = parts[np.isfinite(parts["value"]) & parts["mcse"].notna()]
-    both = usable[usable.duplicated(_KEYS, keep=False)].copy()
+    both: pd.DataFrame = usable[usable.duplicated(_KEYS, keep=False)].copy()
     if both.empty:
         raise RaysimError("The runs have no cell with two or more replications in both.")
     if alone := len(usable) - len(both):
@@ -140,7 +140,7 @@ def _tests(parts: pd.DataFrame, sums: pd.DataFrame, paired: bool) -> pd.DataFram
         pooled = (old["variance"] * old["n"] ** 2 + new["variance"] * new["n"] ** 2) / (
             old["n"] * new["n"]
         )
-        error = np.maximum(error, pooled**0.5)
+        error = error.clip(lower=pooled**0.5)
         # Two short runs of a rate can read 0% ± 0 and 100% ± 0 by chance.
         error = error.mask(error == 0, difference.abs() / (old["n"] + new["n"] - 1) ** 0.5)
     df = parts.groupby("sum")["n"].min() - 1

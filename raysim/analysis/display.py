@@ -63,6 +63,15 @@ def anova_pages(table: pd.DataFrame, width: float) -> Iterator[pd.DataFrame]:
         yield rows[titles].dropna(axis=1).join(page)
 
 
+def diff_page(tests: pd.DataFrame) -> pd.DataFrame:
+    """A mean over cells has `all` for its levels."""
+    labels = tests.loc[:, :"measure"]
+    factors = labels.loc[:, :"method"].columns[:-1]
+    labels = labels.astype(dict.fromkeys(factors, "str")).fillna(dict.fromkeys(factors, "all"))
+    numbers = tests[["before", "after", "difference", "mcse"]]
+    return labels.join(numbers).assign(**{"adjusted p": _p(tests["p_adjusted"])})
+
+
 def titled(page: pd.DataFrame) -> str:
     """A page for the terminal, with the labels that never vary moved into a title."""
     constant = _constant(page)

@@ -55,9 +55,7 @@ def as_results(
     keys = [*factors, *(role for role in ("method", "parameter", "rep") if role in rows)]
     for name in keys:
         if rows[name].isna().any():
-            raise RaysimError(
-                f"The column {name!r} is empty in {rows[name].isna().sum():,} rows. Fill them in."
-            )
+            raise RaysimError(f"The column {name!r} is empty in some rows. Fill them in.")
     rows["method"] = rows["method"].astype("str") if "method" in rows else "all"
     rows["parameter"] = rows["parameter"].astype("str") if has_parameters else "estimate"
     rows["rep"] = _replication_numbers(rows, factors, layout.common)

@@ -53,10 +53,9 @@ class Grid:
         seen = np.logical_or.reduceat(~np.isnan(y), np.cumsum(self._lengths) - self._lengths)
         filled = seen[self._stream[design.index], self._place[design.index]]
         if not filled.all():
-            names = listed(map(described, design[~filled].to_dict("records")))
-            caveat(
-                f"These cells have no {f'{outcome} of {parameter}' if parameter else outcome}: {names}."
-            )
+            gaps = listed(map(described, design[~filled].to_dict("records")))
+            subject = f"{outcome} of {parameter}" if parameter else outcome
+            caveat(f"These cells have no {subject}: {gaps}.")
         design = design[filled]
         within = {name: np.unique(design[name].cat.codes) for name in self._within}
         places = np.ravel(np.arange(y.shape[1]).reshape(self._shape)[np.ix_(*within.values())])
@@ -78,7 +77,8 @@ class Grid:
             )
         if lost := int(started.sum() - complete.sum()):
             caveat(
-                f"{lost:,} of {started.sum():,} {units} lack a value that the ANOVA of {outcome} needs, and are left out."
+                f"{lost:,} of {started.sum():,} {units} lack a value that the ANOVA "
+                f"of {outcome} needs, and are left out."
             )
         n = np.bincount(stream[complete], minlength=len(self._lengths))[streams]
         sizes = {name: len(levels) for name, levels in within.items() if len(levels) > 1}

@@ -80,7 +80,7 @@ def numbered(frame: pd.DataFrame, columns: Sequence[str]) -> Integers:
     """Each row's group, numbered from 0 in sorted order."""
     if not columns:
         return np.zeros(len(frame), np.int64)
-    return frame.groupby(list(columns), dropna=False).ngroup().to_numpy(np.int64)
+    return np.asarray(frame.groupby(list(columns), dropna=False).ngroup(), np.int64)
 
 
 def plain(frame: pd.DataFrame) -> pd.DataFrame:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -47,7 +46,9 @@ def anova_table(observations: Observations, terms: Sequence[Term], type: int) ->
             linalg.helmert(size).T if name in factors else np.full((size, 1), size**-0.5)
             for name, size in within.items()
         ]
-        contrasts = reduce(np.kron, bases, np.ones((1, 1)))
+        contrasts: Floats = np.ones((1, 1))
+        for basis in bases:
+            contrasts = np.kron(contrasts, basis)
         used = {
             term.product: observations.covariates[term.product] for term in members if term.product
         }

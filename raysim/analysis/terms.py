@@ -75,7 +75,7 @@ class Terms:
         query = (
             f"SELECT key, rep, {', '.join(terms)} FROM terms JOIN wanted USING (cell, parameter)"
         )
-        for batch in self._connection.execute(query).to_arrow_reader(250_000):
+        for batch in self._connection.sql(query).to_arrow_reader(250_000):
             key, rep, *values = (column.to_numpy(zero_copy_only=False) for column in batch.columns)
             yield Batch(key, rep, dict(zip(terms, values, strict=True)))
 

@@ -151,6 +151,7 @@ def diff(
     format: Output = Format.TABLE,
 ) -> None:
     """What differs beyond Monte Carlo error. The exit status is 1 if anything does."""
+    from raysim.analysis.display import diff_page
     from raysim.workflows.analyse import open_run
 
     with _notes():
@@ -159,7 +160,7 @@ def diff(
         if format in _DATA_FORMATS:
             _print(shown, format)
         elif len(shown):
-            _print_pages([shown.drop(columns=["reps", "p", "differs", "paired"])], format)
+            _print_pages([diff_page(shown)], format)
     pairing = "paired" if tests["paired"].all() else "unpaired"
     verdict = f"{tests['differs'].sum():,} of {len(tests):,} {pairing} comparisons differ"
     print(f"{verdict} beyond Monte Carlo error.", file=sys.stderr)

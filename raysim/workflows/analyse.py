@@ -25,7 +25,7 @@ from raysim.tables.reading import read_table
 
 Names = str | Sequence[str] | None
 
-HEADLINE_ROWS = 24
+HEADLINE_ROWS = 12
 HEADLINE_MEASURES = 4
 
 
@@ -168,7 +168,7 @@ class Run(Analysis):
                     by.append(name)
             known = [name for name in outcomes if name in catalogue(results)]
             summary = summarise(results, by=by, measures=known[:HEADLINE_MEASURES])
-        return next(summary_pages(summary)).head(HEADLINE_ROWS)
+        return next(summary_pages(summary))
 
     def diff(self, other: "Run", *, measures: Names = None, alpha: float = 0.05) -> pd.DataFrame:
         """A test of each measure in each cell against `other`. See the column `differs`."""

@@ -1,0 +1,32 @@
+"""Writes given rows as a stored run, so that the analysis can be tried without Ray."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+
+from raysim.design.study import Study
+from raysim.store.location import open_folder
+from raysim.store.records import MANIFEST, Journal, Manifest, Revision
+from raysim.store.writing import ChunkWriter
+
+
+def write_run(
+    path: Path, chunks: Iterable[tuple[pd.DataFrame, pd.DataFrame | None]], **study: object
+) -> Path:
+    """Each chunk is some replications and, optionally, their estimates."""
+    fields = {"name": "synthetic", "seed": 1, "reps": 1, "generator": "none:none"} | study
+    fields["methods"] = {name: {"function": "none:none"} for name in study["methods"]}
+    resolved = Study.model_validate(fields)
+    folder = open_folder(path)
+    folder.write(MANIFEST, Manifest(created="", versions={}).model_dump_json().encode())
+    revision = Revision(study=resolved, fingerprints={}, versions={})
+    Journal(folder, "study", Revision).create(1, revision)
+    writer = ChunkWriter(folder, resolved)
+    for number, (replications, estimates) in enumerate(chunks):
+        for method, rows in replications.groupby("method"):
+            own = pd.DataFrame() if estimates is None else estimates[estimates["method"] == method]
+            tables = (pa.Table.from_pandas(part, preserve_index=False) for part in (rows, own))
+            writer.write(f"000001-{number:08d}", method, *tables)
+    return path

@@ -1,0 +1,165 @@
+import io
+import itertools
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from typer.testing import CliRunner
+
+from benchmarks.synthetic_run import write_run
+from raysim.analysis.terms import named_queries
+from raysim.cli.analysing import app
+from raysim.errors import RaysimError
+from raysim.workflows.analyse import open_run
+
+SHAPE = 'l\'été "shape"'
+FACTORS = {SHAPE: ["zig zag", "d'été"], "value": [30, 5, 15]}
+METHODS = ["slow one", "fast"]
+ANOVA = {"outcomes": ["bias_1", "rmse_1"], "formula": f"`{SHAPE}` + value + rate", "type": 1}
+
+
+def replications(shift=0.0):
+    rng = np.random.default_rng(0)
+    levels = itertools.product(*FACTORS.values(), range(1, 21), METHODS)
+    rows = pd.DataFrame(levels, columns=[*FACTORS, "rep", "method"])
+    rows = rows.assign(
+        status="ok", seconds=0.5, message=None, error_1=rng.normal(shift, 1, len(rows))
+    )
+    rows = rows.assign(
+        mse_1=rng.uniform(size=len(rows)), rate=rng.uniform(size=len(rows) // 2).repeat(2)
+    )
+    rows.loc[0, ["status", "message", "error_1", "mse_1", "rate"]] = [
+        "error",
+        "boom",
+        *[np.nan] * 3,
+    ]
+    return rows
+
+
+def stored(path, rows):
+    estimates = rows.query("status == 'ok'")[[*FACTORS, "rep", "method", "error_1"]]
+    estimates = estimates.rename(columns={"error_1": "estimate"}).assign(
+        parameter="μ", truth=0.0, se=1.0
+    )
+    chunks = [(rows[rows["rep"] % 4 == k], estimates[estimates["rep"] % 4 == k]) for k in range(4)]
+    return str(write_run(path, chunks, factors=FACTORS, methods=METHODS, reps=20, anova=ANOVA))
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    return stored(tmp_path_factory.mktemp("run"), replications())
+
+
+def raysim(*arguments, columns=100):
+    return CliRunner().invoke(app, arguments, env={"COLUMNS": str(columns)}, catch_exceptions=False)
+
+
+def test_summary_keeps_the_studys_order_and_counts_failures(run):
+    text = raysim("summary", run, "--measure", "bias_1", "--format", "csv").stdout
+    summary = pd.read_csv(io.StringIO(text))
+    keys = [*FACTORS, "method"]
+    assert list(summary[keys].itertuples(False, None)) == list(
+        itertools.product(*FACTORS.values(), METHODS)
+    )
+    assert list(summary["failed"]) == [1] + [0] * 11
+    errors = replications().groupby(keys, sort=False)["error_1"]
+    assert_allclose(
+        summary[["bias_1", "bias_1_mcse", "bias_1_n"]], errors.agg(["mean", "sem", "count"])
+    )
+
+
+@pytest.mark.parametrize("command", ["summary", "anova"])
+def test_tables_fit_the_terminal(run, command):
+    text = raysim(command, run, columns=80).stdout
+    assert "rmse_1" in text
+    assert max(map(len, text.splitlines())) <= 80
+
+
+def test_every_call_gives_the_same_digits(run):
+    assert (
+        len({raysim("summary", run, "--by", SHAPE, "--format", "json").stdout for _ in range(3)})
+        == 1
+    )
+
+
+def test_anova_without_flags_gives_the_studys_tables_for_each_method(run):
+    table = pd.DataFrame(json.loads(raysim("anova", run, "--format", "json").stdout))
+    assert list(table[["outcome", "method", "term"]].itertuples(False, None)) == list(
+        itertools.product(ANOVA["outcomes"], METHODS, [SHAPE, "value", "rate", "Residuals"])
+    )
+
+
+def test_anova_of_replications_crosses_the_studys_formula_with_method(run):
+    result = raysim("anova", run, "--level", "replication")
+    assert "value:method" in result.stdout
+    assert "Note: 1 of 120 replications" in result.stderr
+
+
+def test_sql_takes_a_query_a_file_or_a_name(run, tmp_path):
+    query = 'SELECT sum(rep) AS total FROM replications WHERE "l\'été ""shape""" = \'d\'\'été\''
+    (tmp_path / "mine.sql").write_text(query, encoding="utf-8")
+    for given in [query, str(tmp_path / "mine.sql")]:
+        assert raysim("sql", run, given, "--format", "csv").stdout == "total\n1260\n"
+    assert "boom" in raysim("sql", run, "failures").stdout
+
+
+@pytest.mark.parametrize("name", named_queries())
+def test_every_named_query_runs(run, name):
+    assert len(open_run(run).sql(name))
+
+
+def test_the_headline_is_short(run):
+    assert list(open_run(run).headline().columns[-2:]) == ANOVA["outcomes"]
+
+
+def test_diff_exits_with_1_only_if_something_differs(run, tmp_path):
+    assert raysim("diff", run, run).exit_code == 0
+    result = raysim("diff", run, stored(tmp_path, replications(shift=0.1)))
+    assert result.exit_code == 1
+    assert "bias_1" in result.stdout
+    assert " paired comparisons differ" in result.stderr
+
+
+def test_a_file_is_described_by_flags(tmp_path):
+    (tmp_path / "theirs.csv").write_text("n,set,b\n5,1,1\n5,2,3\n")
+    flags = ["--factors", "n", "--columns", "rep=set,estimate=b", "--truth", "0.5"]
+    assert "1.5 (1.0)" in raysim("summary", str(tmp_path / "theirs.csv"), *flags).stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["summary", "--by", "valeu"], "Did you mean 'value'"),
+        (["summary", "--measure", "rmse1"], "Did you mean 'rmse_1'"),
+        (["summary", "--versus", "fats"], "Did you mean 'fast'"),
+        (["summary", "--truth", "1"], "describe a file"),
+        (["anova", "--type", "4"], "Choose 1, 2 or 3"),
+        (["anova", "--outcome", "empirical_se", "--level", "replication"], "Use --level cell"),
+        (["sql", "failurs"], "Did you mean 'failures'"),
+        (["sql", "absent.sql"], "Can't read absent.sql"),
+        (["sql", "SELECT eror_1 FROM replications"], "error_1"),
+    ],
+)
+def test_bad_input_is_explained(run, arguments, message):
+    with pytest.raises(RaysimError, match=message):
+        raysim(arguments[0], run, *arguments[1:])
+
+
+@pytest.mark.parametrize("command", ["summary", "anova", "diff"])
+def test_a_damaged_file_is_named(run, tmp_path, command):
+    damaged = stored(tmp_path, replications())
+    victim = next(tmp_path.glob("replications/fast/*.parquet"))
+    victim.write_bytes(victim.read_bytes()[:200])
+    with pytest.raises(RaysimError, match=f"Damaged.*{victim.name}"):
+        raysim(command, damaged, *[run] * (command == "diff"))
+
+
+def test_a_run_of_failures_has_a_summary_and_a_headline(tmp_path):
+    rows = replications()[[*FACTORS, "rep", "method"]].assign(status="error")
+    run = open_run(
+        write_run(tmp_path, [(rows, None)], factors=FACTORS, methods=METHODS, anova=ANOVA)
+    )
+    assert list(run.summary()["failed"]) == [20] * 12
+    assert run.headline()["failed"].sum() == 240
