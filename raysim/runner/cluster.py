@@ -9,14 +9,13 @@ import tempfile
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any
 from unittest.mock import patch
 
-import psutil
-
 from raysim.errors import RaysimError
+from raysim.runner.watchdog import watchdog
 
 OBJECT_STORE_BYTES = 100 * 2**20
 
@@ -61,8 +60,11 @@ def usable_cores() -> int:
 
 
 @contextmanager
-def private_settings() -> Iterator[None]:
-    """Any Ray started in here binds to loopback, needs a fresh token, and reports to nobody."""
+def private_settings() -> Iterator[str]:
+    """Any Ray started in here binds to loopback, needs a fresh token, and reports to nobody.
+
+    Yields the folder that holds its sockets and logs.
+    """
     variables = {
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "RAY_USAGE_STATS_ENABLED": "0",
@@ -82,7 +84,7 @@ def private_settings() -> Iterator[None]:
             _reload_settings()
             # The API server asks cloud metadata addresses where it runs, whatever the settings.
             with patch("ray._private.node.Node.start_api_server", lambda *_, **__: None):
-                yield
+                yield tmp
     finally:
         _reload_settings()
 
@@ -104,23 +106,16 @@ def _reload_settings() -> None:
 
 @contextmanager
 def _embedded(workers: int) -> Iterator[Cluster]:
-    with private_settings():
-        earlier = set(psutil.Process().children())
-        family: list[psutil.Process] = []
+    with (
+        private_settings() as scratch,
+        watchdog(scratch) as take_note,
+        _connection(address="local", num_cpus=workers, **PRIVATE_NODE),
+    ):
+        take_note()
         try:
-            with _connection(address="local", num_cpus=workers, **PRIVATE_NODE):
-                services = set(psutil.Process().children()) - earlier
-                try:
-                    yield Cluster(
-                        f"a private Ray with {workers} worker{'s' * (workers > 1)}", workers
-                    )
-                finally:
-                    family = _descendants(services)
+            yield Cluster(f"a private Ray with {workers} worker{'s' * (workers > 1)}", workers)
         finally:
-            # Ray leaves its agents and busy workers to notice for themselves that it has gone.
-            for process in family:
-                with suppress(psutil.NoSuchProcess):
-                    process.kill()
+            take_note()
 
 
 @contextmanager
@@ -161,11 +156,3 @@ def _connection(**options: Any) -> Iterator[None]:
         ray.shutdown()
         if on_terminate is not None and threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, on_terminate)
-
-
-def _descendants(processes: set[psutil.Process]) -> list[psutil.Process]:
-    found = []
-    for process in processes:
-        with suppress(psutil.NoSuchProcess):
-            found += process.children(recursive=True)
-    return found

@@ -122,6 +122,8 @@ class Scheduler:
             spans.append(self._cut(work, max(1, min(int(room / share), TRUST * work.timed))))
             room -= share * len(spans[-1].reps)
             touched.append(work)
+            if work.left and share > room:
+                break
         for work in touched:
             self._rank(work)
         return spans

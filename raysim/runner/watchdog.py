@@ -1,0 +1,88 @@
+"""A process that ends an embedded Ray's processes when the driver goes, even by `kill -9`.
+
+Linux ends Ray's main services with the driver, but their agents linger, and a busy worker outlives
+`ray.shutdown`. The watchdog reads a pipe from the driver, and acts when the pipe closes.
+"""
+
+import os
+import select
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+import psutil
+
+POLL_SECONDS = 0.1
+PATIENCE_SECONDS = 5.0
+
+
+@contextmanager
+def watchdog(scratch: str) -> Iterator[Callable[[], None]]:
+    """The children that this process starts before it first calls the yielded function are Ray's.
+
+    Each call has the watchdog note their descendants. It kills them all, and deletes `scratch`.
+    """
+    command = [sys.executable, "-P", __file__, scratch]
+    pipes = subprocess.PIPE
+    with subprocess.Popen(
+        command, stdin=pipes, stdout=pipes, bufsize=0, start_new_session=True
+    ) as dog:
+        assert dog.stdin is not None and dog.stdout is not None
+        ask, answer = dog.stdin.write, dog.stdout.read
+
+        def take_note() -> None:
+            ask(b".")
+            answer(1)
+
+        answer(1)
+        yield take_note
+
+
+def _watch(scratch: str) -> None:
+    driver = psutil.Process(os.getppid())
+    others, family = set(driver.children()), set[psutil.Process]()
+    is_starting = True
+    # Both pipes break when the driver dies.
+    with suppress(OSError, psutil.NoSuchProcess):
+        os.write(1, b".")
+        while True:
+            is_asked = select.select([0], [], [], POLL_SECONDS if is_starting else None)[0]
+            if is_asked and not os.read(0, 1):
+                break
+            if is_starting:
+                family |= set(driver.children()) - others
+            family |= _descendants(family)
+            if is_asked:
+                is_starting = False
+                os.write(1, b".")
+    family |= _descendants(family)
+    for process in family:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while any(map(_lives, family)) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _descendants(processes: set[psutil.Process]) -> set[psutil.Process]:
+    found = set()
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            # Each search reads the whole process table, and finds the grandchildren as well.
+            if process.parent() not in processes:
+                found.update(process.children(recursive=True))
+    return found
+
+
+def _lives(process: psutil.Process) -> bool:
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+if __name__ == "__main__":
+    _watch(sys.argv[1])

@@ -1,0 +1,113 @@
+import os
+import shutil
+from contextlib import nullcontext
+from pathlib import Path
+
+import pytest
+
+import raysim
+
+TOY = Path(__file__).parent / "toy"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_outside_services():
+    """No test reaches the developer's own cluster or AWS account, or a metadata server."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith(("RAY_", "AWS_"))]:
+            patch.delenv(name)
+        patch.setenv("AWS_CONFIG_FILE", os.devnull)
+        patch.setenv("AWS_SHARED_CREDENTIALS_FILE", os.devnull)
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        patch.setenv("AWS_ACCESS_KEY_ID", "test-key-id")
+        patch.setenv("AWS_SECRET_ACCESS_KEY", "test-secret-key")
+        patch.setenv("AWS_DEFAULT_REGION", "us-east-1")
+        yield
+
+
+class Toy:
+    """A copy of the toy study that a test may edit."""
+
+    def __init__(self, folder):
+        shutil.copytree(TOY, folder, ignore=shutil.ignore_patterns("__pycache__"))
+        self.path = folder / "study.toml"
+        self.module = folder / "toy_means.py"
+
+    def __fspath__(self):
+        return str(self.path)
+
+    def add(self, text):
+        self.path.write_text(f"{self.path.read_text()}\n{text}\n")
+
+    def replace(self, old, new):
+        [file] = [file for file in (self.path, self.module) if old in file.read_text()]
+        file.write_text(file.read_text().replace(old, new))
+
+
+@pytest.fixture
+def toy(tmp_path):
+    return Toy(tmp_path / "toy")
+
+
+class InlinePool:
+    """One worker in this process, behind the interface of the pool of actors."""
+
+    size = 1
+
+    def __class_getitem__(cls, _):
+        return cls
+
+    def __init__(self, build, most):
+        self.work, self.tasks = build(), []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        pass
+
+    @property
+    def busy(self):
+        return len(self.tasks)
+
+    def resize(self, waiting, grow):
+        pass
+
+    def openings(self, waiting):
+        return min(waiting, 2 - len(self.tasks))
+
+    def submit(self, task):
+        self.tasks.append(task)
+
+    def wait(self, seconds):
+        from raysim.runner.pool import Done
+
+        task = self.tasks.pop(0)
+        yield Done(task, self.work(task))
+
+
+@pytest.fixture
+def run_inline():
+    """`raysim.run` with all of the runner and the store, but without starting Ray."""
+    from raysim.runner.cluster import Cluster
+
+    def run(study, **options):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("raysim.runner.pool.Pool", InlinePool)
+            here = nullcontext(Cluster("this process", 1))
+            patch.setattr("raysim.workflows.running.connect", lambda *_: here)
+            return raysim.run(study, **{"quiet": True} | options)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def rows_of():
+    """A run's replications and estimates in a fixed order, without their timings."""
+
+    def rows(location):
+        run = raysim.open_run(getattr(location, "location", location))
+        queries = ("SELECT * EXCLUDE seconds FROM replications", "SELECT * FROM estimates")
+        return [run.sql(f"{query} ORDER BY ALL").to_csv(index=False) for query in queries]
+
+    return rows
