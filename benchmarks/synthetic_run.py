@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from raysim.design.study import Study
+from raysim.store.files import chunk_name
 from raysim.store.location import open_folder
 from raysim.store.records import MANIFEST, Journal, Manifest, Revision
 from raysim.store.writing import ChunkWriter
@@ -28,5 +29,5 @@ def write_run(
         for method, rows in replications.groupby("method"):
             own = pd.DataFrame() if estimates is None else estimates[estimates["method"] == method]
             tables = (pa.Table.from_pandas(part, preserve_index=False) for part in (rows, own))
-            writer.write(f"000001-{number:08d}", method, *tables)
+            writer.write(chunk_name(1, number), method, *tables)
     return path

@@ -1,17 +1,5 @@
 -- What each named estimate contributes to each measure. `measures` averages these columns.
-WITH completed AS (
-    SELECT
-        cell, parameter, rep, truth, estimate, se, p,
-        estimate - truth AS error,
-        -- Without a truth, the spread is that of the estimates themselves.
-        estimate - coalesce(truth, 0) AS deviation,
-        se * se AS variance,
-        coalesce(lower, estimate - 1.959963984540054 * se) AS lower,
-        coalesce(upper, estimate + 1.959963984540054 * se) AS upper
-    FROM analysed_estimates
-),
-
-cells AS (
+WITH cells AS (
     SELECT
         cell, parameter,
         count(deviation) AS n,
@@ -21,7 +9,7 @@ cells AS (
         END AS empirical_variance,
         count(variance) AS n_model,
         avg(variance) AS model_variance
-    FROM completed
+    FROM estimate_errors
     GROUP BY cell, parameter
 ),
 
@@ -35,7 +23,7 @@ left_out AS (
         CASE WHEN n_model > 1 THEN sqrt(greatest(
             0, coalesce((n_model * model_variance - variance) / (n_model - 1), model_variance)
         )) END AS model_se_without
-    FROM completed LEFT JOIN cells USING (cell, parameter)
+    FROM estimate_errors LEFT JOIN cells USING (cell, parameter)
 )
 
 SELECT

@@ -57,7 +57,8 @@ def differences(
     tests["differs"] = tests["p_adjusted"] <= alpha
     rows = parts.groupby("sum")[_KEYS].first()
     labels = plain(design.loc[rows["match"]]).convert_dtypes()
-    labels.loc[tests["cells"].to_numpy() > 1, before.factors] = None
+    for name in before.factors:
+        labels[name] = labels[name].mask(tests["cells"].to_numpy() > 1)
     if (rows["parameter"] != NO_PARAMETER).any():
         labels["parameter"] = rows["parameter"].where(rows["parameter"] != NO_PARAMETER).array
     return labelled(labels, rows[["measure"]].join(tests).assign(paired=paired))

@@ -74,6 +74,7 @@ def as_results(
     if has_parameters:
         answered = answered.groupby([rows[name] for name in replication]).transform("any")
     rows["status"] = _status(rows, answered)
+    rows.loc[rows["status"] != "ok", metrics] = np.nan
     rows = rows.assign(**{name: np.nan for name in (*_NUMBERS, "message") if name not in rows})
     replications = rows[[*factors, *REPLICATION_COLUMNS, *([] if has_parameters else metrics)]]
     estimates = rows.loc[(rows["status"] == "ok") & bool(main), [*replication, *ESTIMATE_COLUMNS]]
@@ -90,7 +91,7 @@ def as_results(
 
 
 def _renamed(table: pd.DataFrame, layout: Layout) -> tuple[pd.DataFrame, list[str]]:
-    """Each role's column under the role's name, and any other column of that name out of its way."""
+    """Each role's column under the role's name. Any other column of that name gains a `_`."""
     if table.empty:
         raise RaysimError("The table has no rows.")
     names = {str(name).casefold(): str(name) for name in table.columns}

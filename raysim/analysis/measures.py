@@ -32,6 +32,7 @@ CONVERGENCE = Measure("convergence", "converged", "r.status = 'ok'", "rate")
 """The one measure that counts failed replications too."""
 
 KEPT = Measure("kept replications", "kept", "true", by_default=False)
+"""Its count is that of the replications that every method converged on."""
 
 _OF_ESTIMATES = [
     replace(measure, of_parameter=True)
@@ -54,11 +55,12 @@ _OF_ESTIMATES = [
 
 def catalogue(results: Results) -> dict[str, Measure]:
     """Every measure that these results allow, and the mean of every term under its own name."""
-    has_estimates = results.connection.execute("FROM estimates LIMIT 1").fetchone() is not None
     measures = [
-        *(_OF_ESTIMATES if has_estimates else []),
+        *_of_estimates(results),
         *(measure for metric in results.metrics for measure in _of_metric(metric)),
-        Measure("seconds", "seconds", "r.seconds", by_default=False),
+        Measure(
+            "seconds", "seconds", "CASE WHEN r.status = 'ok' THEN r.seconds END", by_default=False
+        ),
     ]
     found: dict[str, Measure] = {}
     for measure in measures:
@@ -91,6 +93,19 @@ def main_outcomes(known: dict[str, Measure]) -> list[str]:
     names = [measure.name for measure in choose(known, None) if measure != CONVERGENCE]
     main = [name for name in names if name.partition("_")[0] in ("bias", "rmse")]
     return main or names or [CONVERGENCE.name]
+
+
+def _of_estimates(results: Results) -> list[Measure]:
+    def exists(condition: str) -> bool:
+        query = f"SELECT rep FROM estimates WHERE {condition} LIMIT 1"
+        return bool(results.connection.execute(query).fetchall())
+
+    if exists("estimate - truth IS NOT NULL"):
+        return _OF_ESTIMATES
+    if not exists("true"):
+        return []
+    need_truth = ("bias", "relative_bias", "mse", "rmse")
+    return [replace(m, by_default=False) if m.name in need_truth else m for m in _OF_ESTIMATES]
 
 
 def _of_metric(metric: str) -> list[Measure]:

@@ -11,7 +11,7 @@ from raysim.analysis.results import Results
 from raysim.analysis.terms import Terms, named_queries
 from raysim.errors import RaysimError, unknown
 
-_VIEWS = r"\b(design|terms|measures|definitions|estimate_terms|analysed_\w+)\b"
+_VIEWS = r"\b(design|terms|measures|definitions|estimate_terms|estimate_errors|analysed_\w+)\b"
 
 
 def query_text(query: str) -> str:

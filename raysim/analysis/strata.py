@@ -38,7 +38,9 @@ def anova_table(observations: Observations, terms: Sequence[Term], type: int) ->
     for term in terms:
         between = replace(term, factors=term.factors.difference(within))
         strata.setdefault(term.factors.intersection(within), []).append(between)
-    y = y - y.mean()
+    # The means of a constant differ by rounding, which must not pass for an effect.
+    constant = np.ptp(y) <= 1e-12 * np.abs(y).max()
+    y = np.zeros_like(y) if constant else y - y.mean()
     total = float(np.vdot(y, y))
     tables = []
     for factors, members in strata.items():

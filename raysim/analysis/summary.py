@@ -73,13 +73,16 @@ def summarise(
     kept = results.factors if by is None else results.checked("factor", by)
     columns = [*(name for name in kept if name != "method"), "method"]
     chosen = choose(catalogue(results), measures)
-    terms = Terms(results, list(dict.fromkeys([*chosen, CONVERGENCE, KEPT])), drop)
+    counted = [CONVERGENCE, KEPT] if drop == "all" else [CONVERGENCE]
+    terms = Terms(results, list(dict.fromkeys([*chosen, *counted])), drop)
     cells = terms.cells()
     if cells.empty:
         raise RaysimError("There are no replications to summarise yet.")
     groups = numbered(design, columns)
     counts = _counts(cells, groups, drop)
     cells = cells[cells["position"] < len(chosen)].assign(weight=1.0)
+    if absent := [name for name in measures or [] if name not in cells["measure"].unique()]:
+        caveat(f"No replication has a value of {listed(absent)}.")
     if versus is not None:
         cells = _against(cells, results, versus)
         counts = counts.drop(groups[design["method"] == versus], errors="ignore")
@@ -113,12 +116,12 @@ def spread(results: Results, measure: str) -> pd.DataFrame:
 
 def _counts(cells: pd.DataFrame, groups: Integers, drop: Drop) -> pd.DataFrame:
     tried = cells[cells["measure"] == CONVERGENCE.name].set_index("cell")
-    kept = cells[cells["measure"] == KEPT.name].set_index("cell")["n"]
-    kept = kept.reindex(tried.index, fill_value=0)
     converged = (tried["value"] * tried["n"]).round().astype(int)
-    counts = pd.DataFrame({"reps": kept, "failed": tried["n"] - converged})
+    counts = pd.DataFrame({"reps": converged, "failed": tried["n"] - converged})
     if drop == "all":
-        counts["dropped"] = converged - kept
+        kept = cells[cells["measure"] == KEPT.name].set_index("cell")["n"]
+        kept = kept.reindex(tried.index, fill_value=0)
+        counts = counts.assign(reps=kept, dropped=converged - kept)
     return counts.groupby(groups[counts.index]).sum()
 
 

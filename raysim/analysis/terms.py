@@ -54,9 +54,11 @@ class Terms:
         self.results = results
         self._connection = results.connection
         # One thread adds floats in one order, so every call gives the same digits. Joins run as
-        # written, because DuckDB can't tell that the right side is the small one.
+        # written, because DuckDB can't tell that the right side is the small one, and it must
+        # not hold all rows in memory to save a second scan.
         self._connection.execute(
-            "SET threads = 1; SET disabled_optimizers = 'join_order,build_side_probe_side'"
+            "SET threads = 1; "
+            "SET disabled_optimizers = 'join_order,build_side_probe_side,common_subplan'"
         )
         self._define_rows(drop, last_rep)
         self._define_measures(measures)
@@ -114,8 +116,9 @@ class Terms:
         columns: dict[tuple[bool, str], str] = {}
 
         def column(measure: Measure, sql: str) -> str:
-            if not measure.of_parameter and measure.sql != CONVERGENCE.sql:
-                sql = f"CASE WHEN r.status = 'ok' AND {self._kept} THEN {sql} END"
+            # A failed replication's own metrics are NULL already.
+            if self._kept != "true" and not measure.of_parameter and sql != CONVERGENCE.sql:
+                sql = f"CASE WHEN {self._kept} THEN {sql} END"
             return columns.setdefault((measure.of_parameter, sql), f"term{len(columns)}")
 
         definitions = pd.DataFrame(
@@ -126,7 +129,8 @@ class Terms:
             columns=["position", "measure", "rule", "value_term", "spread_term"],
         )
         self._connection.register("definitions", definitions)
-        self._view("estimate_terms", queries["estimate_terms"])
+        for name in "estimate_errors", "estimate_terms":
+            self._view(name, queries[name])
         selects = []
         for of_parameter, keys, source in [
             (
