@@ -7,20 +7,26 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from raysim.errors import NotConverged, RaysimError
+from raysim.version import __version__
 
 if TYPE_CHECKING:
     from raysim.design.scoring import Estimate
     from raysim.workflows.analyse import Run, open_results, open_run
+    from raysim.workflows.fit_result import Fit
+    from raysim.workflows.fitting import fit
     from raysim.workflows.running import prepare, run
+    from raysim.workflows.saved_fit import load_fit
     from raysim.workflows.simulating import simulate
-
-__version__ = "0.1.0"
 
 __all__ = [
     "Estimate",
+    "Fit",
     "NotConverged",
     "RaysimError",
     "Run",
+    "__version__",
+    "fit",
+    "load_fit",
     "open_results",
     "open_run",
     "prepare",
@@ -30,7 +36,10 @@ __all__ = [
 
 _HOMES = {
     "Estimate": "design.scoring",
+    "Fit": "workflows.fit_result",
     "Run": "workflows.analyse",
+    "fit": "workflows.fitting",
+    "load_fit": "workflows.saved_fit",
     "open_results": "workflows.analyse",
     "open_run": "workflows.analyse",
     "prepare": "workflows.running",

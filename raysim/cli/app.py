@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from raysim import __version__
-from raysim.cli import analysing, running
+from raysim.cli import analysing, fitting, running
 from raysim.errors import RaysimError
+from raysim.version import __version__
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -17,6 +17,7 @@ app = typer.Typer(
 )
 app.add_typer(running.app)
 app.add_typer(analysing.app)
+app.add_typer(fitting.app)
 
 
 def _print_version(asked: bool) -> None:

@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+# Naming dict first spares the usual case the slow check against an abstract class.
+MAPPINGS = (dict, Mapping)
+
 
 class Estimate(NamedTuple):
     """One parameter's estimate, with its standard error, interval and p-value if it has them.
@@ -21,7 +24,7 @@ class Estimate(NamedTuple):
 def score_named(estimates: Any, truth: Any) -> dict[str, Estimate]:
     """Set each named estimate beside the true value of that name, if there is one."""
     truth = {} if truth is None else truth
-    if not (isinstance(estimates, dict | Mapping) and isinstance(truth, dict | Mapping)):
+    if not (isinstance(estimates, MAPPINGS) and isinstance(truth, MAPPINGS)):
         raise TypeError(
             "without a `score`, a method returns {'mean': raysim.Estimate(0.1, se=0.2)} "
             "and the generator's truth is {'mean': 0.0}"
@@ -32,7 +35,7 @@ def score_named(estimates: Any, truth: Any) -> dict[str, Estimate]:
     for name, given in estimates.items():
         if isinstance(given, Estimate):
             scored[name] = Estimate(*given[:5], truth.get(name))
-        elif isinstance(given, dict | Mapping):
+        elif isinstance(given, MAPPINGS):
             scored[name] = Estimate(**given, truth=truth.get(name))
         else:
             scored[name] = Estimate(given, truth=truth.get(name))

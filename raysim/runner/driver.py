@@ -1,12 +1,13 @@
 """The loop that plans chunks, hands them to actors, and hands out again what is lost."""
 
+import time
 from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
 from raysim.errors import RaysimError
-from raysim.runner.scheduler import Scheduler
+from raysim.runner.scheduler import Scheduler, pause_seconds
 from raysim.runner.worker import Job, Report, Task, Worker
 from raysim.store.planning import Planner
 
@@ -66,6 +67,7 @@ def drive(
                 shares = [scheduler.take(pool.size) for _ in range(openings - len(tasks))]
                 for task in [*tasks, *map(Task, planner.plan([s for s in shares if s]))]:
                     pool.submit(task)
+            time.sleep(pause_seconds(pool.size))
             for event in pool.wait(0.25):
                 if isinstance(event, Done):
                     scheduler.record(event.result.timings)

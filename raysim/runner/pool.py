@@ -13,8 +13,8 @@ import ray
 from ray import cloudpickle
 from ray.exceptions import RayError, RayTaskError
 
-from raysim import __version__
 from raysim.errors import RaysimError
+from raysim.version import __version__
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -175,6 +175,7 @@ def _actor_class() -> type:
 
     class Actor:
         def start(self, version: str, build: bytes) -> str | None:
+            import gc
             import os
             import socket
 
@@ -182,7 +183,7 @@ def _actor_class() -> type:
                 os.environ[f"{library}_NUM_THREADS"] = "1"
             os.environ["VECLIB_MAXIMUM_THREADS"] = "1"
             try:
-                from raysim import __version__ as found
+                from raysim.version import __version__ as found
             except ImportError:
                 found = "no raysim"
             if found != version:
@@ -197,6 +198,8 @@ def _actor_class() -> type:
             self.work = pickle.loads(build)()
             # Libraries that Ray loaded before this call have already read their variables.
             threadpoolctl.threadpool_limits(1)
+            # The collector would otherwise walk every imported module again and again.
+            gc.freeze()
             return None
 
         def call(self, task: Any) -> Any:

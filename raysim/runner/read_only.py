@@ -2,11 +2,12 @@
 
 import copy
 import dataclasses
-from collections.abc import Mapping
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+
+from raysim.design.scoring import MAPPINGS
 
 
 def read_only(data: Any) -> Any:
@@ -15,12 +16,12 @@ def read_only(data: Any) -> Any:
         view = data.view()
         view.setflags(write=False)
         return view
-    if isinstance(data, float | int | str):
+    if isinstance(data, (float, int, str)):
         return data
-    if isinstance(data, tuple | list):
+    if isinstance(data, (tuple, list)):
         items = map(read_only, data)
         return type(data)(*items) if hasattr(data, "_fields") else type(data)(items)
-    if isinstance(data, dict | Mapping):
+    if isinstance(data, MAPPINGS):
         return {key: read_only(value) for key, value in data.items()}
     if isinstance(data, SimpleNamespace):
         return SimpleNamespace(**read_only(vars(data)))

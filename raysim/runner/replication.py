@@ -11,7 +11,7 @@ import numpy as np
 
 from raysim.design.imports import own_frames
 from raysim.design.program import BoundMethod, Program
-from raysim.design.scoring import Estimate
+from raysim.design.scoring import MAPPINGS, Estimate
 from raysim.design.seeds import Key, Streams, stream_key
 from raysim.design.study import REPLICATION_COLUMNS
 from raysim.errors import NotConverged
@@ -113,7 +113,7 @@ class Replicator:
 
     def _sorted(self, scored: Any) -> tuple[dict[str, float | None], dict[str, Estimate]]:
         """A score's metrics and its named estimates."""
-        if not isinstance(scored, dict | Mapping):
+        if not isinstance(scored, MAPPINGS):
             raise TypeError("`score` must return a mapping of names to numbers")
         metrics, named = {}, {}
         for name, value in scored.items():

@@ -48,6 +48,14 @@ class _Work:
     rows: float = 1.0
 
 
+def pause_seconds(workers: int) -> float:
+    """How long the driver may let reports gather, so that one plan serves many chunks.
+
+    It is a small part of the shortest chunk, and each worker has another one queued.
+    """
+    return SECONDS_PER_WORKER * workers / 10
+
+
 class Scheduler:
     def __init__(self, spans: Iterable[Span]) -> None:
         self._work: dict[tuple[Cell, tuple[str, ...]], _Work] = {}

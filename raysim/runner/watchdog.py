@@ -30,7 +30,8 @@ def watchdog(scratch: str) -> Iterator[Callable[[], None]]:
     with subprocess.Popen(
         command, stdin=pipes, stdout=pipes, bufsize=0, start_new_session=True
     ) as dog:
-        assert dog.stdin is not None and dog.stdout is not None
+        assert dog.stdin is not None
+        assert dog.stdout is not None
         ask, answer = dog.stdin.write, dog.stdout.read
 
         def take_note() -> None:

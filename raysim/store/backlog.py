@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from raysim.design.study import Cell, Study
+from raysim.errors import RaysimError, listed
+from raysim.store.files import plan_number
 from raysim.store.reading import Store
 from raysim.store.records import Chunk, Span
 from raysim.store.status import survey
@@ -67,7 +69,7 @@ def backlog(
     left, planned, restart = Backlog(), _Planned(), set(restart)
     cells = dict.fromkeys(study.cells())
     if store:
-        left.n_plans = len(store.plans)
+        left.n_plans = _count_plans(store)
         plans = map(store.plans.read, range(1, left.n_plans + 1))
         redo: dict[str, tuple[Chunk, set[str]]] = {}
         for part in survey(store, (chunk for plan in plans for chunk in plan.chunks)):
@@ -86,3 +88,15 @@ def backlog(
     methods = tuple(study.methods)
     left.spans = [span for cell in cells for span in planned.gaps(cell, methods, study.reps)]
     return left
+
+
+def _count_plans(store: Store) -> int:
+    # Files are listed first, because another driver may be adding both.
+    files = store.files("replications")
+    count = len(store.plans)
+    if strays := [name for name in files if plan_number(name) > count]:
+        raise RaysimError(
+            f"{store.location} has lost the plans of {listed(strays)}, so resuming could duplicate "
+            "their rows. Restore the plans, or delete these files and repeat the command."
+        )
+    return count

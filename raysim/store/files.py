@@ -1,5 +1,6 @@
 """The names, columns and encoding of a run's Parquet files."""
 
+import re
 from collections.abc import Iterable
 from typing import Literal
 from urllib.parse import quote
@@ -20,6 +21,16 @@ def folder_name(view: View, method: str) -> str:
 
 def file_name(view: View, method: str, chunk: str) -> str:
     return f"{folder_name(view, method)}/{chunk}.parquet"
+
+
+def chunk_name(plan: int, place: int) -> str:
+    return f"{plan:08d}-{place:05d}"
+
+
+def plan_number(file: str) -> int:
+    """The plan that a file is named after, or 0 for a stray, such as a sync tool's copy."""
+    match = re.search(r"/(\d{8,})-\d{5,}\.parquet$", file)
+    return int(match[1]) if match else 0
 
 
 def replications_schema(study: Study, metrics: Iterable[str]) -> pa.Schema:

@@ -8,16 +8,16 @@ from importlib.metadata import version
 
 from pydantic import ValidationError
 
-from raysim import __version__
 from raysim.design.extension import differences, merged
 from raysim.design.study import Study
 from raysim.errors import RaysimError, listed
 from raysim.store.backlog import backlog
-from raysim.store.files import View, encode, estimates_schema, replications_schema
+from raysim.store.files import View, chunk_name, encode, estimates_schema, replications_schema
 from raysim.store.folder import Folder
 from raysim.store.location import open_folder
 from raysim.store.reading import Store
 from raysim.store.records import MANIFEST, Chunk, Journal, Manifest, Plan, Revision, Span
+from raysim.version import __version__
 
 _VIEWS: tuple[View, ...] = ("replications", "estimates")
 
@@ -71,7 +71,7 @@ class Planner:
         if not shares:
             return []
         self._n_plans += 1
-        chunks = [Chunk(f"{self._n_plans:08d}-{i:05d}", spans) for i, spans in enumerate(shares)]
+        chunks = [Chunk(chunk_name(self._n_plans, i), spans) for i, spans in enumerate(shares)]
         if not self._plans.create(self._n_plans, Plan.model_construct(chunks=chunks)):
             raise self._overtaken()
         return chunks

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from raysim.design.study import Study
 from raysim.errors import RaysimError, listed
-from raysim.store.files import View, estimates_schema, folder_name, replications_schema
+from raysim.store.files import View, estimates_schema, folder_name, plan_number, replications_schema
 from raysim.store.location import open_folder
 from raysim.store.records import (
     FORMAT,
@@ -62,7 +62,7 @@ class Store:
         if method is None:
             return [name for method in self.study.methods for name in self.files(view, method)]
         names = list(
-            filter(_is_chunk, self.folder.names(folder_name(view, method), recursive=False))
+            filter(plan_number, self.folder.names(folder_name(view, method), recursive=False))
         )
         if view == "replications":
             return names
@@ -128,9 +128,3 @@ class Store:
             format=ds.ParquetFileFormat(default_fragment_scan_options=options),
             filesystem=self.folder.filesystem,
         )
-
-
-def _is_chunk(name: str) -> bool:
-    """False for a stray file, such as the copy that a sync tool leaves beside the original."""
-    base_name = name.rpartition("/")[2]
-    return base_name.endswith(".parquet") and base_name[:-8].replace("-", "").isdecimal()

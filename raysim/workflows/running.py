@@ -104,9 +104,7 @@ class Request:
             with connect(address, workers) as cluster:
                 console.print(f"Running on {cluster.description}.")
                 with display(console) as show:
-                    progress = drive(
-                        self._job(time_limit), self.planner, cluster.most_workers, show
-                    )
+                    progress = drive(self.job(time_limit), self.planner, cluster.most_workers, show)
         else:
             console.print("Every replication is there already.")
         align_columns(Store(self.location))
@@ -114,7 +112,7 @@ class Request:
             console.print(f"The first error was in {progress.first_error}")
         return progress
 
-    def _job(self, time_limit: float | None) -> Job:
+    def job(self, time_limit: float | None = None) -> Job:
         revision, folder = self.planner.revision, self.planner.folder
         # The run may have more methods, whose code this command need not have.
         study = revision.study.model_copy(update={"methods": self.study.methods})

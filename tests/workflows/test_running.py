@@ -230,3 +230,18 @@ def test_names_with_spaces_quotes_and_accents_work(toy, run_inline, out):
     rows = run.sql('''SELECT DISTINCT "größe ""x""", method FROM replications''')
     assert ("l'été", "../la moyenne") in set(rows.itertuples(index=False))
     assert len(list((out / "replications").iterdir())) == 3
+
+
+def test_a_stray_copy_adds_no_rows(toy, run_inline, out, expected, rows_of):
+    run = run_inline(toy, out=out)
+    original = largest(out / "replications/mean")
+    original.with_stem(f"{original.stem} (copy)").write_bytes(original.read_bytes())
+    assert rows_of(run) == expected
+
+
+def test_files_whose_plan_is_lost_are_named(toy, run_inline, out):
+    run_inline(toy, out=out)
+    last = max((out / "plans").iterdir())
+    last.unlink()
+    with pytest.raises(RaysimError, match=f"lost the plans of .*{last.stem}"):
+        run_inline(toy, out=out)
