@@ -7,7 +7,7 @@ import duckdb
 import numpy as np
 import pandas as pd
 
-from raysim.analysis.results import Results, described, design_frame
+from raysim.analysis.results import Results, caveat, described, design_frame
 from raysim.design.study import ESTIMATE_COLUMNS, REPLICATION_COLUMNS
 from raysim.errors import RaysimError, listed, unknown
 
@@ -64,6 +64,11 @@ def as_results(
         for name in rows.select_dtypes(["number", "bool"]).columns
         if name not in (*factors, *ROLES)
     ]
+    metrics = [] if has_parameters else metrics
+    if unused := [name for name in rows.columns if name not in (*factors, *ROLES, *metrics)]:
+        caveat(
+            f"These columns have no role, and are neither factors nor metrics: {listed(unused)}."
+        )
     numbers = [name for name in _NUMBERS if name in rows]
     for name in [*numbers, *metrics]:
         rows[name] = _numeric(rows[name], layout.columns.get(name, name))
@@ -76,7 +81,7 @@ def as_results(
     rows["status"] = _status(rows, answered)
     rows.loc[rows["status"] != "ok", metrics] = np.nan
     rows = rows.assign(**{name: np.nan for name in (*_NUMBERS, "message") if name not in rows})
-    replications = rows[[*factors, *REPLICATION_COLUMNS, *([] if has_parameters else metrics)]]
+    replications = rows[[*factors, *REPLICATION_COLUMNS, *metrics]]
     estimates = rows.loc[(rows["status"] == "ok") & bool(main), [*replication, *ESTIMATE_COLUMNS]]
 
     connection.register(

@@ -138,7 +138,8 @@ def sql(
     truth: Truth = None,
 ) -> None:
     """Query the views `replications` and `estimates` with DuckDB."""
-    _print(_open(run, factors, columns, truth, None).sql(query), format)
+    with _notes():
+        _print(_open(run, factors, columns, truth, None).sql(query), format)
 
 
 @app.command()

@@ -168,7 +168,8 @@ class Run(Analysis):
                     by.append(name)
             known = [name for name in outcomes if name in catalogue(results)]
             summary = summarise(results, by=by, measures=known[:HEADLINE_MEASURES])
-        return next(summary_pages(summary))
+        page = next(summary_pages(summary))
+        return page if len(self.study.methods) > 1 else page.drop(columns="method")
 
     def diff(self, other: "Run", *, measures: Names = None, alpha: float = 0.05) -> pd.DataFrame:
         """A test of each measure in each cell against `other`. See the column `differs`."""

@@ -167,6 +167,12 @@ def test_empty_cells_and_lost_terms_are_named():
     assert list(table["df"]) == [2, 1, 0, 1, 15]
 
 
+def test_rounding_in_a_constant_is_no_effect():
+    rows = factorial(reps=9, share=0.6).assign(y=0.1)
+    table = open_results(rows, factors=FACTORS).anova(formula="y ~ a + b")
+    assert table[["F", "eta_sq"]].isna().all(axis=None)
+
+
 def test_a_saturated_model_has_no_tests():
     with pytest.warns(Caveat, match="no residual"):
         table = open_results(factorial(), factors=FACTORS).anova(formula="y ~ a * b * c")

@@ -1,6 +1,7 @@
 import pandas as pd
 import pytest
 
+from raysim.analysis.results import Caveat
 from raysim.errors import RaysimError
 from raysim.workflows.analyse import open_results
 
@@ -41,6 +42,13 @@ def test_methods_are_not_paired_without_a_column_of_replications():
     assert found["y_mcse"].item() == pytest.approx(2**0.5)
 
 
+def test_a_column_that_is_not_used_is_named():
+    table = pd.DataFrame({"rep": [1, 2], "y": [0, 2], "z": ["1", "about 2"]})
+    with pytest.warns(Caveat, match="neither factors nor metrics: z"):
+        open_results(table).summary()
+
+
+@pytest.mark.filterwarnings("ignore::raysim.analysis.results.Caveat")
 @pytest.mark.parametrize(
     ("layout", "message"),
     [

@@ -122,6 +122,13 @@ def test_diff_exits_with_1_only_if_something_differs(run, tmp_path):
     assert " paired comparisons differ" in result.stderr
 
 
+def test_a_study_needs_no_factors(tmp_path):
+    rows = pd.DataFrame({"rep": [1, 2, 3], "method": "only", "status": "ok", "y": [1.0, 2, 6]})
+    run = open_run(write_run(tmp_path, [(rows, None)], methods=["only"]))
+    assert run.headline().to_dict("records") == [{"reps": 3, "failed": 0, "y": "3.0 (1.5)"}]
+    assert not run.diff(run)["differs"].any()
+
+
 def test_a_file_is_described_by_flags(tmp_path):
     (tmp_path / "theirs.csv").write_text("n,set,b\n5,1,1\n5,2,3\n")
     flags = ["--factors", "n", "--columns", "rep=set,estimate=b", "--truth", "0.5"]
