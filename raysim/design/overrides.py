@@ -90,9 +90,9 @@ def _levels(name: str, factor: Factor, given: Any) -> Any:
             )
     if factor.named:
         return {level: factor.named[level] for level in levels}
-    # A level keeps the spelling that it has in the study, whether it was typed as 1 or as 1.0.
-    known = {level: level for level in factor.levels}
-    return [float(level) if factor.kind is float else known.get(level, level) for level in levels]
+    if factor.kind is int and not all(float(level).is_integer() for level in levels):
+        return levels
+    return list(map(factor.kind, levels))
 
 
 def _value(given: Any) -> Any:

@@ -4,6 +4,7 @@ import logging
 import os
 import secrets
 import signal
+import socket
 import sys
 import tempfile
 import threading
@@ -18,6 +19,7 @@ from raysim.errors import RaysimError
 from raysim.runner.watchdog import watchdog
 
 OBJECT_STORE_BYTES = 100 * 2**20
+MOST_WORKERS_PER_CORE = 8
 
 PRIVATE_NODE: dict[str, Any] = {
     "include_dashboard": False,
@@ -46,7 +48,13 @@ def connect(address: str | None, workers: int | None) -> AbstractContextManager[
     address = address or os.environ.get("RAY_ADDRESS")
     # To Ray, "local" means a new instance with its public defaults.
     if not address or address == "local":
-        return _embedded(workers or usable_cores())
+        cores = usable_cores()
+        if workers and workers > MOST_WORKERS_PER_CORE * cores:
+            raise RaysimError(
+                f"{workers} workers are too many for this machine's {cores} cores. "
+                "Ask for fewer, or give a cluster's --address."
+            )
+        return _embedded(workers or cores)
     return _attached(address, workers)
 
 
@@ -91,8 +99,8 @@ def private_settings() -> Iterator[str]:
 
 def _reload_settings() -> None:
     """Ray reads its environment once, at import, which may have been long ago."""
-    from ray import _raylet
     from ray._private import ray_constants as constants
+    from ray._raylet import AuthenticationTokenLoader, Config
 
     constants.ENABLE_RAY_CLUSTER = constants.env_bool(
         constants.ENABLE_RAY_CLUSTERS_ENV_VAR, not constants.IS_WINDOWS_OR_OSX
@@ -100,8 +108,8 @@ def _reload_settings() -> None:
     constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = constants.env_bool(
         "RAY_ENABLE_UV_RUN_RUNTIME_ENV", True
     )
-    _raylet.Config.initialize("")
-    _raylet.AuthenticationTokenLoader.instance().reset_cache()
+    Config.initialize("")
+    AuthenticationTokenLoader.instance().reset_cache()
 
 
 @contextmanager
@@ -125,8 +133,22 @@ def _attached(address: str, workers: int | None) -> Iterator[Cluster]:
             "--address takes the head node's HOST:PORT, usually port 6379, or `auto` on a node. "
             "From outside the cluster, start raysim with `ray job submit`."
         )
+    if address != "auto":
+        _knock(address)
     with _connection(address=address):
         yield Cluster(f"the Ray cluster at {address}", workers)
+
+
+def _knock(address: str) -> None:
+    """Ray would try a mistyped address for many minutes."""
+    host, _, port = address.rpartition(":")
+    try:
+        socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+    except (OSError, ValueError, OverflowError) as error:
+        raise RaysimError(
+            f"No Ray cluster answers at {address}. Give its head node as HOST:PORT, or run "
+            "on this machine with neither --address nor RAY_ADDRESS."
+        ) from error
 
 
 @contextmanager

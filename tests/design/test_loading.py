@@ -60,7 +60,7 @@ def test_a_huge_design_is_refused_before_it_is_expanded(toy):
 
 
 def test_set_reaches_levels_settings_and_method_settings(toy):
-    study = study_with(toy, "n=10.0, 30", "shape=wide", "pause=.5", "mean.shrink=0.9")
+    study = study_with(toy, "n=10.0, 3e1", "shape=wide", "pause=.5", "mean.shrink=0.9")
     assert [repr(cell) for cell in study.cells()] == ["(10, 'wide')", "(30, 'wide')"]
     assert study.settings == {"pause": 0.5}
     assert study.methods["mean"].settings == {"shrink": 0.9}

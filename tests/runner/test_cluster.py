@@ -1,13 +1,17 @@
-"""The embedded Ray, watched from outside with strace."""
+"""Choosing a cluster, and the embedded Ray as strace sees it."""
 
 import ipaddress
 import os
 import re
 import shutil
+import socket
 import subprocess
 import sys
 
 import pytest
+
+from raysim import RaysimError
+from raysim.runner.cluster import connect
 
 # If Ray ever did reach out, a network namespace with no route keeps that from leaving the machine.
 SEALED = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
@@ -44,3 +48,16 @@ assert not [name for name in os.environ.keys() - before if "AUTH" in name or "CL
     addresses = {ipaddress.ip_address(text.removeprefix("::ffff:")) for _, text in found}
     assert [address for address in addresses if not address.is_loopback] == []
     assert not (home / ".ray").exists()
+
+
+def test_an_address_where_nothing_listens_is_refused_at_once():
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        address = "{}:{}".format(*unused.getsockname())
+        with pytest.raises(RaysimError, match="No Ray cluster answers"), connect(address, None):
+            pass
+
+
+def test_more_workers_than_the_machine_could_hold_are_refused():
+    with pytest.raises(RaysimError, match="too many"):
+        connect(None, 100_000)

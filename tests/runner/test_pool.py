@@ -1,5 +1,7 @@
 """Runs on a cluster of several nodes on loopback, whose head has no cores."""
 
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -107,3 +109,17 @@ def test_unfit_workers_are_refused(nodes, toy, tmp_path, monkeypatch):
     toy.replace("ddof=1", "ddof=0 ")
     with pytest.raises(RaysimError, match=r"other code .*method mean"):
         request.compute(address=nodes.address)
+
+
+def test_two_drivers_at_once_duplicate_nothing(nodes, toy, tmp_path, run_inline, rows_of):
+    nodes.add(cores=2)
+    out = tmp_path / "run"
+    options = ["--out", out, "--set", "pause=0.1", "--workers", "1", "--address", nodes.address]
+    command = [sys.executable, "-m", "raysim", "run", toy, *options]
+    with ThreadPoolExecutor() as threads:
+        first = threads.submit(subprocess.run, command, capture_output=True, text=True)
+        wait_for_files(out, 1, first)
+        second = subprocess.run(command, capture_output=True, text=True)
+        winner, loser = sorted([first.result(), second], key=lambda result: result.returncode)
+    assert (winner.returncode, loser.returncode) in [(0, 2), (0, 0)], winner.stderr
+    assert rows_of(out) == rows_of(run_inline(toy, out=tmp_path / "at once"))
