@@ -33,6 +33,7 @@ class Climb:
         self.iterations = 0
         self._latent_curvature = parameters.is_latent * likelihood.responses.n_persons / 2
         self._inverse: Floats | None = None
+        self.point: Point
         self._move_to(self._grid_for(x), x)
 
     def run(self, most: int) -> "Climb":

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import get_args
 
 import numpy as np
 
@@ -12,12 +12,12 @@ from raysim.irt.arrays import Floats
 from raysim.irt.climb import Climb, Unaffordable
 from raysim.irt.grid import Grid
 from raysim.irt.likelihood import Likelihood
-from raysim.irt.mhrm import mhrm
+from raysim.irt.mhrm import Averaged, mhrm
 from raysim.irt.model import Model
 from raysim.irt.parameters import MOST_DENSE, Parameters
 from raysim.irt.responses import Responses
-
-Method = Literal["auto", "quadrature", "mhrm"]
+from raysim.irt.scoring import Scores, score
+from raysim.irt.vocabulary import Method, Scoring
 
 # g′H⁻¹g at which to stop: 1e-5 is within 0.003 standard errors of the optimum.
 _TOLERANCE, _PILOT_TOLERANCE = 1e-5, 0.05
@@ -28,17 +28,22 @@ _MOST_SAMPLED_FACTORS = 50
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """A model at its estimates. Only MH-RM has the Monte Carlo errors `mcse` and may lack a grid."""
+    """A model at its estimates x.
+
+    `doubt` is how far each of x may still be from the optimum: the next step on a grid, or the
+    Monte Carlo error of MH-RM, which alone may have no grid and an error in its log-likelihood.
+    """
 
     likelihood: Likelihood
     parameters: Parameters
     x: Floats
-    loglik: float
-    converged: bool
+    doubt: Floats
     iterations: int
+    converged: bool
+    method: Method
     grid: Grid | None
+    loglik: float
     loglik_mcse: float = 0.0
-    mcse: Floats | None = None
 
     @property
     def values(self) -> Floats:
@@ -47,6 +52,9 @@ class Estimate:
     @property
     def model(self) -> Model:
         return self.parameters.model.at(self.values)
+
+    def scores(self, method: Scoring = "eap") -> Scores:
+        return score(self.likelihood, self.values, method, self.grid)
 
 
 def estimate(
@@ -66,52 +74,39 @@ def estimate(
     if not model.allows(parameters.values(x)):
         raise RaysimError("Graded intercepts must fall from first to last. Fix or tie all or none.")
     if not parameters.size:
-        loglik, error = likelihood.loglik(model.values)
-        return Estimate(
-            likelihood, parameters, x, loglik, True, 0, likelihood.grid(model.values), error
-        )
+        return _evaluated(likelihood, parameters, Averaged(x, x, 0, True), "quadrature")
     if method != "mhrm":
         try:
-            climb = _best_start(likelihood, parameters, x).run(max_iterations or _MOST_ITERATIONS)
+            return _on_grids(likelihood, parameters, x, max_iterations or _MOST_ITERATIONS)
         except Unaffordable:
             if method == "quadrature":
                 raise RaysimError(
                     "An accurate grid for this model would not fit in time and memory. "
                     "Use --method mhrm, or fewer correlated factors."
                 ) from None
-        else:
-            point, converged = climb.point, climb.ascent.converged
-            return Estimate(
-                likelihood,
-                parameters,
-                point.x,
-                point.loglik,
-                converged,
-                climb.iterations,
-                climb.grid,
-            )
     if parameters.size > MOST_DENSE or len(model.factors) > _MOST_SAMPLED_FACTORS:
         raise RaysimError(
             f"The model is too large for memory: MH-RM takes up to {MOST_DENSE:,} parameters and "
             f"{_MOST_SAMPLED_FACTORS} factors, and this has {parameters.size:,} and "
             f"{len(model.factors)}. Fit fewer items or fewer correlated factors at once."
         )
-    x, mcse, iterations, converged = mhrm(
-        likelihood, parameters, x, max_iterations or _MOST_MHRM_ITERATIONS
-    )
-    values = parameters.values(x)
-    loglik, error = likelihood.loglik(values)
-    return Estimate(
-        likelihood,
-        parameters,
-        x,
-        loglik,
-        converged,
-        iterations,
-        likelihood.grid(values),
-        error,
-        mcse,
-    )
+    averaged = mhrm(likelihood, parameters, x, max_iterations or _MOST_MHRM_ITERATIONS)
+    return _evaluated(likelihood, parameters, averaged, "mhrm")
+
+
+def _evaluated(
+    likelihood: Likelihood, parameters: Parameters, found: Averaged, method: Method
+) -> Estimate:
+    values = parameters.values(found.x)
+    grid, loglik = likelihood.grid(values), likelihood.loglik(values)
+    return Estimate(likelihood, parameters, *found, method, grid, *loglik)
+
+
+def _on_grids(likelihood: Likelihood, parameters: Parameters, x: Floats, most: int) -> Estimate:
+    climb = _best_start(likelihood, parameters, x).run(most)
+    point, ascent = climb.point, climb.ascent
+    found = point.x, np.abs(ascent.direction), climb.iterations, ascent.converged
+    return Estimate(likelihood, parameters, *found, "quadrature", climb.grid, point.loglik)
 
 
 def _best_start(likelihood: Likelihood, parameters: Parameters, x: Floats) -> Climb:

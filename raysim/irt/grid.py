@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from raysim.irt.arrays import Floats
+from raysim.irt.arrays import Floats, Ints
 from raysim.irt.kernels.curves import GPCM, GRADED
 from raysim.irt.kernels.lanes import padded
 from raysim.irt.model import Model
@@ -22,8 +22,8 @@ _PER_SD, _PER_LOGIT = 1.25, 1.3
 _MOST_POINTS = 2048
 
 # Beyond these, MH-RM is the better way: multiplications for each person, and bytes of tables.
-_MOST_WORK = 2e7
-MOST_BYTES = 2**30
+_MOST_WORK, _MOST_AXES = 1e7, 8
+_MOST_BYTES = 2**30
 
 
 class Layout(Enum):
@@ -66,9 +66,28 @@ def normal_points(counts: tuple[int, ...]) -> tuple[Floats, Floats]:
     axes, widths = zip(*map(axis, counts), strict=True)
     z = np.stack(np.meshgrid(*axes, indexing="ij")).reshape(len(counts), -1)
     squares = (z**2).sum(axis=0)
-    weights = np.exp(sum(np.ix_(*widths)).ravel() - squares / 2)  # type: ignore[union-attr]
+    weights = np.exp(np.ravel(sum(np.ix_(*widths))) - squares / 2)
     inside = squares <= _REACH**2 + 3 * len(counts)
     return z[:, inside], weights[inside] / weights[inside].sum()
+
+
+def lay_out(
+    reduction: Reduction, outer: tuple[Floats, Floats], n_specific: int
+) -> tuple[Floats, Floats, Floats]:
+    """Cross the primary factors' points and weights with a specific axis.
+
+    Returns z[factor, point], where the specific axis varies slowest, the primary weights, padded
+    with zeros to whole vectors, and the specific weights. One primary axis serves all factors.
+    """
+    (points, weights), (inner, inner_weights) = outer, normal_points((n_specific,))
+    z = np.zeros(
+        (len(reduction.primary) + len(reduction.specific), n_specific, padded(len(weights)))
+    )
+    z[reduction.primary, :, : len(weights)] = points[:, None, :]
+    z[reduction.specific] = inner.T
+    outer_weights = np.zeros(z.shape[2])
+    outer_weights[: len(weights)] = weights
+    return z.reshape(len(z), -1), outer_weights, inner_weights
 
 
 def choose_grid(
@@ -78,44 +97,51 @@ def choose_grid(
 
     Returns None if no grid is affordable.
     """
-    latent = model.latent(values)
-    slopes = model.by_factor(model.by_item(values)) * latent.sd
-    primary, linked = reduction.primary, latent.correlated
-    prior = np.ones(len(model.factors))
-
-    def counts(longest: int) -> Floats:
-        return fineness * _counts(model, slopes, prior, longest)
-
-    plain = counts(longest)
-    specific = math.ceil(plain[reduction.specific].max()) if len(reduction.specific) else 1
-    if reduction.factorises and not len(linked):
-        choices = [Grid(Layout.SEPARATE, (padded(math.ceil(plain[primary].max())),), specific)]
-    else:
-        choices = []
-        if reduction.factorises and np.abs(latent.root.diagonal()).min() > 0.01:
+    latent, primary = model.latent(values), reduction.primary
+    linked, choices = latent.correlated, []
+    if not reduction.factorises or len(linked):
+        if len(primary) > _MOST_AXES:
+            return None
+        choices.append(
+            joint_grid(model, values, reduction, longest * reduction.n_branches, fineness)
+        )
+    if reduction.factorises and (not len(linked) or np.abs(latent.root.diagonal()).min() > 0.01):
+        prior = np.ones(len(model.factors))
+        if len(linked):
             prior[linked] = (np.linalg.inv(latent.root) ** 2).sum(axis=0)
-            count = math.ceil(counts(longest)[primary].max())
-            count = padded(count) if len(primary) == 2 else count
-            choices.append(Grid(Layout.COUPLED, (count,), specific))
-            prior[linked] = 1
-        slopes[:, linked] @= latent.root
-        rotated = np.ceil(counts(longest * reduction.n_branches)[primary])
-        choices.append(Grid(Layout.JOINT, tuple(map(int, rotated)), specific))
+        slopes = model.by_factor(model.by_item(values)) * latent.sd
+        counts = _counts(model, slopes, prior, longest, fineness)
+        # Filling the last vector is free, unless the points are crossed many times over.
+        count = int(counts[primary].max())
+        count = count if len(linked) and len(primary) > 2 else padded(count)
+        layout = Layout.COUPLED if len(linked) else Layout.SEPARATE
+        choices.append(Grid(layout, (count,), int(counts[reduction.specific].max(initial=1))))
 
     work = {grid: _work(grid, reduction, longest) for grid in choices}
-    fitting = [g for g in choices if work[g] <= _MOST_WORK and table_bytes(model, g) <= MOST_BYTES]
+    fitting = [
+        g for g in choices if work[g] <= _MOST_WORK and _table_bytes(model, g) <= _MOST_BYTES
+    ]
     return min(fitting, key=work.__getitem__, default=None)
 
 
-def table_bytes(model: Model, grid: Grid) -> float:
+def joint_grid(
+    model: Model, values: Floats, reduction: Reduction, longest: int, fineness: float = 1.0
+) -> Grid:
+    slopes = model.by_factor(model.by_item(values)) @ model.latent(values).scale
+    counts = _counts(model, slopes, np.ones(len(model.factors)), longest, fineness)
+    specific = int(counts[reduction.specific].max(initial=1))
+    return Grid(Layout.JOINT, tuple(counts[reduction.primary].tolist()), specific)
+
+
+def _table_bytes(model: Model, grid: Grid) -> float:
     """The memory that the item curves, tables and counts take on a grid."""
-    slots = 5 + model.width - model.loads.shape[1]
-    return 8.0 * slots * int(model.categories.sum()) * _n_points(grid)
+    return 8.0 * (model.n_slots + 2) * int(model.categories.sum()) * n_points(grid)
 
 
-def _counts(model: Model, slopes: Floats, prior: Floats, longest: int) -> Floats:
+def _counts(model: Model, slopes: Floats, prior: Floats, longest: int, fineness: float) -> Ints:
     """Points for each axis, from the most information that any person can have along it."""
     steps = model.categories[:, None] - 1
+    peak: Floats | float
     if model.family == GPCM:  # The variance of a category that is uniform, at the item's peak.
         peak = steps * (steps + 2) / 12
     else:
@@ -123,12 +149,13 @@ def _counts(model: Model, slopes: Floats, prior: Floats, longest: int) -> Floats
     information = peak * slopes**2
     answered = np.minimum(longest / np.maximum((slopes != 0).sum(axis=0), 1), 1)
     precision = answered * information.sum(axis=0) + prior
-    density = np.sqrt(precision / _PER_SD**2 + 4 * information.max(axis=0) / (2 * _PER_LOGIT) ** 2)
-    density = np.maximum(density, np.sqrt(4 * information.max(axis=0)) / _PER_LOGIT)
-    return np.minimum(_SPAN * density + 2, _MOST_POINTS)  # type: ignore[no-any-return]
+    # One steep item needs more points than its information suggests.
+    steepest = 4 * information.max(axis=0) / _PER_LOGIT**2
+    density = np.sqrt(np.maximum(precision / _PER_SD**2 + steepest / 4, steepest))
+    return np.asarray(np.minimum(fineness * _SPAN * density + 3, _MOST_POINTS), int)
 
 
-def _n_points(grid: Grid) -> float:
+def n_points(grid: Grid) -> float:
     dimensions = len(grid.primary)
     ball = math.pi ** (dimensions / 2) / math.gamma(dimensions / 2 + 1) / 1.7**dimensions
     return min(ball, 1) * math.prod(map(float, grid.primary)) * grid.specific
@@ -136,7 +163,7 @@ def _n_points(grid: Grid) -> float:
 
 def _work(grid: Grid, reduction: Reduction, longest: int) -> float:
     """Roughly the multiplications for one person in one evaluation."""
-    work = _n_points(grid) * reduction.n_branches * (20 + min(longest, 100))
+    work = n_points(grid) * reduction.n_branches * (20 + min(longest, 100))
     if grid.layout == Layout.COUPLED:
-        work += 3 * float(grid.primary[0]) ** min(reduction.n_branches, 20)
+        work += 3 * float(grid.primary[0]) ** reduction.n_branches
     return work

@@ -79,6 +79,22 @@ class Latent:
     def _root(self, angles: Floats) -> Floats:
         root = np.eye(len(self.correlated))
         for (column, row), angle in zip(self.pairs, angles, strict=True):
-            root[row, column] = root[row, row] * np.sin(angle)
-            root[row, row] *= np.cos(angle)
+            _turn(root, row, column, angle)
         return root
+
+
+def angles_of(correlation: Floats) -> Floats:
+    """The angles of a correlation matrix, which may be singular."""
+    root, angles = np.eye(len(correlation)), []
+    for column, row in combinations(range(len(correlation)), 2):
+        left = correlation[row, column] - root[row, :column] @ root[column, :column]
+        room = root[row, row] * root[column, column]
+        angles.append(np.arcsin(np.clip(left / room, -1, 1)) if room > 1e-12 else 0.0)
+        _turn(root, row, column, angles[-1])
+    return np.array(angles)
+
+
+def _turn(root: Floats, row: int, column: int, angle: float) -> None:
+    """Move part of a row's remaining length from the diagonal to a column."""
+    root[row, column] = root[row, row] * np.sin(angle)
+    root[row, row] *= np.cos(angle)

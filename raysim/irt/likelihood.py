@@ -66,10 +66,10 @@ class Likelihood:
         # The log of an unbiased estimate is too low by half its variance.
         return float(loglik + variance / 2), math.sqrt(variance)
 
-    def moments(self, values: Floats, grid: Grid | None, specific: bool) -> tuple[Floats, Floats]:
+    def moments(self, values: Floats, grid: Grid | None) -> tuple[Floats, Floats]:
         """Posterior means and SDs as [person, factor]."""
         if grid:
-            return posterior.moments(self.on(grid), values, specific)
+            return posterior.moments(self.on(grid), values)
         rng = np.random.default_rng(self.seed)
         parts = [sampler.moments(values, rng, 4 * _DRAWS) for sampler in self.samplers(values)]
         means, sds = zip(*parts, strict=True)

@@ -25,7 +25,8 @@ class Lists(NamedTuple):
     def of(cls, owners: Ints, rows: Ints, n_lists: int) -> "Lists":
         """Put each of `rows` in its owner's list."""
         lists = cls.empty(n_lists, len(rows))
-        kernels.distribute(*(np.require(x, np.int32, "CW") for x in (owners, rows)), *lists)
+        owners, rows = (np.require(x, np.int32, ["C", "W"]) for x in (owners, rows))
+        kernels.distribute(owners, rows, *lists)
         return lists
 
     @property

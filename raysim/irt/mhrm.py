@@ -1,9 +1,9 @@
 """Metropolis-Hastings Robbins-Monro estimation (Cai, 2010).
 
 Each iteration moves every person's z by Metropolis-Hastings, takes the gradient g as if z were
-known, and steps x by gain · H⁻¹g. H is the cross-product information, not the complete one, so
-x + H⁻¹g is a nearly unbiased draw of the optimum however much information is missing. The estimate
-is the mean of those draws, and their batch means give its Monte Carlo error.
+known, and steps x by gain · H⁻¹g, with a gain that falls as 1/√iterations. H is the cross-product
+information, not the complete one, so the steps don't crawl however much information is missing.
+The estimate is the mean of x + H⁻¹g (Polyak & Juditsky, 1992), and batch means give its error.
 """
 
 from typing import NamedTuple
@@ -15,8 +15,8 @@ from raysim.irt.likelihood import Likelihood
 from raysim.irt.parameters import Parameters
 from raysim.irt.sampling import Sampler
 
-_WARM_ROUNDS, _ROUND, _WARM_GAIN, _LONGEST_STEP = 8, 20, 0.15, 0.3
-_LEAST_ROUNDS, _BATCHES = 20, 20
+_WARM_ROUNDS, _ROUND, _GAIN, _LONGEST_STEP = 8, 20, 0.15, 0.3
+_LEAST_ROUNDS, _BATCHES = 40, 10
 # Stop when each Monte Carlo error is a tenth of the standard error, or too small to matter.
 _SHARE_OF_SE, _NEGLIGIBLE = 0.1, 0.002
 # How much of its noise a chain keeps in a proposal. Keeping some raises acceptance.
@@ -35,36 +35,50 @@ def mhrm(likelihood: Likelihood, parameters: Parameters, x: Floats, most: int) -
     samplers = list(likelihood.samplers(parameters.values(x)))
     noises = [rng.standard_normal(sampler.mode.shape) for sampler in samplers]
     means: list[Floats] = []
-    for round_ in range(max(most // _ROUND, _WARM_ROUNDS + _LEAST_ROUNDS)):
-        if round_ <= _WARM_ROUNDS:
-            values = parameters.values(x)
-            for sampler, noise in zip(samplers, noises, strict=True):
-                sampler.centre(values)
-                for _ in range(3):
-                    _advance(sampler, values, noise, rng)
-            product = likelihood.cross_product(parameters, x, None, likelihood.ample, draws=32)
-            inverse = parameters.steadied_inverse(product, x, likelihood.responses.n_persons)
+    while True:
+        warm = len(means) - _WARM_ROUNDS
+        if warm <= 0 or (warm.bit_count() == 1 and warm >= _WARM_ROUNDS):
+            inverse = _recentre(likelihood, parameters, x, samplers, noises, rng, warm >= 0)
+        gain = _GAIN / np.sqrt(1 + max(warm, 0))
         draws = np.empty((_ROUND, parameters.size))
-        for k in range(_ROUND):
+        for draw in draws:
             values = parameters.values(x)
-            gradient = sum(
-                _advance(s, values, n, rng) for s, n in zip(samplers, noises, strict=True)
-            )
-            newton = inverse @ (parameters.gather(np.asarray(gradient)) - parameters.penalty(x)[1])
-            draws[k] = x + newton
-            gain = 1 / (1 / _WARM_GAIN + (len(means) * _ROUND + k) * (round_ >= _WARM_ROUNDS))
+            parts = [_advance(s, values, n, rng) for s, n in zip(samplers, noises, strict=True)]
+            gradient = parameters.gather(np.sum(parts, axis=0)) - parameters.penalty(x)[1]
+            newton = inverse @ gradient
+            draw[:] = x + newton
             step = newton * min(gain, _LONGEST_STEP / np.abs(newton).max())
             if parameters.model.allows(parameters.values(x + step)):
                 x = x + step
-        if round_ >= _WARM_ROUNDS:
-            means.append(draws.mean(axis=0))
-        if len(means) >= _LEAST_ROUNDS:
-            batches = [batch.mean(axis=0) for batch in np.array_split(np.array(means), _BATCHES)]
+        means.append(draws.mean(axis=0))
+        if warm >= _LEAST_ROUNDS:
+            kept = np.array(means[_WARM_ROUNDS + warm // 8 :])
+            batches = [batch.mean(axis=0) for batch in np.array_split(kept, _BATCHES)]
             mcse = np.std(batches, axis=0, ddof=1) / np.sqrt(_BATCHES)
-            precise = mcse < np.maximum(_SHARE_OF_SE * np.sqrt(inverse.diagonal()), _NEGLIGIBLE)
-            if precise.all():
-                break
-    return Averaged(np.mean(means, axis=0), mcse, (round_ + 1) * _ROUND, bool(precise.all()))
+            allowed = np.maximum(_SHARE_OF_SE * np.sqrt(inverse.diagonal()), _NEGLIGIBLE)
+            precise, iterations = bool((mcse < allowed).all()), len(means) * _ROUND
+            if precise or iterations >= most:
+                return Averaged(kept.mean(axis=0), mcse, iterations, precise)
+
+
+def _recentre(
+    likelihood: Likelihood,
+    parameters: Parameters,
+    x: Floats,
+    samplers: list[Sampler],
+    noises: list[Floats],
+    rng: np.random.Generator,
+    careful: bool,
+) -> Floats:
+    """Fit the proposals to x, let the chains settle, and return H⁻¹ there."""
+    values = parameters.values(x)
+    for sampler, noise in zip(samplers, noises, strict=True):
+        sampler.centre(values)
+        for _ in range(5):
+            _advance(sampler, values, noise, rng)
+    draws = 128 if careful else 32
+    product = likelihood.cross_product(parameters, x, None, likelihood.ample, draws)
+    return parameters.steadied_inverse(product, x, likelihood.responses.n_persons)
 
 
 def _advance(sampler: Sampler, values: Floats, noise: Floats, rng: np.random.Generator) -> Floats:

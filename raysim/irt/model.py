@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
+from numpy.typing import NDArray
 
 from raysim.errors import RaysimError, unknown
 from raysim.irt.arrays import Bools, Floats, Ints
-from raysim.irt.kernels.curves import GRADED, GUESSING
+from raysim.irt.kernels.curves import GRADED, GUESSING, OWN
 from raysim.irt.latent import Latent
 
 Parameter = Literal["slope", "intercept", "guessing", "mean", "sd", "correlation"]
@@ -71,7 +72,12 @@ class Model:
     @cached_property
     def width(self) -> int:
         """Entries for each item."""
-        return self.loads.shape[1] + int(self.categories.max()) - (self.family != GUESSING)
+        return int(self.loads.shape[1] + self.categories.max()) - (self.family != GUESSING)
+
+    @property
+    def n_slots(self) -> int:
+        """What `kernels.curves` keeps for each category at each point."""
+        return OWN + self.width - int(self.loads.shape[1])
 
     @cached_property
     def n_item_entries(self) -> int:
@@ -85,7 +91,7 @@ class Model:
     def at(self, values: Floats) -> "Model":
         return replace(self, values=values)
 
-    def by_item(self, entries: Floats) -> Floats:
+    def by_item(self, entries: NDArray[Any]) -> NDArray[Any]:
         """The items' part of an array like `values`, as a view [item, parameter]."""
         return entries[: self.n_item_entries].reshape(len(self.items), self.width)
 

@@ -39,7 +39,7 @@ class Ascent:
         self._steps, self._changes = np.empty((2, _MEMORY, size))
         self._shares = np.empty(_MEMORY)
         self._count = 0
-        self.decrement = math.inf
+        self.direction, self.decrement = np.zeros(size), math.inf
 
     @property
     def converged(self) -> bool:
@@ -57,7 +57,7 @@ class Ascent:
         algebra.deflate(self._steps, self._changes, self._count, direction, self._shares)
         direction = precondition(direction)
         algebra.inflate(self._steps, self._changes, self._count, direction, self._shares)
-        self.decrement = float(direction @ point.gradient)
+        self.direction, self.decrement = direction, float(direction @ point.gradient)
         if self.converged:
             return None
         better = _search(objective, point, direction, self.decrement)

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from raysim.irt.arrays import Floats, Singles
+from raysim.irt.arrays import Floats, Ints
 from raysim.irt.kernels import algebra
 from raysim.irt.kernels.curves import GPCM, GUESSING
 from raysim.irt.model import FIXED, Model
@@ -41,7 +43,7 @@ class Parameters:
         self.limit = np.where(is_own, _OWN_LIMIT, LIMIT)
 
     def start(self, responses: Responses) -> Floats:
-        """The model's own values, and intercepts that match the observed shares where it has none."""
+        """The model's own values. Where it has no intercept, one that matches the data."""
         model, values = self.model, self.model.values.copy()
         counts = np.zeros((len(model.items), model.categories.max()))
         counts[np.arange(counts.shape[1]) < model.categories[:, None]] = responses.counts + 0.5
@@ -66,9 +68,9 @@ class Parameters:
 
     def gather(self, by_entry: Floats) -> Floats:
         """Sum derivatives by entries into derivatives by free parameters."""
-        return np.bincount(self.number, by_entry[self.entries], self.size)  # type: ignore[return-value]
+        return np.asarray(np.bincount(self.number, by_entry[self.entries], self.size), float)
 
-    def gather_rows(self, by_entry: Singles) -> Singles:
+    def gather_rows(self, by_entry: NDArray[Any]) -> NDArray[Any]:
         """`gather` for each row of a matrix."""
         order = np.argsort(self.number, kind="stable")
         starts = np.searchsorted(self.number[order], np.arange(self.size))
@@ -93,7 +95,7 @@ class Parameters:
         """
         targets, places, diagonals, shape = self._blocks
         size = shape[0] * shape[1] * shape[2]
-        flat = np.bincount(targets, information.ravel(), size + 1)[:size]
+        flat = np.asarray(np.bincount(targets, information.ravel(), size + 1)[:size], float)
         flat[diagonals] += diagonal
         blocks = flat.reshape(shape)
         flat.reshape(-1, shape[2])[:: shape[0] + 1] += 0.01
@@ -112,11 +114,11 @@ class Parameters:
         The product is nearly singular along a ridge. It also vanishes for an SD or angle at its
         boundary, where the true curvature is of the order √n.
         """
-        ridge = 1e-4 * cross_product.diagonal() + 0.01 + self.is_latent * n_persons**0.5
+        ridge = 1e-4 * cross_product.diagonal() + 0.01 + self.is_latent * n_persons**0.5 / 4
         return np.linalg.inv(cross_product + np.diag(self.penalty(x)[2] + ridge))
 
     @cached_property
-    def _blocks(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, tuple[int, int, int]]:
+    def _blocks(self) -> tuple[Ints, Ints, Ints, tuple[int, int, int]]:
         """Where information, gradients and diagonals go in blocks [slot, slot, block]."""
         width = self.model.width
         n_blocks = int(self.home.max()) // width + 1

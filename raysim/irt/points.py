@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from raysim.irt.arrays import Floats
-from raysim.irt.kernels import algebra, curves
+from raysim.irt.arrays import Floats, Ints, Singles
+from raysim.irt.kernels import algebra
 from raysim.irt.kernels import points as kernels
 from raysim.irt.kernels.lanes import LANES, aligned, padded
 from raysim.irt.model import Model
@@ -40,8 +40,7 @@ class Points:
             np.full(responses.n_items, -1), self.starts, items, self._codes,
         )  # fmt: skip
         self.items = items[: self.starts[-1]]
-        slots = curves.OWN + model.width - model.loads.shape[1]
-        self._curves = aligned(int(model.categories.max()), slots, LANES, dtype=float)
+        self._curves = aligned(int(model.categories.max()), model.n_slots, LANES, dtype=float)
 
     def observe(self, values: Floats, theta: Floats, scores: Floats | None = None) -> Local:
         """The log-likelihood. `scores[cell, parameter, lane]` gets its items' derivatives."""
@@ -64,7 +63,9 @@ class Points:
         size, n = len(self.model.factors), self.n_tiles * LANES
         return Local(np.zeros(n), np.zeros((size, n)), np.zeros((size, size, n)))
 
-    def _arguments(self, values: Floats, theta: Floats) -> tuple:  # type: ignore[type-arg]
+    def _arguments(
+        self, values: Floats, theta: Floats
+    ) -> tuple[int, Ints, Ints, Floats, Ints, Ints, Singles, Floats, Floats]:
         model, whole = self.model, np.zeros((len(theta), self.n_tiles * LANES))
         whole[:, : theta.shape[1]] = theta
         items = model.family, self.responses.first_row, model.loads, model.by_item(values)

@@ -1,4 +1,4 @@
-"""What each person's posterior on the grid gives: EAP scores and derivatives of their likelihood."""
+"""What persons' posteriors on the grid give: EAP scores and derivatives of their likelihood."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -23,8 +23,8 @@ class _Block(NamedTuple):
     posteriors: Singles
 
 
-def moments(quadrature: Quadrature, values: Floats, specific: bool) -> tuple[Floats, Floats]:
-    """Posterior means and SDs as [person, factor]. Specific factors keep their prior unless asked."""
+def moments(quadrature: Quadrature, values: Floats) -> tuple[Floats, Floats]:
+    """Posterior means and SDs as [person, factor]."""
     reduction, latent = quadrature.reduction, quadrature.model.latent(values)
     quadrature.tabulate(values)
     centred = quadrature.theta - latent.mean[:, None]
@@ -40,7 +40,7 @@ def moments(quadrature: Quadrature, values: Floats, specific: bool) -> tuple[Flo
             for k, factor in enumerate(reduction.primary):
                 own = batch.posteriors[k % n_branches :: n_branches]
                 sums_[factor, start : start + len(own)] = own @ powers[factor, : quadrature.width]
-            if specific and len(reduction.specific):
+            if len(reduction.specific):
                 for group, persons, posteriors in _blocks(quadrature, shard, inner, outer, batch):
                     if group < len(reduction.specific):
                         factor = reduction.specific[group]
@@ -57,7 +57,7 @@ def person_logliks(quadrature: Quadrature, values: Floats) -> Floats:
         for shard in quadrature.shards
         for batch in quadrature.batches(shard, quadrature.forward(shard)[1])
     ]
-    return np.concatenate(units).reshape(-1, quadrature.n_branches).sum(axis=1)
+    return np.asarray(np.concatenate(units).reshape(-1, quadrature.n_branches).sum(axis=1))
 
 
 def person_gradients(quadrature: Quadrature, values: Floats) -> Singles:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal, get_args
+from typing import get_args
 
 import numpy as np
 
@@ -11,11 +11,8 @@ from raysim.irt.arrays import Bools, Ints
 from raysim.irt.constraints import Constraint, Fix, Free, Prior, Tie, constrain
 from raysim.irt.kernels import curves
 from raysim.irt.model import Model
+from raysim.irt.vocabulary import ItemType, StructureName
 
-ItemType = Literal["rasch", "1pl", "2pl", "3pl", "graded", "gpcm"]
-StructureName = Literal[
-    "unidimensional", "uncorrelated", "correlated", "within", "bifactor", "testlet", "two-tier"
-]
 Groups = Mapping[str, Sequence[str]]
 
 GUESSING_PRIOR = Prior("guessing", mean=-1.4, sd=0.5)
@@ -33,6 +30,12 @@ class Structure:
     factors: Groups
     correlated: Sequence[str] = field(default=(), kw_only=True)
     equal_slopes: bool = field(default=False, kw_only=True)
+
+
+def family_of(itemtype: ItemType) -> int:
+    if itemtype not in get_args(ItemType):
+        raise unknown("item type", itemtype, get_args(ItemType))
+    return _FAMILIES.get(itemtype, curves.LOGISTIC)
 
 
 def named_structure(
@@ -84,21 +87,16 @@ def build_model(
     constraints: Sequence[Constraint] = (),
 ) -> Model:
     """The model of a structure and an item type, with further constraints on top."""
-    if itemtype not in get_args(ItemType):
-        raise unknown("item type", itemtype, get_args(ItemType))
     factors = list(structure.factors)
     if strangers := set(structure.correlated).difference(factors):
         raise unknown("factor", min(strangers), factors)
     correlated = [factors.index(name) for name in set(structure.correlated)]
-    family = _FAMILIES.get(itemtype, curves.LOGISTIC)
-    model = Model.of(family, items, factors, categories, _pattern(structure, items), correlated)
+    pattern = _pattern(structure, items)
+    model = Model.of(family_of(itemtype), items, factors, categories, pattern, correlated)
 
     rules: list[Constraint] = []
     if structure.equal_slopes:
-        ties, slopes = model.ties.copy(), model.entries("slope")
-        ties[slopes] = slopes - slopes % model.width
-        model = replace(model, ties=ties)
-        rules.append(Free("sd", factors=factors[1:]))
+        model = with_equal_slopes(model, factors[1:])
     if itemtype == "rasch":
         rules += [Fix("slope", 1.0), Free("sd")]
     elif itemtype == "1pl":
@@ -106,6 +104,13 @@ def build_model(
     elif itemtype == "3pl":
         rules.append(GUESSING_PRIOR)
     return constrain(model, [*rules, *constraints])
+
+
+def with_equal_slopes(model: Model, scaled: Sequence[str]) -> Model:
+    """Tie each item's slopes together, and free the variances of the `scaled` factors."""
+    ties, slopes = model.ties.copy(), model.entries("slope")
+    ties[slopes] = slopes - slopes % model.width
+    return constrain(replace(model, ties=ties), [Free("sd", factors=scaled)])
 
 
 def _pattern(structure: Structure, items: Sequence[str]) -> Bools:
@@ -118,7 +123,7 @@ def _pattern(structure: Structure, items: Sequence[str]) -> Bools:
             raise RaysimError(f"The factor {factor!r} has no items. Give it some, or remove it.")
         pattern[[place[item] for item in members], f] = True
     if not (loaded := pattern.any(axis=1)).all():
-        idle = listed(items[j] for j in np.flatnonzero(~loaded))
+        idle = listed(items[j] for j in np.flatnonzero(~loaded).tolist())
         raise RaysimError(f"No factor has the items {idle}. Add them to one, or ignore them.")
     return pattern
 

@@ -12,9 +12,9 @@ import numpy as np
 
 from raysim.irt.arrays import Floats, Singles
 from raysim.irt.coupling import Coupling
-from raysim.irt.grid import Grid, Layout, normal_points
+from raysim.irt.grid import Grid, Layout, lay_out, normal_points
 from raysim.irt.kernels import curves, sums
-from raysim.irt.kernels.lanes import LANES, aligned, padded
+from raysim.irt.kernels.lanes import LANES, aligned
 from raysim.irt.lists import Lists
 from raysim.irt.model import FIXED, Model
 from raysim.irt.reduction import Reduction
@@ -54,21 +54,16 @@ class Quadrature:
         self.n_branches = 1 if joint else reduction.n_branches
         self.first_row = shards[0].responses.first_row
 
-        outer, weights = normal_points(grid.primary)
-        inner, inner_weights = normal_points((grid.specific,))
-        self.width = padded(len(weights))
-        self.prior = np.zeros((1, self.width), np.float32)
-        self.prior[0, : len(weights)] = weights
-        self.log_weights = np.log(inner_weights).astype(np.float32)
-        z = np.zeros((len(model.factors), grid.specific, self.width))
-        z[reduction.primary, :, : len(weights)] = outer[:, None, :]
-        z[reduction.specific] = inner.T
-        self.z = self.theta = z.reshape(len(z), -1)
+        self.z, outer, inner = lay_out(reduction, normal_points(grid.primary), grid.specific)
+        self.theta, self.width = self.z, len(outer)
+        self.prior, self.log_weights = (
+            outer[None].astype(np.float32),
+            np.log(inner, dtype=np.float32),
+        )
         self.coupling: Coupling | None = None
 
         rows, points = int(self.first_row[-1]), self.z.shape[1]
-        slots = curves.OWN + model.width - model.loads.shape[1]
-        self.curves = aligned(rows, slots, points, dtype=np.float64)
+        self.curves = aligned(rows, model.n_slots, points, dtype=np.float64)
         self.curves.fill(0)
         self.table = aligned(rows, points)
         self._scores = aligned(model.width + 1, int(model.categories.max()) * points, dtype=float)

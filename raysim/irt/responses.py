@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from raysim.irt.arrays import Ints
+from raysim.irt.arrays import Bools, Ints
 from raysim.irt.kernels import lists as kernels
 from raysim.irt.lists import Lists
 
@@ -29,7 +29,7 @@ class Responses:
         if (codes >= np.diff(first_row).astype(codes.dtype)).any():
             raise ValueError("A response lies outside its item's categories.")
         lists = Lists.empty(len(codes), int(np.count_nonzero(codes >= 0)))
-        kernels.from_matrix(np.require(codes, np.int8, "CW"), first_row, *lists)
+        kernels.from_matrix(np.require(codes, np.int8, ["C", "W"]), first_row, *lists)
         return cls(lists, first_row)
 
     @classmethod
@@ -49,6 +49,11 @@ class Responses:
     @property
     def n_persons(self) -> int:
         return self.lists.n_lists
+
+    @property
+    def n_respondents(self) -> int:
+        """Persons with at least one response."""
+        return int(np.count_nonzero(self.lists.lengths))
 
     @property
     def n_items(self) -> int:
@@ -71,8 +76,19 @@ class Responses:
         kernels.tally(self.lists.listed, counts)
         return counts
 
+    def matrix(self) -> Ints:
+        """The responses as `codes[person, item]`, with −1 for missing."""
+        codes = np.full((self.n_persons, self.n_items), -1, np.int8)
+        kernels.to_matrix(*self.lists, self.item_of_row, self.first_row, codes)
+        return codes
+
     def take(self, persons: Ints) -> "Responses":
         return replace(self, lists=self.lists.take(persons))
+
+    def only(self, items: Bools) -> "Responses":
+        """The same persons and items, with the responses to the other items missing."""
+        halves = self.lists.split(items[self.item_of_row].astype(np.int32), 2)
+        return replace(self, lists=halves.take(2 * np.arange(self.n_persons) + 1))
 
     def thinned(self, size: int) -> "Responses":
         """A fixed random sample of at most `size` persons."""

@@ -10,12 +10,13 @@ from raysim.irt.model import Model
 from raysim.irt.points import Points, find_modes, log_posterior
 from raysim.irt.responses import Responses
 
-# A proposal is wider than the Laplace approximation, since a posterior's tails are heavier.
-_WIDENING = 1.2
+# A posterior's tails are heavier than its Laplace approximation's, so normal noise e is stretched
+# to c · sinh(e / c).
+_BEND = 2.2
 
 
 class Sampler:
-    """Normal proposals around the posterior modes of a batch of persons: z = mode + root · noise."""
+    """Proposals around a batch of persons' posterior modes, made from standard normal noise."""
 
     def __init__(self, model: Model, responses: Responses, values: Floats) -> None:
         self.model, self.points = model, Points(model, responses)
@@ -30,16 +31,17 @@ class Sampler:
         )
         variances, axes = np.linalg.eigh(covariance.T)
         # No direction needs to be wider than the prior.
-        sds = np.minimum(_WIDENING * np.sqrt(np.abs(variances)), 1.05)
+        sds = np.minimum(np.sqrt(np.abs(variances)), 1)
         self._root = np.ascontiguousarray((axes * sds[:, None, :]).transpose(1, 2, 0))
         self._log_volume = np.log(sds).sum(axis=1)
 
     def draw(self, values: Floats, noise: Floats, scores: bool = False) -> tuple[Floats, ...]:
         """z, the log of likelihood · prior / proposal there, and the derivative by θ."""
-        z = self.mode + np.einsum("fgn,gn->fn", self._root, noise)
+        z = self.mode + np.einsum("fgn,gn->fn", self._root, _BEND * np.sinh(noise / _BEND))
         theta = self.model.latent(values).theta(z)
         loglik, pull, _ = self.points.observe(values, theta, self._scores if scores else None)
-        return z, loglik + self._log_volume + (noise**2 - z**2).sum(axis=0) / 2, pull
+        log_ratio = (noise**2 - z**2) / 2 + np.log(np.cosh(noise / _BEND))
+        return z, loglik + self._log_volume + log_ratio.sum(axis=0), pull
 
     def complete_gradient(self, values: Floats, noise: Floats) -> tuple[Floats, Floats]:
         """The gradient by every entry if z were known, and the log weights of that z."""
@@ -58,31 +60,30 @@ class Sampler:
         self, values: Floats, rng: np.random.Generator, draws: int
     ) -> tuple[Floats, Floats]:
         """Posterior means and SDs as [person, factor]."""
-        latent, mass, first, second = self.model.latent(values), 0.0, 0.0, 0.0
+        latent, sums = self.model.latent(values), np.zeros((3, *self.mode.shape))
         for z, weights, _ in self._weighted(values, rng, draws, scores=False):
             theta = latent.theta(z)
-            mass, first, second = (
-                mass + weights,
-                first + weights * theta,
-                second + weights * theta**2,
-            )
-        mean = np.divide(first, mass)
-        return mean.T, np.sqrt(np.maximum(second / mass - mean**2, 0)).T
+            sums += np.broadcast_arrays(weights, weights * theta, weights * theta**2)
+        mean, square = sums[1:] / sums[0]
+        return mean.T, np.sqrt(np.maximum(square - mean**2, 0)).T
 
     def person_gradients(self, values: Floats, rng: np.random.Generator, draws: int) -> Singles:
         """The derivatives of each person's log-likelihood, as [person, entry]."""
         model, latent, n = self.model, self.model.latent(values), self.mode.shape[1]
         lanes, mass = np.zeros((2, self.points.n_tiles * LANES))
-        by_cell, by_latent = np.zeros(self._scores.shape), 0.0
+        by_cell, by_latent = (
+            np.zeros(self._scores.shape),
+            np.zeros((len(values) - model.n_item_entries, n)),
+        )
         for z, weights, pull in self._weighted(values, rng, draws, scores=True):
             lanes[:n] = weights
             mass += lanes
             by_cell += self._scores * lanes.reshape(-1, 1, LANES)[self._tile]
-            by_latent = by_latent + weights * latent.gradient(z, pull)
+            by_latent += weights * latent.gradient(z, pull)
         by_item = np.zeros((self.points.n_tiles, LANES, len(model.items), model.width))
         by_item[self._tile, :, self.points.items] = by_cell.swapaxes(1, 2)
-        sums = np.concatenate((by_item.reshape(len(mass), -1)[:n], np.transpose(by_latent)), axis=1)
-        return (sums / mass[:n, None]).astype(np.float32)  # type: ignore[no-any-return]
+        sums = np.concatenate((by_item.reshape(len(mass), -1)[:n], by_latent.T), axis=1)
+        return (sums / mass[:n, None]).astype(np.float32)
 
     def _weighted(
         self, values: Floats, rng: np.random.Generator, draws: int, scores: bool

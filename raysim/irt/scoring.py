@@ -1,6 +1,6 @@
 """Persons' scores and their standard errors."""
 
-from typing import Literal, NamedTuple, get_args
+from typing import NamedTuple, get_args
 
 import numpy as np
 
@@ -18,17 +18,16 @@ from raysim.irt.points import (
     log_posterior,
     transformed,
 )
-
-Scoring = Literal["eap", "map", "ml", "wle"]
+from raysim.irt.vocabulary import Scoring
 
 # ML and WLE get this much prior precision, which stops a score that runs off without moving any
 # other. A standard error above `_UNDETERMINED` then shows that the responses don't determine it.
 _RIDGE, _UNDETERMINED = 1e-8, 100.0
-_MOST_MODAL_FACTORS = 100
+_MOST_MODAL_FACTORS, _STEP = 100, 1e-4
 
 
 class Scores(NamedTuple):
-    """Arrays [person, factor]."""
+    """Arrays [person, factor], with NaN for a person without responses."""
 
     theta: Floats
     se: Floats
@@ -42,15 +41,20 @@ def score(
     EAP is the posterior mean and MAP its mode. ML maximises the likelihood: it is infinite for an
     extreme pattern, and NaN for a factor with no responses. WLE weighs the likelihood by the root
     of the information's determinant, which is Warm's estimator for Rasch, 2PL and GPCM items.
+    The standard error of a mode comes from the curvature there.
     """
     if method not in get_args(Scoring):
         raise unknown("scoring method", method, get_args(Scoring))
     model = likelihood.model
     if method == "eap":
-        return Scores(*likelihood.moments(values, grid or likelihood.grid(values), specific=True))
-    if len(model.factors) > _MOST_MODAL_FACTORS:
+        theta, se = likelihood.moments(values, grid or likelihood.grid(values))
+    elif len(model.factors) <= _MOST_MODAL_FACTORS:
+        theta, se = _modal(likelihood, values, method)
+    else:
         raise RaysimError(f"{method.upper()} takes up to {_MOST_MODAL_FACTORS} factors. Use EAP.")
-    return _modal(likelihood, values, method)
+    absent = likelihood.responses.lists.lengths == 0
+    theta[absent] = se[absent] = np.nan
+    return Scores(theta, se)
 
 
 def _modal(likelihood: Likelihood, values: Floats, method: Scoring) -> Scores:
@@ -84,6 +88,10 @@ def _weighted(model: Model, values: Floats, method: Scoring) -> Target:
         if method == "ml":
             return Local(value, gradient, curvature + ridge)
         weight = points.jeffreys(values, theta, _RIDGE)
-        return Local(value + weight.value, gradient + weight.gradient, weight.curvature)
+        nudged = (theta + _STEP * along[:, None] for along in np.eye(len(theta)))
+        slopes = np.array([points.jeffreys(values, near, _RIDGE).gradient for near in nudged])
+        bend = (slopes - weight.gradient) / _STEP
+        curvature = curvature + ridge - (bend + bend.swapaxes(0, 1)) / 2
+        return Local(value + weight.value, gradient + weight.gradient, curvature)
 
     return target

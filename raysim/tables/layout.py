@@ -27,6 +27,11 @@ class Layout:
     encoding: str | None = None
     sheet: str | None = None
 
+    def __post_init__(self) -> None:
+        for name in ("ignore", "missing"):
+            if isinstance(value := getattr(self, name), str | int | float):
+                object.__setattr__(self, name, (value,))
+
     def read(self, path: str | Path) -> pd.DataFrame:
         """Where every column is an item, a row of empty cells is a person without responses."""
         return read_table(

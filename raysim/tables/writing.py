@@ -44,8 +44,12 @@ def render(frame: pd.DataFrame, format: Format | str = Format.TABLE) -> str:
 def write(frame: pd.DataFrame, path: str | Path) -> None:
     """Save `frame` in the format that the suffix names, whole or not at all."""
     path = checked_destination(path)
-    content = _FILES[path.suffix.lower()](frame)
-    target = path.resolve()
+    write_whole(path, _FILES[path.suffix.lower()](frame))
+
+
+def write_whole(path: Path, content: str | bytes) -> None:
+    """Replace a file's content, whole or not at all."""
+    target = path.expanduser().resolve()
     draft = target.with_name(f".{uuid4().hex}.tmp")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -86,10 +90,11 @@ def _without_formulas(texts: "pd.Series[str]") -> "pd.Series[str]":
 
 
 def _json(frame: pd.DataFrame) -> str:
-    rows = [
-        json.dumps(_plain(row), ensure_ascii=False, default=str) for row in frame.to_dict("records")
-    ]
-    return "[" + ",\n ".join(rows) + "]\n"
+    return "[" + ",\n ".join(map(as_json, frame.to_dict("records"))) + "]\n"
+
+
+def as_json(value: object, indent: int | None = None) -> str:
+    return json.dumps(_plain(value), ensure_ascii=False, default=str, indent=indent)
 
 
 def _plain(value: Any) -> Any:

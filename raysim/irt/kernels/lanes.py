@@ -12,14 +12,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import intrinsic, lower_builtin, models, register_model
+from numba.extending import lower_builtin, models, register_model
 from numpy.typing import DTypeLike, NDArray
 
 LANES = 16
 Lanes: TypeAlias = Any
+intrinsic: Callable[[Callable[..., Any]], Callable[..., Lanes]] = extending.intrinsic
 
 
 def padded(count: int) -> int:

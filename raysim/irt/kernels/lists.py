@@ -22,6 +22,14 @@ def from_matrix(codes: Ints, first_row: Ints, starts: Ints, rows: Ints) -> None:
 
 
 @kernel
+def to_matrix(starts: Ints, rows: Ints, item_of_row: Ints, first_row: Ints, codes: Ints) -> None:
+    for person in range(len(codes)):
+        for k in range(starts[person], starts[person + 1]):
+            item = item_of_row[rows[k]]
+            codes[person, item] = rows[k] - first_row[item]
+
+
+@kernel
 def distribute(owners: Ints, entries: Ints, starts: Ints, rows: Ints) -> None:
     """Put each entry in its owner's list, keeping their order. `starts` comes in as zeros."""
     for k in range(len(owners)):
@@ -72,7 +80,7 @@ def find_patterns(
 
     Writes the patterns as lists of rows, and the old lists as lists of patterns. Returns how many
     patterns there are. A pattern's key is the sum of its rows' random 64-bit `salt`. `slots` is an
-    empty hash table of (key, pattern + 1); `keys` (zeros) and `touched` have a place for each group.
+    empty hash table of (key, pattern + 1); `keys` (zeros) and `touched` have one place a group.
     """
     n_patterns = size = new_size = pattern_starts[0] = new_starts[0] = 0
     mask = len(slots) - 1

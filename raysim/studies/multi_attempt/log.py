@@ -15,7 +15,7 @@ SKIPPED = -1
 
 @dataclass(frozen=True)
 class Log:
-    """One row for each item that a student saw, student by student and in order, with ids counted from 0.
+    """One row for each item that a student saw, student by student and in order. Ids count from 0.
 
     `correct` is 1, 0 or `SKIPPED`. `required` marks a row that could not have been skipped.
     """

@@ -14,7 +14,6 @@ from raysim.irt.kernels.compiling import kernel
 from raysim.irt.model import Model
 from raysim.irt.presets import Structure, build_model
 from raysim.irt.responses import Responses
-from raysim.irt.scoring import score
 from raysim.studies.multi_attempt.log import SKIPPED, Abilities, Log, Truth
 
 Loading = Literal["separate", "additive"]
@@ -40,7 +39,7 @@ def sequential(
     fit = estimate(model, sequential_responses(log))
     if not fit.converged:
         raise NotConverged(f"No optimum after {fit.iterations} iterations.")
-    theta, se = score(fit.likelihood, fit.values, "eap", fit.grid)
+    theta, se = fit.scores()
     stayed_away = np.ones(log.n_persons, bool)
     stayed_away[log.person[log.visit == 2]] = False
     theta[stayed_away, 1] = se[stayed_away, 1] = np.nan

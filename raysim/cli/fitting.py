@@ -1,0 +1,131 @@
+"""`raysim fit` and `score`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from raysim.cli import data_options as data
+from raysim.errors import RaysimError
+from raysim.irt.vocabulary import ItemType, Method, Scoring, StructureName
+from raysim.tables.formats import Format
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+app = typer.Typer()
+
+ScoringOption = Annotated[Scoring, typer.Option(case_sensitive=False, help="The kind of score.")]
+FormatOption = Annotated[Format, typer.Option(help="How to print the result.")]
+
+
+@app.command()
+def fit(
+    context: typer.Context,
+    file: data.File,
+    model: Annotated[StructureName, typer.Option(case_sensitive=False)] = "unidimensional",
+    itemtype: Annotated[ItemType, typer.Option(case_sensitive=False)] = "2pl",
+    items: Annotated[
+        Path | None, typer.Option(metavar="MAP", help="A table of item, domain and testlet.")
+    ] = None,
+    id: data.Id = None,
+    item: data.Item = None,
+    response: data.Response = None,
+    ignore: data.Ignore = None,
+    missing: data.Missing = None,
+    encoding: data.Encoding = None,
+    sheet: data.Sheet = None,
+    se: Annotated[bool, typer.Option("--se", help="Add standard errors of parameters.")] = False,
+    m2: Annotated[
+        bool,
+        typer.Option("--m2", help="Add M2* and its indices, reliabilities, PRMSE and person fit."),
+    ] = False,
+    scores: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write every person's scores here.")
+    ] = None,
+    scoring: ScoringOption = "eap",
+    save: Annotated[
+        Path | None, typer.Option(metavar="FIT.json", help="Keep the fit for `raysim score`.")
+    ] = None,
+    method: Annotated[
+        Method, typer.Option(case_sensitive=False, help="auto: a grid if affordable, else MH-RM.")
+    ] = "auto",
+    max_iterations: Annotated[int | None, typer.Option(min=1)] = None,
+    seed: Annotated[int, typer.Option(min=0, help="For MH-RM.")] = 0,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Fit an item response model to a file, and score its persons."""
+    from raysim.tables.writing import checked_destination, write
+    from raysim.workflows import fit_summary, fitting
+
+    _refuse_overwriting([file, items], [scores, save])
+    if scores:
+        checked_destination(scores)
+    result = fitting.fit(
+        file,
+        model=model,
+        itemtype=itemtype,
+        items=items,
+        method=method,
+        max_iterations=max_iterations,
+        seed=seed,
+        **data.layout(context),
+    )
+    if save:
+        result.save(save)
+    if scores:
+        table = result.scores(scoring)
+        write(_with_ids(table.assign(**result.person_fit()) if m2 else table), scores)
+    print(fit_summary.rendered(result, format, se=se, m2=m2), end="", flush=True)
+    for note in fit_summary.notes(result):
+        print(note, file=sys.stderr)
+
+
+@app.command()
+def score(
+    context: typer.Context,
+    saved: Annotated[Path, typer.Argument(metavar="FIT.json", help="From `raysim fit --save`.")],
+    file: data.File,
+    id: data.Id = None,
+    item: data.Item = None,
+    response: data.Response = None,
+    ignore: data.Ignore = None,
+    missing: data.Missing = None,
+    encoding: data.Encoding = None,
+    sheet: data.Sheet = None,
+    scoring: ScoringOption = "eap",
+    out: Annotated[
+        Path | None, typer.Option("--out", "--scores", metavar="FILE", help="Default: print them.")
+    ] = None,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Score new persons with a saved fit."""
+    from raysim.tables.writing import checked_destination, render, write
+    from raysim.workflows.saved_fit import load_fit
+
+    _refuse_overwriting([file, saved], [out])
+    if out:
+        checked_destination(out)
+    table = _with_ids(load_fit(saved).score(file, scoring, **data.layout(context)))
+    if out:
+        write(table, out)
+    else:
+        print(render(table, format), end="")
+
+
+def _with_ids(scores: "pd.DataFrame") -> "pd.DataFrame":
+    """The ids as a first column. Without an id column, that is the row below the header."""
+    if scores.index.name is None:
+        scores = scores.set_axis(scores.index + 1).rename_axis("row")
+    return scores.reset_index(allow_duplicates=True)
+
+
+def _refuse_overwriting(inputs: list[Path | None], outputs: list[Path | None]) -> None:
+    taken = {path.expanduser().resolve() for path in inputs if path}
+    for path in filter(None, outputs):
+        if path.expanduser().resolve() in taken:
+            raise RaysimError(
+                f"{path} is already one of this command's files. Choose another name."
+            )
+        taken.add(path.expanduser().resolve())

@@ -1,0 +1,1 @@
+"""How well item parameters and abilities are recovered, for any model of the engine."""

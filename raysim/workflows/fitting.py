@@ -1,0 +1,116 @@
+"""`raysim.fit`: from a table of responses to a fitted model."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from raysim.errors import RaysimError, listed
+from raysim.irt.constraints import Constraint
+from raysim.irt.estimation import estimate
+from raysim.irt.presets import (
+    Groups,
+    Structure,
+    build_model,
+    family_of,
+    named_structure,
+)
+from raysim.irt.vocabulary import ORDERED, ItemType, Method, StructureName
+from raysim.tables.item_map import ItemMap, map_items, read_item_map
+from raysim.tables.layout import Layout
+from raysim.tables.responses import code_responses
+from raysim.workflows.calibration import Table, as_frame, engine_responses
+from raysim.workflows.fit_result import Fit
+
+
+def fit(
+    data: Table,
+    *,
+    model: StructureName | Structure = "unidimensional",
+    itemtype: ItemType = "2pl",
+    items: pd.DataFrame | str | PathLike[str] | None = None,
+    constraints: Sequence[Constraint] = (),
+    id: str | None = None,
+    item: str | None = None,
+    response: str | None = None,
+    ignore: Sequence[str] = (),
+    missing: Sequence[str | float] = (),
+    encoding: str | None = None,
+    sheet: str | None = None,
+    method: Method = "auto",
+    max_iterations: int | None = None,
+    seed: int = 0,
+) -> Fit:
+    """Fit an item response model by marginal maximum likelihood.
+
+    Args:
+        data: A data frame, array or file, wide (a column for each item) or long (a row for each
+            response).
+        model: A named structure, which takes its domains and testlets from `items`, or your own.
+        itemtype: The response function of all items.
+        items: The item map, with the columns item, domain and optionally testlet.
+        constraints: `Fix`, `Free`, `Tie` and `Prior` rules, applied in order.
+        id: The column of persons' ids.
+        item: A long table's column of item names.
+        response: A long table's column of responses.
+        ignore: Columns that are not items.
+        missing: Codes that mean no response.
+        encoding: Of a text file, if not UTF-8.
+        sheet: Of a workbook with several.
+        method: "auto" takes a grid if one is affordable, and MH-RM if not.
+        max_iterations: 500 on a grid and 10,000 for MH-RM, unless given.
+        seed: Fixes the random draws of MH-RM.
+    """
+    family_of(itemtype)
+    layout = Layout(id, item, response, ignore, missing, encoding, sheet)
+    coded = code_responses(as_frame(data, layout), layout, ordered=itemtype in ORDERED)
+    item_map = None if items is None else mapped_items(items, coded.items, encoding)
+    if isinstance(model, Structure):
+        structure = replace(model, factors=_without(model.factors, coded.left_out))
+    else:
+        structure = named_structure(model, coded.items, *item_groups(item_map, coded.items))
+    if lost := [
+        name for rule in constraints for name in rule.items or () if name in coded.left_out
+    ]:
+        raise RaysimError(
+            f"Everyone answered {listed(lost)} alike, so they are left out. "
+            "Take them out of the constraints."
+        )
+    responses = engine_responses(coded)
+    categories = np.diff(responses.first_row)
+    specification = build_model(structure, itemtype, coded.items, categories, constraints)
+    found = estimate(
+        specification, responses, method=method, max_iterations=max_iterations, seed=seed
+    )
+    name = "custom" if isinstance(model, Structure) else model
+    return Fit(found, coded, layout, item_map, name, itemtype)
+
+
+def mapped_items(
+    item_map: pd.DataFrame | str | PathLike[str], items: Sequence[str], encoding: str | None = None
+) -> ItemMap:
+    if not isinstance(item_map, pd.DataFrame):
+        item_map = read_item_map(Path(item_map), encoding=encoding)
+    return map_items(item_map, items)
+
+
+def item_groups(mapped: ItemMap | None, items: Sequence[str]) -> tuple[Groups, Groups]:
+    """The items of each domain and of each testlet."""
+    if mapped is None:
+        return {}, {}
+    domains = zip(mapped.domains, mapped.in_domain.T, strict=True)
+    return (
+        {name: list(compress(items, members)) for name, members in domains},
+        {
+            name: list(compress(items, mapped.testlet == k))
+            for k, name in enumerate(mapped.testlets)
+        },
+    )
+
+
+def _without(factors: Groups, left_out: Sequence[str]) -> Groups:
+    return {name: [item for item in of if item not in left_out] for name, of in factors.items()}

@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+
+from raysim.irt.constraints import Fix, Free
+from raysim.irt.diagnosis import diagnose, standard_errors
+from raysim.irt.estimation import estimate
+from raysim.irt.presets import Structure, build_model
+from raysim.irt.responses import Responses
+from tests.irt import twins
+
+
+def drawn(structure, n_items, n_persons, seed=0, rules=(), **parts):
+    rng = np.random.default_rng(seed)
+    true = twins.at_random(twins.named(structure, "2pl", n_items, constraints=rules, **parts), rng)
+    true.values[true.entries("slope")] *= 1.5
+    return twins.simulate("2pl", true, n_persons, rng)
+
+
+def problems(model, codes, **options):
+    fit = estimate(model, Responses.from_matrix(codes, 2), **options)
+    return [(problem.status, problem.names) for problem in diagnose(fit)], fit
+
+
+@pytest.mark.parametrize("n_persons", [70, 2000])
+def test_a_sound_fit_has_no_problem(n_persons):
+    codes = drawn("unidimensional", 40, n_persons)
+    assert problems(twins.named("unidimensional", "2pl", 40), codes)[0] == []
+
+
+def test_running_out_of_iterations_is_said():
+    codes = drawn("unidimensional", 8, 500)
+    [(status, names)], _ = problems(twins.named("unidimensional", "2pl"), codes, max_iterations=1)
+    assert status == "out_of_iterations"
+    assert names
+
+
+def test_an_item_and_its_copy_run_away():
+    codes = drawn("unidimensional", 8, 500)
+    codes[:, 5] = codes[:, 2]
+    found, fit = problems(twins.named("unidimensional", "2pl"), codes)
+    assert found == [("boundary", ("i2", "i5"))]
+    assert np.isnan(standard_errors(fit).slopes[:, 0]).nonzero()[0].tolist() == [2, 5]
+
+
+def test_a_variance_of_zero_and_a_perfect_correlation_are_boundaries():
+    codes = drawn("unidimensional", 12, 1000)
+    # Items that share a factor across the halves leave the halves nothing of their own.
+    codes[:300, 6:] = codes[:300, :6]
+    found, fit = problems(twins.named("correlated", "rasch", 12), codes)
+    assert found == [("boundary", ("d0 with d1",))]
+    assert fit.iterations < 40
+    found, _ = problems(twins.named("testlet", "rasch", 12), codes)
+    assert found == [("boundary", ("t0", "t1"))]
+
+
+@pytest.mark.parametrize("n_persons", [60, 3000])
+def test_a_free_scale_is_not_identified(n_persons):
+    model = twins.named("unidimensional", "2pl", 10, constraints=[Free("sd")])
+    [(status, names)], fit = problems(model, drawn("unidimensional", 10, n_persons, seed=3))
+    assert (status, names[0]) == ("not_identified", "theta")
+    assert np.isnan(standard_errors(fit).slopes).all()
+
+
+def test_a_factor_of_two_items_is_not_identified_and_the_rest_keeps_its_errors():
+    items = [f"i{j}" for j in range(8)]
+    model = build_model(Structure({"a": items[:6], "b": items[6:]}), "2pl", items, np.full(8, 2))
+    found, fit = problems(model, drawn("unidimensional", 8, 2000))
+    assert found == [("not_identified", ("i6", "i7"))]
+    assert np.isfinite(standard_errors(fit).slopes[:6, 0]).all()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_bifactor_model_of_two_correlated_factors_is_not_identified(seed):
+    codes = drawn("correlated", 20, 2000, seed, [Fix("correlation", 0.6)])
+    found, fit = problems(twins.named("bifactor", "2pl", 20), codes)
+    assert found[0] == ("not_identified", ("general", "d0", "d1"))
+    assert fit.loglik > problems(twins.named("correlated", "2pl", 20), codes)[1].loglik

@@ -1,0 +1,132 @@
+import numpy as np
+import pytest
+from scipy.optimize import minimize
+
+from raysim.errors import RaysimError
+from raysim.irt import estimation
+from raysim.irt.constraints import Fix, Free, Prior, Tie
+from raysim.irt.diagnosis import standard_errors
+from raysim.irt.estimation import estimate
+from raysim.irt.likelihood import Likelihood
+from raysim.irt.natural import Natural
+from raysim.irt.responses import Responses
+from raysim.irt.scoring import score
+from tests.irt import twins
+
+
+def sample(model, itemtype, n_persons, seed, missing=0.0, steepness=1.5):
+    rng = np.random.default_rng(seed)
+    true = twins.at_random(model, rng, spread=0.3)
+    true.values[true.entries("slope")] *= steepness
+    codes = twins.simulate(itemtype, true, n_persons, rng, missing)
+    return true, codes, Responses.from_matrix(codes, model.categories)
+
+
+def test_fixed_tied_and_prior_bound_parameters_reach_the_optimum_of_a_general_optimiser():
+    rules = [
+        Fix("slope", 1.3, items=["i0"]),
+        Fix("intercept", 0.2, items=["i0"]),
+        Free("mean"),
+        Free("sd"),
+        Tie("slope", items=["i1", "i2"]),
+        Prior("slope", 1.0, 0.1, items=["i1", "i2"]),
+        Tie("intercept", items=["i3", "i4"]),
+    ]
+    model = twins.named("unidimensional", "2pl", 5, constraints=rules)
+    _, codes, responses = sample(model, "2pl", 400, seed=1)
+
+    def laid_out(x):
+        slopes, intercepts = [1.3, x[0], x[0], x[1], x[2]], [0.2, x[3], x[4], x[5], x[5]]
+        return Natural(np.c_[slopes], np.c_[intercepts], None, x[6:7], np.c_[x[7:]] ** 2)
+
+    def loss(x):
+        known = laid_out(x).model(model.family, model.items, model.factors)
+        return 50 * (x[0] - 1) ** 2 - twins.brute_force("2pl", known, codes, 61)[0].sum()
+
+    expected = laid_out(minimize(loss, [1, 1, 1, 0, 0, 0, 0, 1]).x)
+    fit = estimate(model, responses)
+    assert fit.parameters.size == 8
+    for kind in ("slopes", "intercepts", "means", "covariance"):
+        found = getattr(Natural.of(fit.model), kind)
+        np.testing.assert_allclose(found, getattr(expected, kind), atol=2e-3)
+
+
+@pytest.mark.parametrize(("structure", "itemtype"), [("correlated", "2pl"), ("testlet", "graded")])
+def test_mhrm_agrees_with_quadrature_within_its_own_error(structure, itemtype):
+    model = twins.named(structure, itemtype, n_items=12, testlets=3)
+    *_, responses = sample(model, itemtype, 800, seed=2, missing=0.1)
+    exact, sampled = (estimate(model, responses, method=m) for m in ("quadrature", "mhrm"))
+    assert sampled.converged
+    z = (sampled.x - exact.x) / sampled.doubt
+    assert np.abs(z).max() < 4.5
+    assert 0.5 < np.sqrt(np.mean(z**2)) < 1.6
+    assert exact.loglik - 0.3 < sampled.loglik < exact.loglik
+
+
+def test_six_correlated_factors_are_recovered_by_mhrm():
+    model = twins.named("correlated", "2pl", n_items=36, domains=6)
+    true, _, responses = sample(model, "2pl", 1500, seed=3)
+    fit = estimate(model, responses)
+    assert (fit.method, fit.grid, fit.converged) == ("mhrm", None, True)
+    found, expected, se = Natural.of(fit.model), Natural.of(true), standard_errors(fit)
+    for kind in ("slopes", "intercepts", "covariance"):
+        z = (getattr(found, kind) - getattr(expected, kind)) / getattr(se, kind)
+        assert np.nanmax(np.abs(z)) < 4
+        assert 0.5 < np.sqrt(np.nanmean(z**2)) < 1.4
+    with pytest.raises(RaysimError, match="--method mhrm"):
+        estimate(model, responses, method="quadrature")
+
+
+def test_a_pilot_on_a_sample_ends_at_the_same_optimum(monkeypatch):
+    model = twins.named("two-tier", "2pl", n_items=16, testlets=4)
+    *_, responses = sample(model, "2pl", 30_000, seed=4)
+    piloted = estimate(model, responses)
+    monkeypatch.setattr(Likelihood, "ample", 30_000)
+    np.testing.assert_allclose(piloted.x, estimate(model, responses).x, atol=1e-3)
+
+
+def test_rival_optima_of_a_bifactor_model_are_searched(monkeypatch):
+    *_, responses = sample(twins.named("two-tier", "2pl", 24, testlets=4), "2pl", 2000, seed=0)
+    model = twins.named("bifactor", "2pl", 24)
+    best = estimate(model, responses).loglik
+    rng, reached = np.random.default_rng(0), []
+    monkeypatch.setattr(estimation, "_starts", lambda *a: [a[2] + rng.normal(0, 0.4, len(a[2]))])
+    for _ in range(8):
+        reached.append(estimate(model, responses).loglik)
+    assert min(reached) < best - 1
+    assert max(reached) < best + 0.01
+
+
+def test_the_order_of_persons_and_the_format_of_the_responses_change_nothing():
+    model = twins.named("correlated", "gpcm")
+    _, codes, responses = sample(model, "gpcm", 500, seed=5, missing=0.4, steepness=1)
+    person, item = np.random.default_rng(0).permutation(np.argwhere(codes >= 0)).T
+    long = Responses.from_rows(499 - person, item, codes[person, item], 500, model.categories)
+    one, other = estimate(model, responses), estimate(model, long)
+    assert one.loglik == pytest.approx(other.loglik, abs=1e-3)
+    scores = [score(fit.likelihood, fit.values, "map").theta for fit in (one, other)]
+    np.testing.assert_allclose(scores[0], scores[1][::-1], atol=1e-3)
+
+
+def test_a_model_too_large_for_memory_is_refused():
+    model = twins.named("within", "2pl", n_items=400, domains=12)
+    responses = Responses.from_matrix(np.eye(400, dtype=np.int8), 2)
+    with pytest.raises(RaysimError, match="too large for memory"):
+        estimate(model, responses)
+
+
+@pytest.mark.parametrize(
+    ("rule", "message"),
+    [
+        (Fix("slop", 1.0), "Did you mean 'slope'"),
+        (Fix("slope", 1.0, items=["j1"]), "Unknown item 'j1'"),
+        (Fix("slope", [1.0, 2.0]), "needs 1 value or 9"),
+        (Fix("guessing", 0.2), "no parameter"),
+        (Fix("correlation", 1.5, factors=["d0", "d1"]), "impossible value"),
+        (Fix("correlation", 0.5, factors=["d1", "d2"]), "first correlated factor"),
+        (Prior("slope", 1.0, 0.0), "sd above 0"),
+    ],
+)
+def test_impossible_constraints_are_refused(rule, message):
+    with pytest.raises(RaysimError, match=message):
+        twins.named("correlated", "2pl", 9, 3, constraints=[rule])
