@@ -39,6 +39,20 @@ def fingerprints(study: Study, folder: Path | None) -> dict[str, str]:
     return {part: _digest(reference, folder) for part, reference in references.items()}
 
 
+def own_modules(study: Study, folder: Path) -> dict[Path, bytes]:
+    """The files in the study's folder that its functions import, however indirectly."""
+    references = [study.generator, study.score, *(m.function for m in study.methods.values())]
+    pending = {reference.partition(":")[0] for reference in references if reference}
+    seen, files = set(), {}
+    while pending:
+        seen.add(name := pending.pop())
+        pending |= {name.rpartition(".")[0] or name} - seen
+        if module := _find(name, {}, folder):
+            files[module.path.relative_to(folder)] = module.path.read_bytes()
+            pending |= {other for *_, uses in module.bearing_on(None) for other, _ in uses} - seen
+    return files
+
+
 def _digest(reference: str, folder: Path | None) -> str:
     module, _, name = reference.partition(":")
     package = module.partition(".")[0]
@@ -87,6 +101,7 @@ def _find(name: str, roots: dict[str, Path], folder: Path | None) -> "_Module | 
 
 class _Module:
     def __init__(self, name: str, package: str, path: Path) -> None:
+        self.path = path
         self._name = name
         self._package = package
         tree = ast.parse(path.read_bytes())

@@ -100,7 +100,7 @@ def private_settings() -> Iterator[str]:
 def _reload_settings() -> None:
     """Ray reads its environment once, at import, which may have been long ago."""
     from ray._private import ray_constants as constants
-    from ray._raylet import AuthenticationTokenLoader, Config
+    from ray._raylet import AuthenticationTokenLoader, Config  # type: ignore[attr-defined]
 
     constants.ENABLE_RAY_CLUSTER = constants.env_bool(
         constants.ENABLE_RAY_CLUSTERS_ENV_VAR, not constants.IS_WINDOWS_OR_OSX

@@ -1,5 +1,6 @@
 """What an actor does with a chunk: compute it, write it, and report a few numbers."""
 
+import tempfile
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,21 +27,33 @@ class Job:
 
     study: Study
     code_folder: Path | None
+    modules: dict[Path, bytes]
     fingerprints: dict[str, str]
     location: str
     manifest: bytes
     time_limit: float | None = None
 
     def replicator(self) -> Replicator:
-        study_modules.use(self.code_folder)
+        folder = self.code_folder
+        if folder and not all((folder / name).exists() for name in self.modules):
+            folder = self._unpack()
+        study_modules.use(folder)
         program = Program(self.study)
-        found = fingerprints(self.study, self.code_folder)
+        found = fingerprints(self.study, folder)
         if changed := [part for part in found if found[part] != self.fingerprints[part]]:
             raise RaysimError(
                 f"A worker has other code than the run began with ({listed(changed)}). "
                 "Give every node the same files, and leave them alone while the run lasts."
             )
         return Replicator(program, self.time_limit)
+
+    def _unpack(self) -> Path:
+        """The study's modules, for a node that lacks its folder."""
+        folder = Path(tempfile.mkdtemp(prefix="raysim-study-"))
+        for name, content in self.modules.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(content)
+        return folder
 
 
 class Task(NamedTuple):

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import duckdb
@@ -12,6 +13,7 @@ import pyarrow.parquet as pq
 from raysim.design.study import Study
 from raysim.errors import RaysimError, listed
 from raysim.store.files import View, estimates_schema, folder_name, plan_number, replications_schema
+from raysim.store.folder import StorageError
 from raysim.store.location import open_folder
 from raysim.store.records import (
     FORMAT,
@@ -24,6 +26,8 @@ from raysim.store.records import (
     read_record,
 )
 from raysim.store.writing import recorded_metrics
+
+_SUSPECT = "suspect"
 
 
 class Store:
@@ -99,12 +103,21 @@ class Store:
         """Read every page of every file, and name the files that are damaged."""
         names = self.files("replications") + self.files("estimates")
         if damaged := [name for name in names if self.read(name) is None]:
+            # Resuming reads no metric column, so it needs telling. A reader may lack the right.
+            with suppress(StorageError):
+                for name in damaged:
+                    self.folder.write(f"{_SUSPECT}/{name}.txt", b"A query found this damaged.\n")
             raise self.damage(damaged)
+
+    def suspects(self) -> set[str]:
+        """The files in which `verify` has ever found damage."""
+        notes = self.folder.names(_SUSPECT)
+        return {name.removeprefix(f"{_SUSPECT}/").removesuffix(".txt") for name in notes}
 
     def damage(self, names: list[str]) -> RaysimError:
         return RaysimError(
             f"Damaged in {self.location}: {listed(names)}. "
-            "Delete what is named and repeat the `raysim run` command, which computes it again."
+            "Repeat the `raysim run` command, which computes those rows again."
         )
 
     def _unless_damaged(self, name: str, read: Callable[[pq.ParquetFile], Any]) -> Any:

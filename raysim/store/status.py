@@ -1,4 +1,4 @@
-"""How far a run has come, from its plans and its files. No metric column is read."""
+"""How far a run has come, from its plans and its files. No sound file's metrics are read."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -31,9 +31,10 @@ class Part:
 def survey(store: Store, chunks: Iterable[Chunk]) -> Iterator[Part]:
     """Compare planned chunks with the files."""
     present = {*store.files("replications"), *store.files("estimates")}
+    spoilt = {name for name in store.suspects() & present if store.read(name) is None}
     for chunk in chunks:
         for method, rows in chunk.rows().items():
-            yield _inspect(store, chunk, method, rows, present)
+            yield _inspect(store, chunk, method, rows, present, spoilt)
 
 
 def status(store: Store) -> pd.DataFrame:
@@ -71,19 +72,21 @@ def _outcomes(store: Store) -> Counter[tuple[str, str, str | None]]:
     return outcomes
 
 
-def _inspect(store: Store, chunk: Chunk, method: str, rows: int, present: set[str]) -> Part:
+def _inspect(
+    store: Store, chunk: Chunk, method: str, rows: int, present: set[str], spoilt: set[str]
+) -> Part:
     name = file_name("replications", method, chunk.name)
     if name not in present:
         return Part(chunk, method, "missing", name, Counter())
     table = store.read(name, ["status", "message"])
-    if table is None or len(table) != rows or not table.schema.metadata:
+    if name in spoilt or table is None or len(table) != rows or not table.schema.metadata:
         return Part(chunk, method, "damaged", name, Counter())
     if n_estimates := int(table.schema.metadata[b"estimates"]):
         companion = file_name("estimates", method, chunk.name)
         if companion not in present:
             return Part(chunk, method, "missing", companion, Counter())
         estimates = store.read(companion, ["rep"])
-        if estimates is None or len(estimates) != n_estimates:
+        if companion in spoilt or estimates is None or len(estimates) != n_estimates:
             return Part(chunk, method, "damaged", companion, Counter())
     groups = table.group_by(["status", "message"]).aggregate([([], "count_all")]).to_pylist()
     outcomes = Counter({(row["status"], row["message"]): row["count_all"] for row in groups})

@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 from rich.console import Console
 
-from raysim.design.fingerprints import fingerprints
+from raysim.design.fingerprints import fingerprints, own_modules
 from raysim.design.loading import load
 from raysim.design.study import Study
 from raysim.errors import RaysimError, listed
@@ -116,9 +116,14 @@ class Request:
         revision, folder = self.planner.revision, self.planner.folder
         # The run may have more methods, whose code this command need not have.
         study = revision.study.model_copy(update={"methods": self.study.methods})
-        manifest = folder.read(MANIFEST)
         return Job(
-            study, self.code_folder, revision.fingerprints, folder.address, manifest, time_limit
+            study=study,
+            code_folder=self.code_folder,
+            modules=own_modules(study, self.code_folder) if self.code_folder else {},
+            fingerprints=revision.fingerprints,
+            location=folder.address,
+            manifest=folder.read(MANIFEST),
+            time_limit=time_limit,
         )
 
 

@@ -185,7 +185,6 @@ def test_a_flipped_bit_is_never_a_result(toy, run_inline, out, expected, rows_of
     assert run.status()["remaining"].sum() == 0
     with pytest.raises(RaysimError, match=victim.name):
         run.summary()
-    victim.unlink()
     assert rows_of(run_inline(toy, out=out)) == expected
 
 
