@@ -29,7 +29,7 @@ def response_values(
     step = max(1, _CELLS_IN_CACHE // n_rows)
     for start in range(0, n_columns, step):
         slab = frame if step >= n_columns else frame.iloc[:, start : start + step]
-        if not _narrow(_numbers(slab, missing), missing, values[start : start + step]).all():
+        if not _narrow(cell_numbers(slab, missing), missing, values[start : start + step]).all():
             raise _diagnosis(frame, missing, long)
     return values
 
@@ -61,7 +61,7 @@ def shown(value: object) -> str:
     return repr(value[:40]) if isinstance(value, str) else str(value).removesuffix(".0")
 
 
-def _numbers(slab: pd.DataFrame, missing: Sequence[str | float]) -> NDArray[Any]:
+def cell_numbers(slab: pd.DataFrame, missing: Sequence[str | float]) -> NDArray[Any]:
     """Columns × rows, with NaN for a blank and infinity for a cell that is not a number."""
     cells = slab.to_numpy().T if slab.shape[1] > 1 or slab.dtypes.iloc[0].kind != "O" else None
     if cells is not None and cells.dtype.kind in "biuf":
@@ -71,12 +71,13 @@ def _numbers(slab: pd.DataFrame, missing: Sequence[str | float]) -> NDArray[Any]
     for row, (_, column) in zip(numbers, slab.items(), strict=True):
         index, distinct = pd.factorize(column)
         words = [folded(str(cell)) for cell in distinct]
-        parsed = [np.nan if word in blanks else _number(word) for word in words]
+        parsed = [np.nan if word in blanks else number(word) for word in words]
         row[:] = np.array([*parsed, np.nan])[index]
     return numbers
 
 
-def _number(word: str) -> float:
+def number(word: str) -> float:
+    """Infinity if the word is not a number."""
     if re.fullmatch(r"[+-]?\d+(\.\d*|,\d\d?)?", word):
         return float(word.replace(",", "."))
     return _TRUTH.get(word, np.inf)
@@ -89,7 +90,7 @@ def _narrow(
     with np.errstate(invalid="ignore"):
         np.copyto(values, numbers, casting="unsafe")
     valid: NDArray[np.bool_] = (values == numbers) & (values >= 0)
-    codes = [code for code in (_number(folded(str(code))) for code in missing) if code != np.inf]
+    codes = [code for code in (number(folded(str(code))) for code in missing) if code != np.inf]
     gaps = [np.isnan(numbers)] if numbers.dtype.kind == "f" else []
     for absent in gaps + [numbers == code for code in codes]:
         valid |= absent
@@ -104,7 +105,7 @@ def _diagnosis(frame: pd.DataFrame, missing: Sequence[str | float], long: bool) 
     strays: list[tuple[str, object]] = []
     scratch = np.empty((1, len(frame)), np.int8)
     for name, column in frame.items():
-        (valid,) = _narrow(_numbers(column.to_frame(), missing), missing, scratch)
+        (valid,) = _narrow(cell_numbers(column.to_frame(), missing), missing, scratch)
         if not valid.all():
             bad = column[~valid]
             many = bad.nunique() > (1 if len(bad) == column.count() else _MOST_CODES)

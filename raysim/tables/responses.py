@@ -155,11 +155,16 @@ class _Long:
         return LongCodes(self.values.person[kept], item, rank[item, self.values.category[kept]])
 
 
-def _parse(frame: pd.DataFrame, layout: Layout) -> _Wide | _Long:
+def column_names(frame: pd.DataFrame) -> list[str]:
     if frame.empty:
         raise RaysimError("The table of responses is empty.")
     columns = [str(name).strip() for name in frame.columns.tolist()]
     _refuse_repeats(columns, "Several columns have the name")
+    return columns
+
+
+def _parse(frame: pd.DataFrame, layout: Layout) -> _Wide | _Long:
+    columns = column_names(frame)
     if long_columns := layout.long_columns(columns):
         if len(set(long_columns)) < len(long_columns):
             raise RaysimError("--id, --item and --response must name three different columns.")
@@ -168,10 +173,20 @@ def _parse(frame: pd.DataFrame, layout: Layout) -> _Wide | _Long:
 
 
 def _parse_wide(frame: pd.DataFrame, columns: list[str], layout: Layout) -> _Wide:
+    frame, ids, items = with_ids(frame, columns, layout)
+    values = response_values(frame, layout.missing)
+    refuse_person_columns(frame, items)
+    return _Wide(ids, items, values)
+
+
+def with_ids(
+    frame: pd.DataFrame, columns: list[str], layout: Layout
+) -> tuple[pd.DataFrame, "pd.Index[Any]", list[str]]:
+    """A wide table's item columns, its persons' ids and its items' names."""
     ids = frame.index
     if layout.id:
         position = column_position(layout.id, columns)
-        frame = _with_labels(frame, [position])
+        frame = with_labels(frame, [position])
         ids = pd.Index(whole_as_integers(frame.iloc[:, position]), name=columns[position])
         if not ids.is_unique:
             raise RaysimError(
@@ -184,27 +199,40 @@ def _parse_wide(frame: pd.DataFrame, columns: list[str], layout: Layout) -> _Wid
         raise RaysimError("No column is left for the items, after --id and --ignore.")
     if len(kept) < len(columns):
         frame = frame.iloc[:, kept]
-    items = [columns[position] for position in kept]
-    values = response_values(frame, layout.missing)
+    return frame, ids, [columns[position] for position in kept]
+
+
+def refuse_person_columns(frame: pd.DataFrame, items: list[str]) -> None:
     if match := _NOT_ITEM_NAMES.search(letters("\0".join(["", *items, ""]))):
         position = [letters(name) for name in items].index(match[1])
         error = not_an_item([items[position]], frame.iat[0, position], "an id or a weight")
         raise RaysimError(f"{error} If it is an item, rename it.")
-    return _Wide(ids, items, values)
 
 
-def _parse_long(frame: pd.DataFrame, layout: Layout) -> _Long:
-    """`frame` has the columns of person, item and response, in that order."""
-    frame = _with_labels(frame, [0, 1])
-    person, ids = pd.factorize(whole_as_integers(frame.iloc[:, 0]))
-    item, labels = pd.factorize(whole_as_integers(frame.iloc[:, 1]))
+def person_codes(column: "pd.Series[Any]") -> tuple[NDArray[np.int32], "pd.Index[Any]"]:
+    """Each row's person as a position among the ids, in the order in which they first appear."""
+    person, ids = pd.factorize(whole_as_integers(column))
+    return person.astype(np.int32), pd.Index(ids, name=str(column.name).strip())
+
+
+def item_codes(column: "pd.Series[Any]") -> tuple[NDArray[np.int32], list[str]]:
+    """Each row's item as a position among the names, in the order in which they first appear."""
+    item, labels = pd.factorize(whole_as_integers(column))
     items = [str(label).strip() for label in labels.tolist()]
     _refuse_repeats(
         [folded(name) for name in items], "Letter case or spacing varies in the item names"
     )
+    return item.astype(np.int32), items
+
+
+def _parse_long(frame: pd.DataFrame, layout: Layout) -> _Long:
+    """`frame` has the columns of person, item and response, in that order."""
+    frame = with_labels(frame, [0, 1])
+    person, ids = person_codes(frame.iloc[:, 0])
+    item, items = item_codes(frame.iloc[:, 1])
     (values,) = response_values(frame.iloc[:, [2]], layout.missing, long=True)
     # One sort of one number for each row both groups the persons and reveals duplicates.
-    rows = ((person * len(items) + item) << 8 | values)[values != MISSING]
+    rows = ((person.astype(np.int64) * len(items) + item) << 8 | values)[values != MISSING]
     rows.sort()
     category = rows.astype(np.int8)
     rows >>= 8
@@ -215,12 +243,11 @@ def _parse_long(frame: pd.DataFrame, layout: Layout) -> _Long:
             f"({repeated.size:,} in the whole table). Keep one row for each person and item, "
             "or fit repeated attempts with --model sequential."
         )
-    person, item = np.divmod(rows, len(items))
-    codes = LongCodes(person.astype(np.int32), item.astype(np.int32), category)
-    return _Long(pd.Index(ids, name=str(frame.columns[0]).strip()), items, codes)
+    person, item = (part.astype(np.int32) for part in np.divmod(rows, len(items)))
+    return _Long(ids, items, LongCodes(person, item, category))
 
 
-def _with_labels(frame: pd.DataFrame, labels: list[int]) -> pd.DataFrame:
+def with_labels(frame: pd.DataFrame, labels: list[int]) -> pd.DataFrame:
     """`frame` without its empty rows. Every other row must fill the columns at `labels`."""
     if not any(frame.iloc[:, position].hasnans for position in labels):
         return frame
