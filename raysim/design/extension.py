@@ -36,7 +36,8 @@ def differences(
     for name in [name for name in asked.methods if name in stored.methods]:
         parts[method_part(name)] = frozenset([name])
         was, now = (
-            study.methods[name].model_dump(exclude={"function"}) for study in (stored, asked)
+            study.methods[name].model_dump(exclude={"function", "optional"})
+            for study in (stored, asked)
         )
         for text in _changes(was, now):
             yield Difference(f"{name}.{text}", frozenset([name]))

@@ -8,9 +8,9 @@ import numpy as np
 
 from raysim.design.imports import import_function
 from raysim.design.program import cell_defaults, method_defaults
-from raysim.design.study import Factor, Study
+from raysim.design.study import Factor, Study, spelled
 from raysim.design.study_file import validated
-from raysim.errors import RaysimError, unknown
+from raysim.errors import RaysimError, listed, unknown
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:
@@ -34,49 +34,90 @@ def override(
     seed: int | None = None,
     methods: Sequence[str] | None = None,
 ) -> Study:
-    """The study with other levels, settings, replications or seed, or fewer methods."""
+    """The study with other levels, settings, replications or seed, or other methods."""
     document = study.model_dump()
     document["reps"] = study.reps if reps is None else reps
     document["seed"] = study.seed if seed is None else seed
-    for name in methods or ():
-        if name not in study.methods:
-            raise unknown("method", name, study.methods)
-    if methods:
-        document["methods"] = {k: v for k, v in document["methods"].items() if k in methods}
+    chosen = _chosen(study, methods)
+    variants = {name: {name: document["methods"][name]} for name in chosen}
 
     settings = cell_defaults(import_function(study.generator)) | study.settings
-    owners = _method_settings(study, document["methods"])
+    owners = _method_settings(study, chosen)
     for key, given in changes.items():
         if key in study.factors:
             document["factors"][key] = _levels(key, study.factors[key], given)
         elif key in settings:
-            value = _value(given)
-            # Several values for what was a single one make it a factor.
-            varies = isinstance(value, list) and isinstance(settings[key], int | float | str)
+            value, varies = _setting(given, settings[key])
             document["settings"].pop(key, None)
             document["factors" if varies else "settings"][key] = value
         elif key in owners:
-            for method, setting in owners[key]:
-                document["methods"][method][setting] = _value(given)
+            for method, setting, current in owners[key]:
+                variants[method] = _varied(variants[method], setting, *_setting(given, current))
+        elif others := _method_settings(study, study.methods).get(key):
+            raise RaysimError(f"{key} is a setting of {others[0][0]}. Name that with --method.")
         else:
             raise unknown("factor or setting", key, [*study.factors, *settings, *owners])
+    document["methods"] = {k: v for tables in variants.values() for k, v in tables.items()}
     return validated(document, study.name)
 
 
-def _method_settings(study: Study, methods: Iterable[str]) -> dict[str, list[tuple[str, str]]]:
+def _chosen(study: Study, methods: Sequence[str] | None) -> list[str]:
+    for name in methods or ():
+        if name not in study.methods:
+            raise unknown("method", name, study.methods)
+    if methods:
+        return [name for name in study.methods if name in methods]
+    if usual := [name for name, method in study.methods.items() if not method.optional]:
+        return usual
+    raise RaysimError(f"Every method is optional. Choose with --method: {listed(study.methods)}.")
+
+
+def _method_settings(study: Study, methods: Iterable[str]) -> dict[str, list[tuple[str, str, Any]]]:
     """Who is meant by `setting`, which is every method that has it, and by `method.setting`."""
-    owners: dict[str, list[tuple[str, str]]] = {}
+    owners: dict[str, list[tuple[str, str, Any]]] = {}
     for name in methods:
         method = study.methods[name]
-        for setting in method_defaults(import_function(method.function)) | method.settings:
+        settings = method_defaults(import_function(method.function)) | method.settings
+        for setting, current in settings.items():
             for key in (setting, f"{name}.{setting}"):
-                owners.setdefault(key, []).append((name, setting))
+                owners.setdefault(key, []).append((name, setting, current))
     return owners
 
 
+def _setting(given: Any, current: Any) -> tuple[Any, bool]:
+    """A setting's new value and False, or its several values and True."""
+    value = _value(_words(given) if isinstance(current, str) else given)
+    if isinstance(current, list | tuple):
+        return (value if isinstance(value, list | dict) else [value]), isinstance(value, dict)
+    if isinstance(current, int | float | str):
+        if isinstance(value, list) and len(value) == 1:
+            return value[0], False
+        return value, isinstance(value, list | dict)
+    return value, False
+
+
+def _varied(tables: dict[str, Any], setting: str, value: Any, varies: bool) -> dict[str, Any]:
+    """Several values of a method's setting give a method each, so that they share their data."""
+    if not varies:
+        return {name: table | {setting: value} for name, table in tables.items()}
+    named = value if isinstance(value, dict) else {spelled(item): item for item in value}
+    return {
+        f"{name}[{setting}={label}]": table | {setting: item}
+        for name, table in tables.items()
+        for label, item in named.items()
+    }
+
+
+def _words(given: Any) -> Any:
+    """Unquoted text between commas stays text, even where it looks like a number."""
+    if isinstance(given, str) and not given.startswith(tuple("\"'[{")):
+        return [part.strip() for part in given.split(",")]
+    return given
+
+
 def _levels(name: str, factor: Factor, given: Any) -> Any:
-    if isinstance(given, str) and factor.kind is str and not given.startswith(tuple("\"'[{")):
-        given = [given] if given in factor.levels else [part.strip() for part in given.split(",")]
+    if isinstance(given, str) and factor.kind is str:
+        given = [given] if given in factor.levels else _words(given)
     value = _value(given)
     if isinstance(value, dict):
         return value

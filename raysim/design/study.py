@@ -75,6 +75,8 @@ class Method(BaseModel):
 
     function: Reference
     oracle: bool | dict[str, JsonValue] = False
+    optional: bool = False
+    """Whether it runs only when it is asked for by name."""
 
     @property
     def settings(self) -> dict[str, JsonValue]:
@@ -144,6 +146,11 @@ class Study(BaseModel):
 def canonical(value: object) -> str:
     """One spelling for equal values: keys are sorted, and 1.0 is 1."""
     return json.dumps(_whole(value), sort_keys=True, separators=(",", ":"))
+
+
+def spelled(level: object) -> str:
+    """A level as `--set` takes it."""
+    return str(level).lower() if isinstance(level, bool) else str(level)
 
 
 def _whole(value: object) -> object:

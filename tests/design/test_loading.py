@@ -101,3 +101,39 @@ def test_an_untyped_cell_is_read_only(toy):
         cell.n = 3
     with pytest.raises(AttributeError, match="Did you mean 'shape'"):
         _ = cell.shap
+
+
+def test_an_optional_method_runs_only_when_it_is_named(toy):
+    toy.add('[methods.extra]\nfunction = "toy_means:peeking"\noptional = true')
+    assert list(load(toy)[0].methods) == ["mean", "resampled", "fussy"]
+    assert list(load(toy, methods=["extra", "mean"])[0].methods) == ["mean", "extra"]
+    with pytest.raises(RaysimError, match=r"known is a setting of extra. Name that with --method"):
+        load(toy, {"known": "true"})
+
+
+def test_several_values_of_a_method_s_setting_give_a_method_each(toy):
+    methods = load(toy, {"shrink": "0.5,1"}, methods=["mean"])[0].study.methods
+    assert {name: method.settings for name, method in methods.items()} == {
+        "mean[shrink=0.5]": {"shrink": 0.5},
+        "mean[shrink=1]": {"shrink": 1},
+    }
+
+
+@pytest.mark.parametrize(
+    ("changes", "settings", "levels"),
+    [
+        ({"slopes": "1.5"}, {"slopes": [1.5]}, {}),
+        ({"slopes": "1,2"}, {"slopes": [1, 2]}, {}),
+        ({"slopes": "[]"}, {"slopes": []}, {}),
+        ({"slopes": "{ flat = [1, 1], steep = [2, 2] }"}, {}, {"slopes": ["flat", "steep"]}),
+        ({"form": "2"}, {"form": "2"}, {}),
+        ({"form": ["b"]}, {"form": "b"}, {}),
+        ({"form": "b,c"}, {}, {"form": ["b", "c"]}),
+    ],
+)
+def test_a_setting_keeps_its_shape_or_becomes_a_factor(toy, changes, settings, levels):
+    toy.replace("cell: Cell", "cell")
+    toy.replace("[factors]", '[settings]\nslopes = []\nform = "a"\n[factors]')
+    study = load(toy, changes)[0].study
+    assert {key: study.settings[key] for key in changes if key in study.settings} == settings
+    assert {key: study.factors[key].levels for key in changes if key in study.factors} == levels
