@@ -21,7 +21,7 @@ def summary_pages(summary: Summary, width: float = math.inf) -> Iterator[pd.Data
     constant = _constant(labels)
     if len(measures) > 1:
         measures.pop(CONVERGENCE.name, None)
-    texts = {name: _with_mcse(numbers, counts["reps"]) for name, numbers in measures.items()}
+    texts = {name: with_mcse(numbers, counts["reps"]) for name, numbers in measures.items()}
     numbers = pd.concat([counts, pd.DataFrame(texts)], axis=1)
     room = (
         width
@@ -49,8 +49,8 @@ def anova_pages(table: pd.DataFrame, width: float) -> Iterator[pd.DataFrame]:
                 "SS": _right(rows["sum_sq"], "{:.4g}"),
                 "df": rows["df"],
                 "F": _right(rows["F"], "{:.1f}"),
-                "p": _p(rows["p"]),
-                **({"p GG": _p(rows["p_gg"])} if "p_gg" in rows else {}),
+                "p": p_values(rows["p"]),
+                **({"p GG": p_values(rows["p_gg"])} if "p_gg" in rows else {}),
                 "η²": _right(rows["eta_sq"], "{:.3f}"),
                 "ω²": _right(rows["omega_sq"], "{:z.3f}"),
                 "η²p": _right(rows["partial_eta_sq"], "{:.3f}"),
@@ -69,7 +69,7 @@ def diff_page(tests: pd.DataFrame) -> pd.DataFrame:
     factors = labels.loc[:, :"method"].columns[:-1]
     labels = labels.astype(dict.fromkeys(factors, "str")).fillna(dict.fromkeys(factors, "all"))
     numbers = tests[["before", "after", "difference", "mcse"]]
-    return labels.join(numbers).assign(**{"adjusted p": _p(tests["p_adjusted"])})
+    return labels.join(numbers).assign(**{"adjusted p": p_values(tests["p_adjusted"])})
 
 
 def titled(page: pd.DataFrame) -> str:
@@ -84,18 +84,23 @@ def _constant(page: pd.DataFrame) -> list[str]:
     return [name for name in _TITLES if name in page and page[name].nunique(dropna=False) == 1]
 
 
-def _with_mcse(numbers: pd.DataFrame, reps: "pd.Series[int]") -> "pd.Series[str]":
+def with_mcse(
+    numbers: pd.DataFrame, reps: "pd.Series[int] | None" = None, *, padded: bool = True
+) -> "pd.Series[str]":
     """Enough decimals for two digits of a typical MCSE, and the count where it isn't `reps`."""
     errors = numbers["mcse"][numbers["mcse"] > 1e-12 * numbers["value"].abs()]
     decimals = max(0, 1 - math.floor(math.log10(errors.median()))) if len(errors) else 3
     huge = numbers["value"].abs().max() > 1e9
     style = "{:.3e}" if decimals > 8 or huge else f"{{:z.{decimals}f}}"
     texts = _right(numbers["value"], style) + " (" + _right(numbers["mcse"], style) + ")"
-    texts = texts.where(numbers["n"] == reps, texts + " n=" + numbers["n"].astype("str"))
+    if not padded:
+        texts = texts.str.replace(r"^ +|(?<=\() +| \( *\)", "", regex=True)
+    if reps is not None:
+        texts = texts.where(numbers["n"] == reps, texts + " n=" + numbers["n"].astype("str"))
     return texts.where(numbers["value"].notna(), "")
 
 
-def _p(values: "pd.Series[float]") -> "pd.Series[str]":
+def p_values(values: "pd.Series[float]") -> "pd.Series[str]":
     return _right(values, "{:.3f}").mask(values < 0.001, "<.001")
 
 

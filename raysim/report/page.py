@@ -121,13 +121,22 @@ class Page:
         """The figures and tables, by name."""
         return {b.name: b for b in self._blocks() if isinstance(b, Figure | Views | Table)}
 
+    def contents(self) -> pd.DataFrame:
+        """The name, kind and selectors of each figure and table."""
+        rows = [
+            (name, "table" if isinstance(b, Table) else "figure", getattr(b, "selectors", ()))
+            for name, b in self.exhibits().items()
+        ]
+        table = pd.DataFrame(rows, columns=["name", "kind", "selectors"])
+        return table.assign(selectors=table["selectors"].map(", ".join))
+
     def charts(self) -> dict[str, Chart]:
         """Every figure, as the page first shows it."""
         return {b.name: self.chart(b.name) for b in self._blocks() if isinstance(b, Figure | Views)}
 
     def chart(self, name: str, show: Chosen | None = None) -> Chart:
         """One figure. `show` sets its selectors."""
-        figure = self._exhibit(name)
+        figure = self.exhibit(name)
         if isinstance(figure, Table):
             raise RaysimError(f"{name} is a table, and not a figure.")
         if isinstance(figure, Figure):
@@ -137,7 +146,7 @@ class Page:
 
     def table(self, name: str, show: Chosen | None = None) -> pd.DataFrame:
         """One table, whole but for the selectors that `show` sets."""
-        table = self._exhibit(name)
+        table = self.exhibit(name)
         if not isinstance(table, Table):
             raise RaysimError(f"{name} is a figure, and not a table.")
         columns = [_match("selector", label, table.selectors) for label in show or {}]
@@ -146,12 +155,12 @@ class Page:
 
     def export(self, name: str, path: str | Path, show: Chosen | None = None) -> None:
         """Save one figure or table, in the format that the suffix names."""
-        if isinstance(self._exhibit(name), Table):
+        if isinstance(self.exhibit(name), Table):
             write(self.table(name, show), path)
         else:
             save_chart(self.chart(name, show), path)
 
-    def _exhibit(self, name: str) -> Figure | Views | Table:
+    def exhibit(self, name: str) -> Figure | Views | Table:
         exhibits = self.exhibits()
         return exhibits[_match("figure or table", name, list(exhibits))]
 

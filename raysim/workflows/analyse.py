@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import duckdb
 import pandas as pd
@@ -23,6 +24,11 @@ from raysim.store import status
 from raysim.store.reading import Store
 from raysim.tables.reading import read_table
 
+if TYPE_CHECKING:
+    from raysim.dashboards.theme import Chart
+    from raysim.report.page import Page
+
+Location = str | os.PathLike[str]
 Names = str | Sequence[str] | None
 
 HEADLINE_ROWS = 12
@@ -181,6 +187,25 @@ class Run(Analysis):
             except (duckdb.Error, pa.ArrowException, OSError):
                 self._verify()
                 raise
+
+    def report(self, out: Location | None = None, *, notes: Location | None = None) -> str:
+        """Write the HTML page, by default into the run, and return where it is.
+
+        `notes` is a `report.toml` with labels, text and published results.
+        """
+        from raysim.workflows.reporting import save_report
+
+        return save_report(self, out, notes)
+
+    def page(self, *, notes: Location | None = None) -> "Page":
+        """The report as an object, with `chart(name)`, `table(name)` and `export(name, file)`."""
+        from raysim.workflows.reporting import report_page
+
+        return report_page(self, notes)
+
+    def charts(self) -> dict[str, "Chart"]:
+        """The report's figures by name, as Altair charts."""
+        return self.page().charts()
 
     def _connect(self) -> duckdb.DuckDBPyConnection:
         return self.store.connect()

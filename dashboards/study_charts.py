@@ -1,0 +1,193 @@
+"""The figures of a simulation study. `rows` is a data frame, or a page's stand-in for one."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import altair as alt
+import pandas as pd
+from raysim.dashboards.theme import COLOURS, GREY, Chart, series, tooltip
+
+WIDTH = 720
+_MOST_TICKS = 12
+_INTERVAL = {"lower": "datum.value - 1.96 * datum.mcse", "upper": "datum.value + 1.96 * datum.mcse"}
+_NUMBERS = [tooltip("value", "Value", ".4~g"), tooltip("mcse", "MCSE", ".2~g")]
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A column of levels."""
+
+    field: str
+    title: str
+    levels: list[str]
+    numeric: bool = False
+
+
+def panels(
+    rows: Any, title: str, x: Axis, colour: Axis | None, column: Axis | None, row: Axis | None
+) -> Chart:
+    """`value` against one factor, with Monte Carlo intervals, split by up to three more."""
+    width = min(420, WIDTH // len(column.levels)) if column else 520
+    ticks = x.levels[:: math.ceil(len(x.levels) / _MOST_TICKS)]
+    crowded = 7 * (max(map(len, ticks)) + 1) * len(ticks) > width
+    base = alt.Chart().encode(
+        x=alt.X(f"{x.field}:O", title=x.title)
+        .scale(domain=x.levels, type="point", padding=0.5)
+        .axis(values=ticks, labelAngle=-40 if crowded else 0, labelLimit=140, titleLimit=width)
+    )
+    marks = series(colour.field, colour.title, colour.levels) if colour else {}
+    tinted = base.encode(**{name: marks[name] for name in marks if name == "color"})
+    y = alt.Y("value:Q", title=title).scale(zero=False).axis(tickCount=5)
+    axes = [axis for axis in (x, colour, column, row) if axis]
+    layers = [
+        _target("y"),
+        tinted.mark_rule().encode(y="lower:Q", y2="upper:Q"),
+        base.mark_point(filled=True, opacity=1, size=38).encode(
+            y=y, tooltip=[*_levels(axes), *_NUMBERS], **marks
+        ),
+    ]
+    # A line would suggest values between levels that have no order.
+    if x.numeric:
+        layers.insert(1, tinted.mark_line(strokeWidth=1.3).encode(y=y))
+    chart = alt.layer(*layers, data=rows).transform_calculate(**_INTERVAL)  # type: ignore[arg-type]
+    chart = chart.properties(width=width, height=180 if row else 260)
+    facets: dict[str, Any] = {}
+    if column:
+        facets["column"] = alt.Column(f"{column.field}:O", title=column.title, sort=column.levels)
+    if row:
+        header = alt.Header(orient="right", labelLimit=180)
+        facets["row"] = alt.Row(f"{row.field}:O", title=row.title, sort=row.levels, header=header)
+    return chart.facet(**facets) if facets else chart
+
+
+def nested_loop(rows: Any, title: str, loops: Sequence[Axis], methods: list[str]) -> Chart:
+    """Each method's `value` at each `position` of the loops (Rücker & Schwarzer, 2014)."""
+    size = math.prod(len(axis.levels) for axis in loops)
+    x = alt.X("position:Q", axis=None).scale(domain=[-0.5, size - 0.5], nice=False, zero=False)
+    marks = series("method", "Method", methods) if len(methods) > 1 else {}
+    base = alt.Chart().encode(x=x, y=alt.Y("value:Q", title=title).scale(zero=False))
+    values = alt.layer(
+        _target("y"),
+        base.mark_line(interpolate="step", strokeWidth=1.1).encode(
+            **{name: marks[name] for name in marks if name == "color"}
+        ),
+        base.mark_point(filled=True, opacity=1, size=14 if size > 60 else 36).encode(
+            tooltip=[*_levels(loops), tooltip("method", "Method"), *_NUMBERS], **marks
+        ),
+        data=rows,
+    ).properties(width=WIDTH + 80, height=280)
+    steps, stride = [], size
+    for axis in loops:
+        stride //= len(axis.levels)
+        starts = pd.Series(range(0, size + 1, stride))
+        level = (starts.clip(upper=size - 1) // stride) % len(axis.levels)
+        shown = axis.levels if len(axis.levels) <= 10 else [*axis.levels[:3], "…", axis.levels[-1]]
+        label = f"{axis.title}: {', '.join(shown)}"
+        steps.append(
+            alt.Chart(pd.DataFrame({"position": starts - 0.5, "level": level}))
+            .mark_line(interpolate="step-after", strokeWidth=1, color=GREY)
+            .encode(x=x, y=alt.Y("level:Q", axis=None).scale(nice=False))
+            .properties(
+                width=WIDTH + 80,
+                height=18,
+                view=alt.ViewBackground(stroke=None),
+                title=alt.Title(
+                    label, fontSize=11, fontWeight="normal", frame="group", offset=3, limit=WIDTH
+                ),
+            )
+        )
+    return alt.vconcat(values, *steps, spacing=8)
+
+
+def effect_sizes(rows: Any, title: str) -> Chart:
+    """Each `term`'s `eta_sq`, largest first."""
+    base = alt.Chart().encode(
+        x=alt.X("eta_sq:Q", title="Share of the variance between cells (η²)")
+        .scale(domain=[0, 1])
+        .axis(tickCount=5),
+        y=alt.Y("term:N", title=None, sort=alt.EncodingSortField("eta_sq", order="descending")),
+        tooltip=[tooltip("term", "Term"), tooltip("eta_sq", "η²", ".3f")],
+    )
+    numbers = base.mark_text(align="left", dx=4, fontSize=11, color="black")
+    return alt.layer(
+        base.mark_bar(), numbers.encode(text=alt.Text("eta_sq:Q", format=".3f")), data=rows
+    ).properties(width=360, height=alt.Step(20), title=title)
+
+
+def by_method(rows: Any, title: str, methods: list[str]) -> Chart:
+    """Each method's `value`, with its Monte Carlo interval."""
+    base = alt.Chart().encode(y=alt.Y("method:N", title=None).scale(domain=methods))
+    chart = alt.layer(
+        _target("x"),
+        base.mark_rule(strokeWidth=1.5).encode(x="lower:Q", x2="upper:Q"),
+        base.mark_point(filled=True, opacity=1, size=60).encode(
+            x=alt.X("value:Q", title=title).scale(zero=False, padding=16).axis(tickCount=6),
+            tooltip=[tooltip("method", "Method"), *_NUMBERS],
+        ),
+        data=rows,
+    )
+    return chart.transform_calculate(**_INTERVAL).properties(width=420, height=alt.Step(30))  # type: ignore[arg-type]
+
+
+def zip_plot(rows: Any, title: str) -> Chart:
+    """Intervals around the truth, ranked by how far they are from it (Morris et al., 2019)."""
+    colours = alt.Scale(domain=["Covers", "Misses"], range=COLOURS[:2])
+    intervals = (
+        alt.Chart()
+        .mark_rule(strokeWidth=1.3)
+        .encode(
+            x=alt.X("lower:Q", title="Interval minus true value").axis(tickCount=5),
+            x2="upper:Q",
+            y=alt.Y("centile:Q", title="Centile of |z|").scale(domain=[0, 100]),
+            color=alt.Color("verdict:N", title=None, scale=colours),
+            tooltip=[
+                tooltip("lower", "Lower end", ".3~g"),
+                tooltip("upper", "Upper end", ".3~g"),
+                tooltip("coverage", "Coverage", ".3f"),
+            ],
+        )
+    )
+    guide = alt.Chart().transform_aggregate(n="count()").mark_rule(color="black")
+    nominal = guide.mark_rule(color="black", strokeDash=[4, 3]).encode(y=alt.datum(95))
+    chart = alt.layer(intervals, guide.encode(x=alt.datum(0)), nominal, data=rows)
+    return chart.properties(width=230, height=220).facet(
+        alt.Facet("method:N", title=None, sort=alt.EncodingSortField("order", op="min")),
+        columns=3,
+        title=alt.Title(title, limit=WIDTH),
+    )
+
+
+def beside_published(rows: Any, title: str, sources: list[str], terms: list[str]) -> Chart:
+    """Each `term`'s `eta_sq` by each `source`."""
+    base = alt.Chart().encode(y=alt.Y("term:N", title=None, sort=terms))
+    x = alt.X("eta_sq:Q", title="Share of the variance between cells (η²)")
+    return alt.layer(
+        base.mark_line(color="#c4c9d0").encode(x=x, detail="term:N"),
+        base.mark_point(filled=True, opacity=0.9, size=60).encode(
+            x=x.scale(domain=[0, 1]).axis(tickCount=5),
+            tooltip=[
+                tooltip("source", "Source"),
+                tooltip("term", "Term"),
+                tooltip("eta_sq", "η²", ".3f"),
+            ],
+            **series("source", None, sources),
+        ),
+        data=rows,
+    ).properties(width=360, height=alt.Step(20), title=title)
+
+
+def _levels(axes: Sequence[Axis]) -> list[alt.Tooltip]:
+    return [tooltip(axis.field, axis.title) for axis in axes]
+
+
+def _target(channel: str) -> alt.Chart:
+    """A dashed line at the value that a perfect method would have, if there is one."""
+    return (
+        alt.Chart()
+        .transform_filter("isValid(datum.target)")
+        .transform_aggregate(groupby=["target"], n="count()")
+        .mark_rule(color=GREY, strokeDash=[4, 3])
+        .encode(**{channel: "target:Q"})  # type: ignore[arg-type]
+    )

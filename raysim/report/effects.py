@@ -1,0 +1,95 @@
+"""Which factors matter: the study's ANOVA as a headline, a figure and a table."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from raysim.analysis.anova import anova
+from raysim.analysis.display import p_values
+from raysim.dashboards import study_charts
+from raysim.design.study import Anova
+from raysim.report.measured import Measured, in_order, remarks
+from raysim.report.page import Block, Table, Views
+
+MOST_BARS = 20
+LEADING = 3
+SMALLEST_LEADING = 0.01
+
+
+@dataclass(frozen=True)
+class Effects:
+    headline: list[Block]
+    details: list[Block]
+
+
+def effects(measured: Measured, defaults: Anova) -> Effects:
+    outcomes = [name for name in measured.outcomes if name in measured.measures]
+    if not measured.axes or not outcomes:
+        return Effects([], [])
+    table = None
+    with remarks("There is no ANOVA.") as notes:
+        table = anova(measured.results, defaults, outcomes=outcomes)
+    if table is None:
+        return Effects([], [*notes])
+    words = measured.words
+    absent = pd.Series("", table.index)
+    table = table.assign(
+        outcome=measured.outcome_labels(
+            table["outcome"], table.get("parameter", absent).fillna("")
+        ),
+        method=in_order(table.get("method", absent).map(words.methods).fillna("All").tolist()),
+        term=table["term"].map(words.term),
+    )
+    ranked = table.dropna(subset="eta_sq").sort_values("eta_sq", ascending=False, kind="stable")
+    details: list[Block] = [_anova_table(table, defaults.type or 2), *notes]
+    if ranked.empty:
+        return Effects([], details)
+    figure = Views(
+        "effect-sizes",
+        f"Effect sizes in the ANOVA of the cells' measures, for at most {MOST_BARS} terms.",
+        ranked.groupby(["outcome", "method"]).head(MOST_BARS)[
+            ["outcome", "method", "term", "eta_sq"]
+        ],
+        {"Outcome": "outcome", "Method": "method"},
+        lambda rows, chosen: study_charts.effect_sizes(rows, chosen["Outcome"]),
+    )
+    return Effects([_leading(ranked)], [figure, *details])
+
+
+def _leading(ranked: pd.DataFrame) -> Table:
+    rows = []
+    for (method, outcome), terms in ranked.groupby(["method", "outcome"]):
+        # η² is a share of whatever variance there is, even if all of it is Monte Carlo error.
+        clear = terms[(terms["eta_sq"] >= SMALLEST_LEADING) & ~(terms["p"] > 0.05)].head(LEADING)
+        pairs = zip(clear["term"], clear["eta_sq"], strict=True)
+        text = "; ".join(f"{term} ({share:.2f})" for term, share in pairs)
+        rows.append((method, outcome, text or "None stands out"))
+    return Table(
+        "main-effects",
+        "The factors that matter most for each outcome, with their share of its variance between "
+        "cells (η²). Terms with p > .05 are left out.",
+        pd.DataFrame(rows, columns=["Method", "Outcome", "Largest effects"]),
+        ["Method"],
+    )
+
+
+def _anova_table(table: pd.DataFrame, type: int) -> Table:
+    def text(column: str, style: str) -> "pd.Series[str]":
+        return table[column].map(style.format, na_action="ignore").astype("str")
+
+    lower, upper = (text(f"partial_eta_sq_{end}", "{:.3f}") for end in ("lower", "upper"))
+    columns = {
+        "Outcome": table["outcome"],
+        "Method": table["method"],
+        "Term": table["term"],
+        "Sum of squares": text("sum_sq", "{:#.3g}").str.rstrip("."),
+        "df": table["df"],
+        "F": text("F", "{:.1f}"),
+        "p": p_values(table["p"]).str.strip(),
+        "Eta squared": text("eta_sq", "{:.3f}"),
+        "Omega squared": text("omega_sq", "{:z.3f}"),
+        "Partial eta squared": text("partial_eta_sq", "{:.3f}"),
+        "Its 95% interval": lower + " to " + upper,
+    }
+    caption = f"ANOVA of the cells' measures, with Type {'I' * type} sums of squares."
+    return Table("anova", caption, pd.DataFrame(columns), ["Outcome", "Method"])

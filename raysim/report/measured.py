@@ -1,0 +1,111 @@
+"""A run's measures by cell, which is all that most of its report needs."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from raysim.analysis.measures import CONVERGENCE, catalogue, choose, main_outcomes
+from raysim.analysis.results import Caveat, Results
+from raysim.analysis.summary import Summary, summarise
+from raysim.dashboards.study_charts import Axis
+from raysim.design.study import Study
+from raysim.errors import RaysimError
+from raysim.report.notes import Notes
+from raysim.report.wording import Wording, measure_parts, value_words
+
+Z = 1.959963984540054
+EFFORT = (CONVERGENCE.name, "seconds")
+
+_TARGETS = {"bias": 0, "relative_bias": 0, "model_se_error": 0, "coverage": 0.95}
+
+
+@dataclass(frozen=True)
+class Measured:
+    results: Results
+    words: Wording
+    axes: dict[str, Axis]
+    """The factors that have several levels."""
+    outcomes: list[str]
+    """The measures that the study is about."""
+    summary: Summary
+
+    def levels(self, labels: pd.DataFrame) -> pd.DataFrame:
+        """Rows of the design in words, with a column for each axis and `method`."""
+        columns = {
+            axis.field: labels[name].cat.rename_categories(axis.levels)
+            for name, axis in self.axes.items()
+            if name in labels
+        }
+        method = labels["method"].cat.rename_categories(self.words.methods)
+        return pd.DataFrame({**columns, "method": method}).reset_index(drop=True)
+
+    def points(self, summary: Summary, measures: Sequence[str]) -> pd.DataFrame:
+        """For a chart: each value with its MCSE, and the `target` that a perfect method hits."""
+        rows = summary.measures[summary.measures["measure"].isin(measures)]
+        rows = rows[np.isfinite(rows["value"])].sort_values(["position", "parameter", "group"])
+        targets = {name: _TARGETS.get(measure_parts(name)[0], np.nan) for name in measures}
+        return self.levels(summary.labels.loc[rows["group"]]).assign(
+            outcome=self.outcome_labels(rows["measure"], rows["parameter"]),
+            value=rows["value"].to_numpy(),
+            mcse=rows["mcse"].to_numpy(),
+            target=rows["measure"].map(targets).to_numpy(float),
+        )
+
+    def outcome_labels(
+        self, measures: "pd.Series[str]", parameters: "pd.Series[str]"
+    ) -> "pd.Categorical[str]":
+        pairs = list(zip(measures.tolist(), parameters.tolist(), strict=True))
+        labels = {pair: self.words.outcome(*pair) for pair in dict.fromkeys(pairs)}
+        return in_order([labels[pair] for pair in pairs])
+
+    @property
+    def measures(self) -> list[str]:
+        """Those that have a value, the study's own outcomes first."""
+        rows = self.summary.measures.dropna(subset="value").sort_values("position")
+        return [name for name in rows["measure"].unique() if name not in EFFORT]
+
+
+def measure(study: Study, notes: Notes, results: Results) -> Measured:
+    known = catalogue(results)
+    named = [name for name in study.anova.outcomes if name in known]
+    rmse = [f"rmse_{name[5:]}" for name in named if name.startswith("bias_")]
+    outcomes = list(dict.fromkeys(name for name in [*named, *rmse] if name in known))
+    outcomes = outcomes or main_outcomes(known)
+    words = Wording(study, notes, known)
+    axes = {
+        name: Axis(
+            f"factor{position}",
+            words.factors[name],
+            [value_words(level) for level in factor.levels],
+            numeric=factor.kind in (int, float),
+        )
+        for position, (name, factor) in enumerate(study.factors.items())
+        if len(factor.levels) > 1
+    }
+    names = [*outcomes, *(measure.name for measure in choose(known, None)), "seconds"]
+    with warnings.catch_warnings():
+        # A measure that no method gives is simply not shown.
+        warnings.simplefilter("ignore", Caveat)
+        return Measured(results, words, axes, outcomes, summarise(results, measures=names))
+
+
+def in_order(texts: Sequence[str]) -> "pd.Categorical[str]":
+    """Text that keeps the order in which it first appears."""
+    return pd.Categorical(texts, list(dict.fromkeys(texts)))
+
+
+@contextmanager
+def remarks(failure: str) -> Iterator[list[str]]:
+    """Collects the analysis's caveats, and its refusal, which then spoils no other section."""
+    texts: list[str] = []
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", Caveat)
+        try:
+            yield texts
+        except RaysimError as error:
+            texts.append(f"{failure} {error}")
+    texts += list(dict.fromkeys(str(w.message) for w in caught if w.category is Caveat))[:8]

@@ -1,0 +1,102 @@
+"""The report of a run, finished or not."""
+
+import pandas as pd
+
+from raysim.analysis.results import Results
+from raysim.analysis.terms import NO_PARAMETER, named_queries
+from raysim.design.study import Study
+from raysim.report import account, performance
+from raysim.report.contrasts import method_comparison
+from raysim.report.effects import effects
+from raysim.report.intervals import zip_plots
+from raysim.report.measured import Measured, measure
+from raysim.report.notes import Notes
+from raysim.report.page import Block, Notice, Page, Section, Table, options
+from raysim.report.published import published_comparison
+from raysim.report.wording import Wording, counted
+from raysim.store.reading import Store
+from raysim.store.status import status
+
+MOST_MESSAGES = 100
+LONGEST_MESSAGE = 500
+
+
+def run_page(store: Store, results: Results, notes: Notes, original: Study | None = None) -> Page:
+    """`original` is the built-in study that the notes came with, if they did."""
+    study, progress = store.study, status(store)
+    provenance = Section("Provenance", [account.provenance(store)])
+    if not results.connection.execute("SELECT rep FROM replications LIMIT 1").fetchall():
+        overview = _overview(study, Wording(study, notes, []), progress)
+        return Page(study.name, study.description, [Section("Overview", overview), provenance])
+    measured = measure(study, notes, results)
+    anova = effects(measured, study.anova)
+    paper = notes.published
+    sections = [
+        Section("Overview", [*_overview(study, measured.words, progress), *anova.headline]),
+        Section("Performance", performance.performance_figures(measured)),
+        Section("Effect sizes", anova.details),
+        Section("Comparison of methods", method_comparison(measured)),
+        Section("Intervals", zip_plots(measured)),
+        Section(
+            "Published results",
+            published_comparison(measured, study, paper, original) if paper else [],
+        ),
+        Section("Summary by cell", performance.summary_table(measured)),
+        Section("Convergence and time", [*_failures(measured), *performance.effort(measured)]),
+        Section("Draft methods paragraph", [_methods_paragraph(study, notes, measured)]),
+        provenance,
+    ]
+    return Page(study.name, study.description, sections)
+
+
+def _overview(study: Study, words: Wording, progress: pd.DataFrame) -> list[Block]:
+    total, done, failed = (int(progress[name].sum()) for name in ("total", "done", "failed"))
+    failures = f"{failed:,} failed ({100 * failed / done:.3g}%)" if failed else "none failed"
+    blocks: list[Block] = [
+        f"{counted(study.n_cells, 'cell')} and {counted(len(study.methods), 'method')}. "
+        f"Of {counted(total, 'replication')} in all, {done:,} ran and {failures}."
+    ]
+    if done < total:
+        blocks.append(
+            Notice(
+                "This run is unfinished, and the page shows what it has so far. "
+                "Repeat its “raysim run” command to finish it."
+            )
+        )
+    if failed and failed == done:
+        blocks.append(Notice("Every replication failed. “Convergence and time” gives the reasons."))
+    headings = {"total": "Planned", "done": "Run", "failed": "Failed", "warned": "With a warning"}
+    table = progress[list(headings)].rename(columns=headings)
+    table.insert(0, "Method", progress["method"].map(words.methods))
+    caption = "Replications by method. Measures leave out those that failed."
+    return [*blocks, account.design_facts(study, words), Table("status", caption, table)]
+
+
+def _failures(measured: Measured) -> list[Block]:
+    query = f"{named_queries()['failures']} LIMIT {MOST_MESSAGES}"
+    rows = measured.results.connection.execute(query).df()
+    if rows.empty:
+        return []
+    columns = {
+        "Method": rows["method"].map(measured.words.methods),
+        "Status": rows["status"].str.replace("_", " "),
+        "Replications": rows["replications"],
+        "Message": rows["message"].astype("str").str[:LONGEST_MESSAGE],
+    }
+    caption = f"Why replications failed: at most {MOST_MESSAGES} reasons, commonest first."
+    return [Table("failures", caption, pd.DataFrame(columns))]
+
+
+def _methods_paragraph(study: Study, notes: Notes, measured: Measured) -> str:
+    counts = measured.summary.counts.sum(axis=1)
+    least = counts.min() if len(counts) == len(measured.results.design) else 0
+    reps = counted(counts.max(), "replication")
+    parameters = options(measured.summary.measures["parameter"])
+    return account.methods_paragraph(
+        study,
+        notes,
+        measured.words,
+        measured.measures,
+        [name for name in parameters if name != NO_PARAMETER],
+        reps if least == counts.max() else f"from {least:,} to {reps}",
+    )
