@@ -68,7 +68,7 @@ function table(figure, exhibit) {
       const line = element("tr");
       for (const { key, numeric } of exhibit.columns) {
         const text = read(frame.columns[key], row) ?? "";
-        line.append(element("td", { textContent: text, className: numeric ? "number" : text.length > 24 ? "long" : "" }));
+        line.append(element("td", { textContent: text, className: numeric ? "number" : text.length > 24 ? "long" : "short" }));
       }
       return line;
     });

@@ -39,7 +39,7 @@ def panels(
     )
     marks = series(colour.field, colour.title, colour.levels) if colour else {}
     tinted = base.encode(**{name: marks[name] for name in marks if name == "color"})
-    y = alt.Y("value:Q", title=title).scale(zero=False).axis(tickCount=5)
+    y = alt.Y("value:Q", title=None if row else title).scale(zero=False).axis(tickCount=5)
     axes = [axis for axis in (x, colour, column, row) if axis]
     layers = [
         _target("y"),
@@ -57,9 +57,20 @@ def panels(
     if column:
         facets["column"] = alt.Column(f"{column.field}:O", title=column.title, sort=column.levels)
     if row:
-        header = alt.Header(orient="right", labelLimit=180)
+        turned = max(map(len, row.levels)) > 8
+        header = alt.Header(
+            orient="right",
+            labelLimit=180,
+            labelAngle=90 * turned,
+            labelAlign="center" if turned else "left",
+        )
         facets["row"] = alt.Row(f"{row.field}:O", title=row.title, sort=row.levels, header=header)
-    return chart.facet(**facets) if facets else chart
+    if not facets:
+        return chart
+    faceted = chart.facet(**facets, spacing={"row": 20, "column": 12})
+    # One title for all rows, for each row's own would run into the next.
+    shared = alt.Title(title, orient="left", anchor="middle", fontSize=12, fontWeight="normal")
+    return faceted.properties(title=shared) if row else faceted
 
 
 def nested_loop(rows: Any, title: str, loops: Sequence[Axis], methods: list[str]) -> Chart:
@@ -102,12 +113,12 @@ def nested_loop(rows: Any, title: str, loops: Sequence[Axis], methods: list[str]
 
 
 def effect_sizes(rows: Any, title: str) -> Chart:
-    """Each `term`'s `eta_sq`, largest first."""
+    """Each `term`'s `eta_sq`, in the order of the rows."""
     base = alt.Chart().encode(
         x=alt.X("eta_sq:Q", title="Share of the variance between cells (η²)")
         .scale(domain=[0, 1])
         .axis(tickCount=5),
-        y=alt.Y("term:N", title=None, sort=alt.EncodingSortField("eta_sq", order="descending")),
+        y=alt.Y("term:N", title=None, sort=None),
         tooltip=[tooltip("term", "Term"), tooltip("eta_sq", "η²", ".3f")],
     )
     numbers = base.mark_text(align="left", dx=4, fontSize=11, color="black")
@@ -166,7 +177,7 @@ def beside_published(rows: Any, title: str, sources: list[str], terms: list[str]
     return alt.layer(
         base.mark_line(color="#c4c9d0").encode(x=x, detail="term:N"),
         base.mark_point(filled=True, opacity=0.9, size=60).encode(
-            x=x.scale(domain=[0, 1]).axis(tickCount=5),
+            x=x.scale(domain=[-0.025, 1], nice=False).axis(tickCount=5),
             tooltip=[
                 tooltip("source", "Source"),
                 tooltip("term", "Term"),
@@ -186,8 +197,8 @@ def _target(channel: str) -> alt.Chart:
     """A dashed line at the value that a perfect method would have, if there is one."""
     return (
         alt.Chart()
-        .transform_filter("isValid(datum.target)")
-        .transform_aggregate(groupby=["target"], n="count()")
-        .mark_rule(color=GREY, strokeDash=[4, 3])
-        .encode(**{channel: "target:Q"})  # type: ignore[arg-type]
+        .transform_aggregate(target="max(target)", value="max(value)")
+        .transform_calculate(at="isValid(datum.target) ? datum.target : datum.value")
+        .mark_rule(color=GREY, strokeDash=[4, 3], opacity=alt.expr("+isValid(datum.target)"))
+        .encode(**{channel: "at:Q"})  # type: ignore[arg-type]
     )

@@ -46,7 +46,7 @@ def methods_paragraph(
         )
         sentences.append(f"The design had {counted(study.n_cells, 'cell')}, given by {factors}.")
     if study.settings:
-        sentences.append(f"The fixed settings were {_settings(study.settings)}.")
+        sentences.append(f"The fixed settings were: {_in_words(study.settings, words)}.")
     sentences.append(f"Each cell had {reps}, from the seed {study.seed}.")
     parts = [measure_parts(name) for name in measures]
     subjects = [subject for _, subject in parts if subject]
@@ -94,7 +94,7 @@ def _method(study: Study, notes: Notes, words: Wording, name: str) -> str:
     if isinstance(oracle, dict):
         oracle = all(method.settings.get(key) == value for key, value in oracle.items())
     text = f"{words.methods[name]}, {notes.methods.get(name, f'the function {method.function}')}"
-    details = filter(None, [_settings(method.settings), "given true values" * oracle])
+    details = filter(None, [_in_words(method.settings, words), "given true values" * oracle])
     return f"{text} ({inside})" if (inside := "; ".join(details)) else text
 
 
@@ -107,6 +107,11 @@ def _levels(factor: Factor) -> str:
 
 def _settings(settings: Mapping[str, object]) -> str:
     return ", ".join(f"{name} = {value_words(value)}" for name, value in settings.items())
+
+
+def _in_words(settings: Mapping[str, object], words: Wording) -> str:
+    given = {name: value for name, value in settings.items() if value != []}
+    return _settings({in_sentence(words.name(name)): value for name, value in given.items()})
 
 
 def _versions(versions: Mapping[str, str]) -> str:

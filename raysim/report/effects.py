@@ -1,5 +1,6 @@
 """Which factors matter: the study's ANOVA as a headline, a figure and a table."""
 
+import math
 from dataclasses import dataclass
 
 import pandas as pd
@@ -65,12 +66,18 @@ def _leading(ranked: pd.DataFrame) -> Table:
         text = "; ".join(f"{term} ({share:.2f})" for term, share in pairs)
         rows.append((method, outcome, text or "None stands out"))
     return Table(
-        "main-effects",
+        "largest-effects",
         "The factors that matter most for each outcome, with their share of its variance between "
         "cells (η²). Terms with p > .05 are left out.",
         pd.DataFrame(rows, columns=["Method", "Outcome", "Largest effects"]),
         ["Method"],
     )
+
+
+def _three_digits(value: float) -> str:
+    if not 1e-7 < value < 1e9:
+        return f"{value:.3g}"
+    return f"{value:.{max(0, 2 - math.floor(math.log10(value)))}f}"
 
 
 def _anova_table(table: pd.DataFrame, type: int) -> Table:
@@ -82,14 +89,15 @@ def _anova_table(table: pd.DataFrame, type: int) -> Table:
         "Outcome": table["outcome"],
         "Method": table["method"],
         "Term": table["term"],
-        "Sum of squares": text("sum_sq", "{:#.3g}").str.rstrip("."),
+        "Sum of squares": table["sum_sq"].map(_three_digits, na_action="ignore").astype("str"),
         "df": table["df"],
         "F": text("F", "{:.1f}"),
         "p": p_values(table["p"]).str.strip(),
         "Eta squared": text("eta_sq", "{:.3f}"),
         "Omega squared": text("omega_sq", "{:z.3f}"),
         "Partial eta squared": text("partial_eta_sq", "{:.3f}"),
-        "Its 95% interval": lower + " to " + upper,
+        "95% interval": lower + " to " + upper,
     }
     caption = f"ANOVA of the cells' measures, with Type {'I' * type} sums of squares."
+    caption += " The interval is that of partial eta squared."
     return Table("anova", caption, pd.DataFrame(columns), ["Outcome", "Method"])

@@ -1,7 +1,7 @@
 """What a study's `report.toml` adds to its report: words for its names, and published results."""
 
 import tomllib
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
@@ -74,6 +74,8 @@ class Published(_Part):
     threshold: float = 0.06
     ranges: dict[str, tuple[float, float]] = {}
     eta_squared: dict[str, dict[str, float]] = {}
+    """By outcome and term. The terms of the first outcome, in order, are the paper's model."""
+    anova_type: Literal[1, 2, 3] = 2
     findings: list[Finding] = []
 
 

@@ -42,8 +42,10 @@ def summary_table(measured: Measured) -> list[Block]:
 def effort(measured: Measured) -> list[Block]:
     """Convergence and time by cell."""
     caption = "Convergence and time by cell, with MCSEs. Times are of converged replications."
+    failed = measured.summary.counts["failed"].any()
     return [
-        *_panels(measured, "convergence-and-time", "Convergence and time", EFFORT),
+        *_panels(measured, "convergence-rate", "Convergence", EFFORT[:1] if failed else []),
+        *_panels(measured, "time", "Time", EFFORT[1:]),
         _table(measured, "convergence", caption, EFFORT),
     ]
 

@@ -9,7 +9,7 @@ from raysim.analysis.anova import anova
 from raysim.analysis.results import design_frame
 from raysim.analysis.summary import summarise
 from raysim.dashboards import study_charts
-from raysim.design.study import Study, canonical
+from raysim.design.study import Anova, Study, canonical
 from raysim.errors import RaysimError
 from raysim.report.measured import Measured, Z, in_order, remarks
 from raysim.report.notes import Check, Largest, Matters, Published, Smaller
@@ -40,7 +40,8 @@ def published_comparison(
     blocks: list[Block] = []
     with remarks(f"This run is not compared with {paper.source}.") as notes:
         found = _reproduce(measured, study, paper)
-        opening = f"{paper.source} beside this run's {measured.words.methods[paper.method]}."
+        method = measured.words.methods[paper.method]
+        opening = f"This section compares the method “{method}” with {paper.source}."
         if changed:
             readings = joined(f"{name} = {value_words(value)}" for name, value in changed.items())
             opening += f" This run reads the paper with {readings}."
@@ -63,7 +64,8 @@ def _obstacles(study: Study, paper: Published, words: Wording) -> Iterator[str]:
         own = {level: canonical(factor.value(level)) for level in factor.levels} if factor else {}
         values = levels if isinstance(levels, dict) else dict(zip(levels, levels, strict=True))
         if lacking := [str(key) for key in values if own.get(key) != canonical(values[key])]:
-            yield f"It lacks the paper's levels of {in_sentence(words.name(name))}: {joined(lacking)}."
+            label = in_sentence(words.name(name))
+            yield f"It lacks the paper's levels of {label}: {joined(lacking)}."
     for name, factor in study.factors.items():
         if name not in paper.factors and len(factor.levels) > 1:
             yield f"It varies {in_sentence(words.name(name))}, which the paper doesn't."
@@ -83,10 +85,11 @@ class _Reproduction:
         for finding in self.paper.findings:
             checked = [self._check(check) for check in finding.checks]
             verdicts = [verdict for some, _ in checked for verdict in some]
-            rows.append((finding.claim, _verdict(verdicts), " ".join(text for _, text in checked)))
+            rows.append((finding.claim, _verdict(verdicts), "\n".join(text for _, text in checked)))
         caption = (
-            f"The paper's findings in this run. An effect matters from η² = {self.paper.threshold}. "
-            "A difference within its 95% Monte Carlo interval is unclear."
+            "The paper's findings in this run. Numbers in parentheses are η², and an effect "
+            f"matters from {self.paper.threshold}. A difference within its 95% Monte Carlo "
+            "interval is unclear."
         )
         table = pd.DataFrame(rows, columns=["Published finding", "Verdict", "In this run"])
         return [Table("published-findings", caption, table)] if rows else []
@@ -166,7 +169,8 @@ class _Reproduction:
             verdicts.append(bool(gap > 0) if abs(gap) > Z * error else None)
         sizes = joined(f"{size.loc[level]:.3f} at {level}" for level in levels)
         factor = in_sentence(self.words.factors[check.factor])
-        return verdicts, f"{subject}: mean absolute value by {factor}, {sizes}."
+        verdict = False if False in verdicts else all(verdicts) or None
+        return [verdict], f"{subject}: mean absolute value by {factor}, {sizes}."
 
     def _effect(self, term: str, share: float) -> str:
         names = map(in_sentence, self.words.term(term).split(" × "))
@@ -198,7 +202,9 @@ def _reproduce(measured: Measured, study: Study, paper: Published) -> _Reproduct
         raise RaysimError(f"It has results for {complete:,} of the paper's {len(cells):,} cells.")
     eta_sq: dict[str, dict[frozenset[str], tuple[str, float]]] = {name: {} for name in outcomes}
     if outcomes:
-        table = anova(results, study.anova, outcomes=outcomes).dropna(subset="eta_sq")
+        terms = " + ".join(next(iter(paper.eta_squared.values()), {}))
+        model = Anova(formula=terms, type=paper.anova_type) if terms else study.anova
+        table = anova(results, model, outcomes=outcomes).dropna(subset="eta_sq")
         for outcome, term, share in table[["outcome", "term", "eta_sq"]].itertuples(index=False):
             eta_sq[outcome][frozenset(term.split(":"))] = term, share
     return _Reproduction(paper, measured.words, values, results.design, eta_sq)
