@@ -1,0 +1,22 @@
+"""The rejection rate of M2* under a true model, which should lie between 3.5% and 6.5%.
+
+raysim run benchmarks/m2_size/study.toml
+raysim summary runs/m2-size
+"""
+
+from raysim import NotConverged
+from raysim.irt.estimation import estimate
+from raysim.irt.m2 import m2
+from raysim.irt.responses import Responses
+
+
+def tested(sitting):
+    responses = Responses.from_matrix(sitting.codes, sitting.model.categories)
+    fit = estimate(sitting.model, responses)
+    if not fit.converged:
+        raise NotConverged(f"No optimum after {fit.iterations} iterations.")
+    return m2(fit.parameters, fit.x, responses)
+
+
+def score(test, truth):
+    return {"rejects": float(test.p < 0.05), "m2_per_df": test.m2 / test.df}

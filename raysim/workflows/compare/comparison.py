@@ -1,0 +1,178 @@
+"""What `raysim.compare` returns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from itertools import combinations
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from raysim.irt.responses import Responses
+from raysim.tables.writing import write
+from raysim.workflows.calibration import suffixed
+from raysim.workflows.compare import misfit
+from raysim.workflows.compare.ranking import fit_table, labels, model_table
+from raysim.workflows.compare.sample import Sample
+from raysim.workflows.compare.verdict import Verdict, judge
+from raysim.workflows.compare.worker import ALL, Job, Outcome, Task
+from raysim.workflows.subscores import sum_prmse
+
+if TYPE_CHECKING:
+    from raysim.report.page import Page
+
+REPORT, SCORES, ALL_SCORES = "report.html", "scores.csv", "all_scores.parquet"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """The verdict, and tidy tables. `persons` has each model's scores and fit, by its name."""
+
+    verdict: Verdict
+    facts: Mapping[str, str]
+    groups: pd.DataFrame
+    persons: Mapping[str, pd.DataFrame]
+
+    models: pd.DataFrame
+    left_out: pd.DataFrame
+    fits: pd.DataFrame
+    prmse: pd.DataFrame
+    reliability: pd.DataFrame
+    misfit: pd.DataFrame
+    correlations: pd.DataFrame
+    information: pd.DataFrame
+    item_information: pd.DataFrame
+    surfaces: pd.DataFrame
+    parameters: pd.DataFrame
+    structures: pd.DataFrame
+
+    def __repr__(self) -> str:
+        return f"<Comparison of {len(self.models)} models>\n{self.verdict}"
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {name: getattr(self, name) for name in TABLES}
+
+    def report(self) -> "Page":
+        from raysim.report.compare.page import compare_page
+
+        verdict = self.verdict
+        sentences = verdict.on_models, verdict.on_subscores
+        return compare_page(self.tables, *sentences, verdict.recommended, self.facts)
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Write every table, every person's scores, and the report."""
+        out = Path(folder)
+        for name, table in self.tables.items():
+            write(table, out / f"{name}.csv")
+        choice = self.persons.get(self.verdict.recommended or "", pd.DataFrame())
+        write(self._with_persons([choice.astype(float).round(4)]), out / SCORES)
+        named = [table.add_prefix(f"{model}: ") for model, table in self.persons.items()]
+        write(self._with_persons(named), out / ALL_SCORES)
+        self.report().save(out / REPORT)
+
+    def _with_persons(self, tables: list[pd.DataFrame]) -> pd.DataFrame:
+        """Without an id column, a person is known by their row below the header."""
+        ids = self.groups.index
+        first = pd.Series(ids if ids.name else np.arange(len(ids)) + 1, name=ids.name or "row")
+        parts = (table.reset_index(drop=True) for table in (self.groups, *tables))
+        return pd.concat([first, *parts], axis=1)
+
+
+TABLES = [field.name for field in fields(Comparison)][4:]
+FILES = [REPORT, SCORES, ALL_SCORES, *(f"{name}.csv" for name in TABLES)]
+
+
+def assemble(
+    sample: Sample, job: Job, outcomes: Mapping[Task, Outcome], left_out: Mapping[str, str]
+) -> Comparison:
+    fitted = [
+        (candidate, tables)
+        for k, candidate in enumerate(job.candidates)
+        if (tables := outcomes[Task(k, ALL)].tables)
+    ]
+    for _, tables in fitted:
+        zh = tables["persons"]["zh"].to_numpy()
+        tables["misfit"] = misfit.shares(zh, tables["expected_flags"], sample.groups)
+
+    def stacked(name: str) -> pd.DataFrame:
+        parts = [tables[name].assign(**labels(candidate)) for candidate, tables in fitted]
+        table = pd.concat([pd.DataFrame(columns=["scope", "model"], dtype="str"), *parts])
+        return table.reset_index(drop=True)
+
+    prmse = pd.DataFrame(columns=["domain"])
+    if len(job.item_map.domains) > 1:
+        by_model = [t["prmse"].assign(model=c.name) for c, t in fitted if "prmse" in t]
+        by_sums = sum_prmse(Responses.from_matrix(job.codes, job.categories), job.item_map)
+        prmse = pd.concat([by_sums, *by_model], ignore_index=True)
+    models = model_table(job.candidates, outcomes, int(job.fold.max()))
+    persons = {c.name: tables["persons"].set_axis(sample.coded.ids) for c, tables in fitted}
+    reliability = stacked("reliability")
+    return Comparison(
+        verdict=judge(models, prmse),
+        facts=_facts(sample, job),
+        groups=sample.groups,
+        persons=persons,
+        models=models,
+        left_out=pd.DataFrame(left_out.items(), columns=["model", "reason"]),
+        fits=fit_table(job.candidates, outcomes),
+        prmse=prmse,
+        reliability=reliability,
+        misfit=stacked("misfit"),
+        correlations=_correlations(persons, reliability),
+        information=stacked("information"),
+        item_information=stacked("item_information"),
+        surfaces=stacked("surfaces"),
+        parameters=stacked("parameters"),
+        structures=_structures(job),
+    )
+
+
+def _correlations(persons: Mapping[str, pd.DataFrame], factors: pd.DataFrame) -> pd.DataFrame:
+    """Pearson's, for each pair of scores, over the persons who have both."""
+    scores = {
+        (model, factor): persons[str(model)][column].to_numpy()
+        for model, rows in factors.groupby("model", sort=False)
+        for factor, column in zip(rows["factor"], suffixed("theta", [*rows["factor"]]), strict=True)
+    }
+    matrix, names = pd.DataFrame(dict(enumerate(scores.values()))).corr().to_numpy(), list(scores)
+    rows = [(*names[i], *names[j], matrix[i, j]) for i, j in combinations(range(len(names)), 2)]
+    return pd.DataFrame(rows, columns=["model_1", "factor_1", "model_2", "factor_2", "correlation"])
+
+
+def _structures(job: Job) -> pd.DataFrame:
+    """A row for each factor of each item, in each structure of the whole test."""
+    item_map = job.item_map
+    testlets = [*item_map.testlets, None]
+    places = {
+        item: (item_map.domains[item_map.in_domain[j].argmax()], testlets[item_map.testlet[j]])
+        for j, item in enumerate(job.items)
+    }
+    structures = {c.model: c.structure for c in job.candidates if c.domain is None}
+    rows = [
+        (name, factor, factor in structure.correlated, item, *places[item])
+        for name, structure in structures.items()
+        for factor, members in structure.factors.items()
+        for item in members
+    ]
+    columns = ["structure", "factor", "correlated", "item", "domain", "testlet"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def _facts(sample: Sample, job: Job) -> dict[str, str]:
+    item_map, answered = job.item_map, job.fold > 0
+    domains = zip(item_map.domains, item_map.in_domain.sum(axis=0), strict=True)
+    testlets = ((name, (item_map.testlet == k).sum()) for k, name in enumerate(item_map.testlets))
+    absent = (~answered).sum()
+    facts = {
+        "Persons": f"{answered.sum():,}" + f", and {absent:,} without responses" * bool(absent),
+        "Items": f"{len(job.items):,}",
+        "Items left out": ", ".join(sample.coded.left_out),
+        "Missing responses": f"{(job.codes[answered] < 0).mean():.1%}",
+        "Domains (items)": ", ".join(f"{name} ({count})" for name, count in domains),
+        "Testlets (items)": ", ".join(f"{name} ({count})" for name, count in testlets) or "none",
+        "Cross-validation": f"{job.fold.max()} folds, seed {job.seed}",
+    }
+    return {name: text for name, text in facts.items() if text}

@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+
+import raysim
+from raysim.errors import RaysimError
+from raysim.irt.estimation import estimate
+from raysim.irt.likelihood import Likelihood
+from raysim.irt.responses import Responses
+from raysim.studies.subscores.cross_validation import estimate_part, held_out
+from raysim.studies.subscores.generator import Cell, generate
+from raysim.workflows.compare import like
+
+SMALL = {"a": [4, 4, 1], "b": [4, 4]}
+
+
+def sitting(**cell):
+    cell = {"structure": "two-tier", "correlation": 0.6, "n_persons": 500, "domains": SMALL} | cell
+    return generate(Cell(**cell), np.random.default_rng(0))[0]
+
+
+def test_the_default_test_has_veras_shape_and_groups():
+    data = raysim.simulate("subscores", set={"n_persons": 20_000})
+    assert data.pupil.str.startswith("simulated").all()
+    assert (data.gender == "girl").mean() == pytest.approx(0.497, abs=0.01)
+    assert (data.language == "other").mean() == pytest.approx(0.219, abs=0.01)
+    testlets = data.columns[3:].str[:-3].value_counts(sort=False)
+    assert testlets.tolist() == [11, 11, 6, 8, 8]
+
+
+def test_like_recovers_the_generators_parameters_as_settings_that_the_study_takes():
+    given = {
+        "slopes": np.linspace(1, 2, 17).tolist(),
+        "intercepts": np.linspace(1, -1, 17).tolist(),
+        "testlet_slopes": [1.0] * 8 + [0.0] + [1.0] * 8,
+    }
+    taken = sitting(n_persons=45_000, missing=0.1, **given)
+    items = taken.side_tables()["items"]
+    found = like(taken.to_frame(), items, id="pupil", ignore=["gender", "language"])
+    assert (found["domains"], found["n_persons"]) == (SMALL, [45_000, 15_000, 5000])
+    assert [*found["correlation"], found["missing"]] == pytest.approx([0.6, 0.1], abs=0.02)
+    for name, values in given.items():
+        assert found[name] == pytest.approx(values, abs=0.2)
+    one_cell = {"structure": "testlet", "n_persons": 50}
+    assert raysim.simulate("subscores", set=found | one_cell).shape == (50, 20)
+    with pytest.raises(RaysimError, match="two domains or more"):
+        like(taken.to_frame().iloc[:100, 3:], items.assign(domain="all"))
+
+
+def test_criteria_find_the_truth_and_only_distinct_domains_add_value(run_inline, tmp_path):
+    levels = {"structure": ["two-tier", "testlet"], "correlation": 0.3, "n_persons": 3000}
+    settings = {"domains": SMALL, "testlet_slopes": [1.2] * 17, "folds": 2}
+    run = run_inline("subscores", out=tmp_path, reps=1, set=levels | settings)
+    rows = run.sql("FROM replications").set_index("structure")
+    assert (rows.status == "ok").all()
+    assert rows[["bic_picks_true", "held_out_picks_true", "m2_rejects_correlated"]].all(axis=None)
+    assert rows.bic_picks_two_tier.to_dict() == {"two-tier": 1, "testlet": 0}
+    for basis in ("sum", "model"):
+        assert rows[f"{basis}_adds_value"].to_dict() == {"two-tier": 1, "testlet": 0}
+
+
+def test_an_unseen_category_gets_about_the_chance_of_one_person():
+    taken = sitting()
+    model, codes = taken.booklet.model("unidimensional"), taken.codes.copy()
+    codes[:, 0] = 0
+    responses = Responses.from_matrix(codes, 2)
+    fit = estimate_part(model, responses)
+    assert fit.loglik == pytest.approx(held_out(fit, responses).sum())
+    right = Responses.from_matrix(np.array([[1] + [-1] * 16], np.int8), 2)
+    assert np.exp(held_out(fit, right)) == pytest.approx(1 / 500, rel=0.2)
+
+
+def test_held_out_likelihoods_without_a_grid_are_those_on_one(monkeypatch):
+    taken = sitting()
+    responses = Responses.from_matrix(taken.codes, 2)
+    fit = estimate(taken.booklet.model("correlated"), responses)
+    exact = held_out(fit, responses)
+    monkeypatch.setattr(Likelihood, "grid", lambda *_: None)
+    assert held_out(fit, responses) == pytest.approx(exact, abs=0.08)
