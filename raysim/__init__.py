@@ -11,20 +11,32 @@ from raysim.version import __version__
 
 if TYPE_CHECKING:
     from raysim.design.scoring import Estimate
+    from raysim.irt.constraints import Fix, Free, Prior, Tie
+    from raysim.irt.presets import Structure
     from raysim.workflows.analyse import Run, open_results, open_run
+    from raysim.workflows.compare import compare
     from raysim.workflows.fit_result import Fit
     from raysim.workflows.fitting import fit
+    from raysim.workflows.log_fit import LogFit
     from raysim.workflows.running import prepare, run
     from raysim.workflows.saved_fit import load_fit
     from raysim.workflows.simulating import simulate
+    from raysim.workflows.skips import skips
 
 __all__ = [
     "Estimate",
     "Fit",
+    "Fix",
+    "Free",
+    "LogFit",
     "NotConverged",
+    "Prior",
     "RaysimError",
     "Run",
+    "Structure",
+    "Tie",
     "__version__",
+    "compare",
     "fit",
     "load_fit",
     "open_results",
@@ -32,12 +44,20 @@ __all__ = [
     "prepare",
     "run",
     "simulate",
+    "skips",
 ]
 
 _HOMES = {
     "Estimate": "design.scoring",
     "Fit": "workflows.fit_result",
+    "Fix": "irt.constraints",
+    "Free": "irt.constraints",
+    "LogFit": "workflows.log_fit",
+    "Prior": "irt.constraints",
+    "Structure": "irt.presets",
+    "Tie": "irt.constraints",
     "Run": "workflows.analyse",
+    "compare": "workflows.compare",
     "fit": "workflows.fitting",
     "load_fit": "workflows.saved_fit",
     "open_results": "workflows.analyse",
@@ -45,6 +65,7 @@ _HOMES = {
     "prepare": "workflows.running",
     "run": "workflows.running",
     "simulate": "workflows.simulating",
+    "skips": "workflows.skips",
 }
 
 

@@ -1,11 +1,12 @@
 """The `raysim` command."""
 
+import io
 import sys
 from typing import Annotated
 
 import typer
 
-from raysim.cli import analysing, fitting, running
+from raysim.cli import analysing, comparing, fitting, reporting, running, skips
 from raysim.errors import RaysimError
 from raysim.version import __version__
 
@@ -15,9 +16,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.add_typer(running.app)
-app.add_typer(analysing.app)
-app.add_typer(fitting.app)
+for commands in (running, analysing, reporting, fitting, comparing, skips):
+    app.add_typer(commands.app)
 
 
 def _print_version(asked: bool) -> None:
@@ -36,6 +36,9 @@ def options(
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app()
     except RaysimError as error:

@@ -6,11 +6,12 @@ from raysim.irt.arrays import Floats
 from raysim.irt.grid import Grid
 from raysim.irt.likelihood import Likelihood
 from raysim.irt.optimiser import Ascent, Point
-from raysim.irt.parameters import MOST_DENSE, Parameters
+from raysim.irt.parameters import MOST_DENSE, Parameters, Preconditioner
 
 # The cross-product information of a sample costs about this many evaluations of that sample.
 _DENSE_COST = 12
 _STEPS_BETWEEN_GRIDS = 8
+_IMMOVABLE = 1e15
 
 
 class Unaffordable(Exception):
@@ -31,8 +32,10 @@ class Climb:
         self.likelihood, self.parameters = likelihood, parameters
         self.ascent = Ascent(parameters.size, tolerance)
         self.iterations = 0
-        self._latent_curvature = parameters.is_latent * likelihood.responses.n_persons / 2
-        self._inverse: Floats | None = None
+        latent = parameters.is_latent * likelihood.responses.n_persons / 2
+        self._diagonal = parameters.prior_precision + latent
+        self._dense: Floats | None = None
+        self._inverse: tuple[bytes, Floats] | None = None
         self.point: Point
         self._move_to(self._grid_for(x), x)
 
@@ -41,11 +44,7 @@ class Climb:
         sampled = min(self.likelihood.ample / self.likelihood.responses.n_persons, 1)
         interval = max(round(2 * _DENSE_COST * sampled), 6)
         while self.iterations < most:
-            if self._inverse is None:
-                precondition = self.parameters.preconditioner(*self.point[-2:])
-            else:
-                precondition = self._inverse.dot
-            better = self.ascent.step(self._objective, self.point, precondition)
+            better = self.ascent.step(self._objective, self.point, self._preconditioner())
             if better is not None:
                 self.point, self.iterations = better, self.iterations + 1
                 if self.iterations % interval == 0:
@@ -63,15 +62,23 @@ class Climb:
         likelihood, x = self.likelihood, self.point.x
         if self.parameters.size <= min(MOST_DENSE, likelihood.responses.n_persons / 3):
             product = likelihood.cross_product(self.parameters, x, self.grid, likelihood.ample)
-            self._inverse = self.parameters.steadied_inverse(
-                product, x, likelihood.responses.n_persons
-            )
+            self._dense = self.parameters.steadied(product, likelihood.responses.n_persons)
+            self._inverse = None
 
     def promise(self) -> float:
         """The objective that one Newton step should reach."""
         gradient = self.point.gradient
-        gain = 0.0 if self._inverse is None else float(gradient @ self._inverse @ gradient) / 2
-        return self.point.value + gain
+        return self.point.value + float(gradient @ self._preconditioner()(gradient)) / 2
+
+    def _preconditioner(self) -> Preconditioner:
+        pinned = self.point.pinned
+        if self._dense is None:
+            diagonal = self._diagonal + _IMMOVABLE * pinned
+            return self.parameters.preconditioner(self.point.information, diagonal)
+        if self._inverse is None or self._inverse[0] != pinned.tobytes():
+            inverse = np.linalg.inv(self._dense + np.diag(_IMMOVABLE * pinned))
+            self._inverse = pinned.tobytes(), inverse
+        return self._inverse[1].dot
 
     def _grid_for(self, x: Floats) -> Grid:
         grid = self.likelihood.grid(self.parameters.values(x))
@@ -86,6 +93,7 @@ class Climb:
         self.point = point
 
     def _objective(self, x: Floats) -> Point | None:
+        x = self.parameters.within_limits(x)
         values = self.parameters.values(x)
         if not self.parameters.model.allows(values):
             return None
@@ -93,7 +101,8 @@ class Climb:
             loglik, gradient, information = self.likelihood.on(self.grid).evaluate(values)
         except np.linalg.LinAlgError:  # A correlation of exactly ±1 has no coupled grid.
             return None
-        penalty, slope, curvature = self.parameters.penalty(x)
+        penalty, slope = self.parameters.penalty(x)
         gradient = self.parameters.gather(gradient) - slope
-        diagonal = curvature + self._latent_curvature
-        return Point(x, loglik - penalty, gradient, loglik, information, diagonal)
+        pinned = x * np.sign(gradient) >= self.parameters.limit - 1e-6
+        gradient[pinned] = 0
+        return Point(x, loglik - penalty, gradient, loglik, information, pinned)

@@ -64,7 +64,7 @@ def standard_error(draws: Floats) -> float:
 
 def _autocovariance(chain: Floats, lags: int) -> Floats:
     centred, n = chain - chain.mean(), len(chain)
-    return np.array([centred[lag:] @ centred[: n - lag] for lag in range(lags + 1)]) / n
+    return np.array([centred[lag:] @ centred[: n - lag] / n for lag in range(lags + 1)])
 
 
 def _spectrum_at_zero(chain: Floats) -> float:

@@ -1,6 +1,9 @@
 """The joint prior of correlated branches."""
 
-from functools import reduce
+import math
+from collections.abc import Callable
+from functools import lru_cache, reduce
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,50 +11,103 @@ from raysim.irt.arrays import Floats, Ints, Singles
 from raysim.irt.grid import axis
 from raysim.irt.latent import Latent
 
+# A lattice shows a normal distribution well if its SD is at least this share of the spacing.
+_RESOLVED = 0.7
+
+
+class Lattice(NamedTuple):
+    """Weights W[q₁, q₂, …], and the map from derivatives by W to derivatives by the angles."""
+
+    weights: Floats
+    by_angles: Callable[[Floats], Floats]
+
 
 class Coupling:
-    """W(q₁, q₂, …), which joins branches' likelihoods: L = Σ W · L₁(q₁) · L₂(q₂) ⋯.
+    """Joins branches' likelihoods: L = Σ W(q₁, q₂, …) · L₁(q₁) · L₂(q₂) ⋯.
 
     The sum is a few matrix products for a whole batch of persons, however long the test is.
     """
 
-    def __init__(self, latent: Latent, primary: Ints, count: int) -> None:
-        self._latent, self._count = latent, count
-        self._linked = np.searchsorted(primary, latent.correlated)
-        points, widths = axis(count)
-        self._z = np.ix_(*[points] * len(primary))
-        self._inverse_root = np.linalg.inv(latent.root)
-        precision = np.eye(len(primary))
-        precision[np.ix_(self._linked, self._linked)] = self._inverse_root.T @ self._inverse_root
-        rows = zip(precision, self._z, np.ix_(*[widths] * len(primary)), strict=True)
-        logs = sum(width - z * sum(map(np.multiply, row, self._z)) / 2 for row, z, width in rows)
-        weights = np.exp(logs - np.max(logs))
+    def __init__(self, lattice: Lattice) -> None:
+        self._lattice, self._count = lattice, len(lattice.weights)
         # The floor keeps float32 products normal numbers.
-        self._weights = np.maximum(weights / weights.sum(), 1e-18)
-        self._matrix = self._weights.astype(np.float32).reshape(count, -1)
-        self._counts = np.zeros(self._matrix.shape)
+        self._matrix = np.maximum(lattice.weights, 1e-18, dtype=np.float32).reshape(self._count, -1)
+        self._by_weight = np.zeros(self._matrix.shape)
 
     def priors(self, likelihoods: Singles, out: Singles) -> None:
         """Each branch's prior given the other branches' responses, as [person, branch, point]."""
-        n, n_branches, count = len(likelihoods), likelihoods.shape[1], self._count
+        n, count = len(likelihoods), self._count
         first, *others = likelihoods[:, :, :count].swapaxes(0, 1)
         rest = reduce(lambda a, b: (a[:, :, None] * b[:, None, :]).reshape(n, -1), others)
         out[:, :, count:] = 0
         np.matmul(rest, self._matrix.T, out=out[:, 0, :count])
+        masses = np.vecdot(first, out[:, 0, :count])
+        self._by_weight += (first / masses[:, None]).T @ rest
+        if len(others) == 1:
+            np.matmul(first, self._matrix, out=out[:, 1, :count])
+            return
         given_first = (first @ self._matrix).reshape(n, *[count] * len(others))
-        for branch in range(1, n_branches):
+        for branch in range(1, len(others) + 1):
             tensor = np.moveaxis(given_first, branch, 1)
             for other in reversed(others[: branch - 1] + others[branch:]):
                 tensor = tensor.reshape(n, -1, count) @ other[:, :, None]
             out[:, branch, :count] = tensor.reshape(n, count)
-        masses = np.einsum("nq,nq->n", first, out[:, 0, :count])
-        self._counts += (first / masses[:, None]).T @ rest
 
     def gradient(self) -> Floats:
         """The derivative by the angles, for all persons seen so far."""
-        counts = self._counts.reshape(self._weights.shape) * self._weights
-        excess = counts - counts.sum() * self._weights
-        z = [self._z[k] for k in self._linked]
-        moments = np.array([[(excess * a * b).sum() for a in z] for b in z])
-        by_root = self._inverse_root.T @ self._inverse_root @ moments @ self._inverse_root.T
-        return (self._latent.root_changes * by_root).sum(axis=(1, 2))  # type: ignore[no-any-return]
+        return self._lattice.by_angles(self._by_weight.reshape(self._lattice.weights.shape))
+
+
+def normal(latent: Latent, primary: Ints, count: int) -> Lattice:
+    """The normal density, which is accurate while the lattice resolves every conditional SD."""
+    linked, inverse = np.searchsorted(primary, latent.correlated), np.linalg.inv(latent.root)
+    precision = np.eye(len(primary))
+    precision[linked[:, None], linked] = among = inverse.T @ inverse
+    z, widths = _points(count, len(primary))
+    weights = np.exp(widths - (z * (precision @ z)).sum(axis=0) / 2)
+    weights /= weights.sum()
+
+    def by_angles(by_weight: Floats) -> Floats:
+        counts = by_weight.ravel() * weights
+        moments = (z[linked] * (counts - counts.sum() * weights)) @ z[linked].T
+        return np.asarray((latent.root_changes * (among @ moments @ inverse.T)).sum(axis=(1, 2)))
+
+    return Lattice(weights.reshape([count] * len(primary)), by_angles)
+
+
+def blended(angle: float, count: int) -> Lattice:
+    """Two factors with the correlation sin(angle), however close to 1.
+
+    A normal density that is narrower than the spacing is replaced by a mixture of the diagonal,
+    where the correlation is 1, and one that is just wide enough. The mixture has the right margins
+    and correlation, and is exact at a correlation of 1. Between that and a resolved density its
+    fourth moment is a little off, which moves scores in their third decimal.
+    """
+    (first, second), widths = _points(count, 2)
+    gap, least = 1 - math.sin(angle), (_RESOLVED * np.diff(axis(count)[0]).min()) ** 2 / 2
+    wide = min((gap**6 + least**6) ** (1 / 6), 2 - least)
+    share, r = min(gap / wide, 1), 1 - wide
+    product, exponent = first * second, (first**2 + second**2) / 2
+    exponent = (r * product - exponent) / (1 - r * r)
+    spread = np.exp(widths + exponent)
+    spread /= spread.sum()
+    diagonal = np.exp(axis(count)[1] - axis(count)[0] ** 2 / 2)
+    diagonal /= diagonal.sum()
+    weights = share * spread
+    weights[:: count + 1] += (1 - share) * diagonal
+
+    def by_angles(by_weight: Floats) -> Floats:
+        counts = by_weight.ravel() * spread
+        by_share = counts.sum() - by_weight.diagonal() @ diagonal
+        by_r = (counts - counts.sum() * spread) @ (product + 2 * r * exponent) / (1 - r * r)
+        by_gap = by_share * (1 - share**6) / wide - by_r * share**6
+        return np.array([-math.cos(angle) * by_gap])
+
+    return Lattice(weights.reshape(count, count), by_angles)
+
+
+@lru_cache(maxsize=8)
+def _points(count: int, dimensions: int) -> tuple[Floats, Floats]:
+    """The lattice's z[dimension, point], and the log of the volume that each stands for."""
+    z, widths = (np.stack(np.meshgrid(*[x] * dimensions, indexing="ij")) for x in axis(count))
+    return z.reshape(dimensions, -1), widths.sum(axis=0).ravel()

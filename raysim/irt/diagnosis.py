@@ -49,7 +49,7 @@ def diagnose(fit: Estimate) -> list[Problem]:
             fit,
             "boundary",
             runaway,
-            f"The estimates for {{}} grow without limit, and are held near {LIMIT:g}. "
+            f"The estimates for {{}} grow without limit, and are held at {LIMIT:g}. "
             "Fit a simpler model, or add priors.",
         ),
         *_problems(

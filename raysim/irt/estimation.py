@@ -10,7 +10,7 @@ import numpy as np
 from raysim.errors import RaysimError, unknown
 from raysim.irt.arrays import Floats
 from raysim.irt.climb import Climb, Unaffordable
-from raysim.irt.grid import Grid
+from raysim.irt.grid import EXACT, Accuracy, Grid
 from raysim.irt.likelihood import Likelihood
 from raysim.irt.mhrm import Averaged, mhrm
 from raysim.irt.model import Model
@@ -19,9 +19,7 @@ from raysim.irt.responses import Responses
 from raysim.irt.scoring import Scores, score
 from raysim.irt.vocabulary import Method, Scoring
 
-# g′H⁻¹g at which to stop: 1e-5 is within 0.003 standard errors of the optimum.
-_TOLERANCE, _PILOT_TOLERANCE = 1e-5, 0.05
-_PILOT_ITERATIONS, _PILOT_PRECISION = 60, 0.25
+_PILOT_TOLERANCE, _PILOT_ITERATIONS, _PILOT_PRECISION = 0.05, 60, 0.25
 _MOST_ITERATIONS, _MOST_MHRM_ITERATIONS = 500, 10_000
 _MOST_SAMPLED_FACTORS = 50
 
@@ -63,13 +61,13 @@ def estimate(
     *,
     method: Method = "auto",
     max_iterations: int | None = None,
-    fineness: float = 1.0,
+    accuracy: Accuracy = EXACT,
     seed: int = 0,
 ) -> Estimate:
     """Maximise the marginal likelihood times the priors: on a grid, or else by MH-RM."""
     if method not in get_args(Method):
         raise unknown("method", method, get_args(Method))
-    likelihood, parameters = Likelihood(model, responses, fineness, seed), Parameters(model)
+    likelihood, parameters = Likelihood(model, responses, accuracy, seed), Parameters(model)
     x = parameters.start(responses)
     if not model.allows(parameters.values(x)):
         raise RaysimError("Graded intercepts must fall from first to last. Fix or tie all or none.")
@@ -114,7 +112,7 @@ def _best_start(likelihood: Likelihood, parameters: Parameters, x: Floats) -> Cl
     starts = list(_starts(likelihood, parameters, x))
     large = likelihood.responses.n_persons > 3 * likelihood.ample
     if len(starts) == 1 and not large:
-        return Climb(likelihood, parameters, x, _TOLERANCE)
+        return Climb(likelihood, parameters, x, likelihood.accuracy.tolerance)
     sample = likelihood.of(likelihood.responses.thinned(likelihood.ample)) if large else likelihood
     # A weak prior keeps an item that is extreme in the sample from running off.
     held = copy(parameters)
@@ -124,7 +122,7 @@ def _best_start(likelihood: Likelihood, parameters: Parameters, x: Floats) -> Cl
     for start in starts:
         found = Climb(sample, held, start, _PILOT_TOLERANCE).run(_PILOT_ITERATIONS).point.x
         if not any(np.abs(np.abs(found) - np.abs(c.point.x)).max() < 0.15 for c in climbs):
-            climbs.append(Climb(likelihood, parameters, found, _TOLERANCE))
+            climbs.append(Climb(likelihood, parameters, found, likelihood.accuracy.tolerance))
             if large:
                 climbs[-1].sharpen()
     return max(climbs, key=Climb.promise)

@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from raysim.irt.arrays import Floats, Ints
-from raysim.irt.kernels.curves import GPCM, GRADED
+from raysim.irt.kernels.curves import GPCM, GRADED, LOGISTIC
 from raysim.irt.kernels.lanes import padded
 from raysim.irt.model import Model
 from raysim.irt.reduction import Reduction
@@ -31,7 +31,25 @@ class Layout(Enum):
 
     SEPARATE = "independent branches, on one axis"
     COUPLED = "correlated branches, on one axis, joined by their joint prior"
+    BLENDED = "two correlated branches, on an axis that need not resolve their correlation"
     JOINT = "one axis for each factor, rotated to independence"
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """`fineness` multiplies the points on each axis.
+
+    With `blend`, two factors whose correlation is near 1 get no more points for that, at a small
+    cost in accuracy: see `coupling.blended`. The optimiser stops when g′H⁻¹g is below `tolerance`,
+    which by default is within 0.003 standard errors of the optimum.
+    """
+
+    fineness: float = 1.0
+    blend: bool = False
+    tolerance: float = 1e-5
+
+
+EXACT = Accuracy()
 
 
 @dataclass(frozen=True)
@@ -91,31 +109,35 @@ def lay_out(
 
 
 def choose_grid(
-    model: Model, values: Floats, reduction: Reduction, longest: int, fineness: float = 1.0
+    model: Model, values: Floats, reduction: Reduction, longest: int, accuracy: Accuracy
 ) -> Grid | None:
     """The cheapest accurate grid for persons with up to `longest` responses in a branch.
 
     Returns None if no grid is affordable.
     """
     latent, primary = model.latent(values), reduction.primary
-    linked, choices = latent.correlated, []
-    if not reduction.factorises or len(linked):
-        if len(primary) > _MOST_AXES:
-            return None
-        choices.append(
-            joint_grid(model, values, reduction, longest * reduction.n_branches, fineness)
-        )
-    if reduction.factorises and (not len(linked) or np.abs(latent.root.diagonal()).min() > 0.01):
-        prior = np.ones(len(model.factors))
-        if len(linked):
-            prior[linked] = (np.linalg.inv(latent.root) ** 2).sum(axis=0)
+    linked, prior = latent.correlated, np.ones(len(model.factors))
+
+    def on_one_axis(layout: Layout) -> Grid:
         slopes = model.by_factor(model.by_item(values)) * latent.sd
-        counts = _counts(model, slopes, prior, longest, fineness)
+        counts = _counts(model, values, slopes, prior, longest, accuracy.fineness)
         # Filling the last vector is free, unless the points are crossed many times over.
         count = int(counts[primary].max())
         count = count if len(linked) and len(primary) > 2 else padded(count)
-        layout = Layout.COUPLED if len(linked) else Layout.SEPARATE
-        choices.append(Grid(layout, (count,), int(counts[reduction.specific].max(initial=1))))
+        return Grid(layout, (count,), int(counts[reduction.specific].max(initial=1)))
+
+    if reduction.factorises and not len(linked):
+        choices = [on_one_axis(Layout.SEPARATE)]
+    elif reduction.factorises and accuracy.blend and len(primary) == 2:
+        choices = [on_one_axis(Layout.BLENDED)]
+    elif len(primary) > _MOST_AXES:
+        return None
+    else:
+        everything = longest * reduction.n_branches
+        choices = [joint_grid(model, values, reduction, everything, accuracy.fineness)]
+        if reduction.factorises and np.abs(latent.root.diagonal()).min() > 0.01:
+            prior[linked] = (np.linalg.inv(latent.root) ** 2).sum(axis=0)
+            choices.append(on_one_axis(Layout.COUPLED))
 
     work = {grid: _work(grid, reduction, longest) for grid in choices}
     fitting = [
@@ -128,7 +150,7 @@ def joint_grid(
     model: Model, values: Floats, reduction: Reduction, longest: int, fineness: float = 1.0
 ) -> Grid:
     slopes = model.by_factor(model.by_item(values)) @ model.latent(values).scale
-    counts = _counts(model, slopes, np.ones(len(model.factors)), longest, fineness)
+    counts = _counts(model, values, slopes, np.ones(len(model.factors)), longest, fineness)
     specific = int(counts[reduction.specific].max(initial=1))
     return Grid(Layout.JOINT, tuple(counts[reduction.primary].tolist()), specific)
 
@@ -138,7 +160,9 @@ def _table_bytes(model: Model, grid: Grid) -> float:
     return 8.0 * (model.n_slots + 2) * int(model.categories.sum()) * n_points(grid)
 
 
-def _counts(model: Model, slopes: Floats, prior: Floats, longest: int, fineness: float) -> Ints:
+def _counts(
+    model: Model, values: Floats, slopes: Floats, prior: Floats, longest: int, fineness: float
+) -> Ints:
     """Points for each axis, from the most information that any person can have along it."""
     steps = model.categories[:, None] - 1
     peak: Floats | float
@@ -148,11 +172,32 @@ def _counts(model: Model, slopes: Floats, prior: Floats, longest: int, fineness:
         peak = np.where(steps > 1, 1 / 3, 1 / 4) if model.family == GRADED else 1 / 4
     information = peak * slopes**2
     answered = np.minimum(longest / np.maximum((slopes != 0).sum(axis=0), 1), 1)
-    precision = answered * information.sum(axis=0) + prior
+    precision = (
+        answered
+        * (_overlap(model, values, rotated=(slopes != 0).sum() > len(slopes)) @ information)
+        + prior
+    )
     # One steep item needs more points than its information suggests.
     steepest = 4 * information.max(axis=0) / _PER_LOGIT**2
     density = np.sqrt(np.maximum(precision / _PER_SD**2 + steepest / 4, steepest))
     return np.asarray(np.minimum(fineness * _SPAN * density + 3, _MOST_POINTS), int)
+
+
+def _overlap(model: Model, values: Floats, rotated: bool) -> Floats:
+    """How near its peak each item is, where the test is most precise. 1 is always safe.
+
+    It matters for steep items, which are each precise in a narrow range of their own.
+    """
+    if model.loads.shape[1] > 1 or model.family != LOGISTIC or rotated:
+        return np.ones(len(model.items))
+    slope, intercept = model.by_item(values).T
+    if np.abs(slope).max() < 4:
+        return np.ones(len(model.items))
+    theta = model.latent(values).place(np.linspace(-3, 3, 25)[None])[model.loads[:, 0]]
+    odds = np.exp(-np.abs(slope[:, None] * theta + intercept[:, None]))
+    shares = 4 * odds / (1 + odds) ** 2
+    by_factor = (model.pattern.T * slope**2) @ shares
+    return np.asarray(shares[np.arange(len(slope)), by_factor.argmax(axis=1)[model.loads[:, 0]]])
 
 
 def n_points(grid: Grid) -> float:
@@ -164,6 +209,6 @@ def n_points(grid: Grid) -> float:
 def _work(grid: Grid, reduction: Reduction, longest: int) -> float:
     """Roughly the multiplications for one person in one evaluation."""
     work = n_points(grid) * reduction.n_branches * (20 + min(longest, 100))
-    if grid.layout == Layout.COUPLED:
+    if grid.layout in (Layout.COUPLED, Layout.BLENDED):
         work += 3 * float(grid.primary[0]) ** reduction.n_branches
     return work

@@ -19,7 +19,7 @@ _SHARE = 0.02
 
 
 class Inverse(NamedTuple):
-    """The covariance of the free parameters, and those that the data leave `undetermined`."""
+    """The covariance of the free parameters, and those that no data or prior determine."""
 
     covariance: Floats
     undetermined: Bools
@@ -79,4 +79,4 @@ def _invert(estimate: Estimate, information: Floats, held: Bools, noise: float) 
     covariance = np.full(information.shape, np.nan)
     covariance[kept] = (unscaled[:, ~flat] / sizes[~flat]) @ unscaled[:, ~flat].T
     covariance[along(flat)] = covariance[:, along(flat)] = np.nan
-    return Inverse(covariance, along(flat | weak))
+    return Inverse(covariance, along(flat | weak) & (estimate.parameters.prior_precision == 0))

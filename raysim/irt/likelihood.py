@@ -8,7 +8,7 @@ import numpy as np
 
 from raysim.irt import posterior
 from raysim.irt.arrays import Floats, Singles
-from raysim.irt.grid import Grid, choose_grid
+from raysim.irt.grid import EXACT, Accuracy, Grid, choose_grid
 from raysim.irt.model import Model
 from raysim.irt.parameters import Parameters
 from raysim.irt.points import batch_size
@@ -22,15 +22,12 @@ _DRAWS, _REPLICATES = 256, 4
 
 
 class Likelihood:
-    """Integrates on a grid if one is affordable, and by importance sampling if not.
-
-    `fineness` multiplies the points on each axis, and `seed` fixes the sampling.
-    """
+    """Integrates on a grid if one is affordable, and by importance sampling if not."""
 
     def __init__(
-        self, model: Model, responses: Responses, fineness: float = 1.0, seed: int = 0
+        self, model: Model, responses: Responses, accuracy: Accuracy = EXACT, seed: int = 0
     ) -> None:
-        self.model, self.responses, self.fineness, self.seed = model, responses, fineness, seed
+        self.model, self.responses, self.accuracy, self.seed = model, responses, accuracy, seed
         self.reduction = reduce(model)
         self._quadrature: Quadrature | None = None
 
@@ -42,11 +39,11 @@ class Likelihood:
         """The same model's likelihood of other responses."""
         if responses is self.responses:
             return self
-        return Likelihood(self.model, responses, self.fineness, self.seed)
+        return Likelihood(self.model, responses, self.accuracy, self.seed)
 
     def grid(self, values: Floats) -> Grid | None:
         longest = max(part.longest for part in self.shards)
-        return choose_grid(self.model, values, self.reduction, longest, self.fineness)
+        return choose_grid(self.model, values, self.reduction, longest, self.accuracy)
 
     def on(self, grid: Grid) -> Quadrature:
         if self._quadrature is None or self._quadrature.grid != grid:

@@ -46,10 +46,10 @@ def mhrm(likelihood: Likelihood, parameters: Parameters, x: Floats, most: int) -
             parts = [_advance(s, values, n, rng) for s, n in zip(samplers, noises, strict=True)]
             gradient = parameters.gather(np.sum(parts, axis=0)) - parameters.penalty(x)[1]
             newton = inverse @ gradient
-            draw[:] = x + newton
+            draw[:] = parameters.within_limits(x + newton)
             step = newton * min(gain, _LONGEST_STEP / np.abs(newton).max())
             if parameters.model.allows(parameters.values(x + step)):
-                x = x + step
+                x = parameters.within_limits(x + step)
         means.append(draws.mean(axis=0))
         if warm >= _LEAST_ROUNDS:
             kept = np.array(means[_WARM_ROUNDS + warm // 8 :])
@@ -78,7 +78,8 @@ def _recentre(
             _advance(sampler, values, noise, rng)
     draws = 128 if careful else 32
     product = likelihood.cross_product(parameters, x, None, likelihood.ample, draws)
-    return parameters.steadied_inverse(product, x, likelihood.responses.n_persons)
+    steady = parameters.steadied(product, likelihood.responses.n_persons)
+    return np.asarray(np.linalg.inv(steady), float)
 
 
 def _advance(sampler: Sampler, values: Floats, noise: Floats, rng: np.random.Generator) -> Floats:

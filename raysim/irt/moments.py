@@ -117,7 +117,7 @@ class Implied:
             weights = np.outer(self._inner, self._outer).ravel()
             together = self._group[:, None] == self._group
             np.copyto(crossed[1:, 1:], (left * weights) @ right.T, where=together)
-        return crossed  # type: ignore[no-any-return]
+        return crossed
 
 
 def fourth_moments(powers: Floats, group: Ints, outer: Floats, inner: Floats, out: Floats) -> None:

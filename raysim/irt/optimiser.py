@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from raysim.irt.arrays import Floats
+from raysim.irt.arrays import Bools, Floats
 from raysim.irt.kernels import algebra
 from raysim.irt.parameters import Preconditioner
 
@@ -14,14 +14,14 @@ _MEMORY, _LONGEST_STEP, _MOST_HALVINGS = 24, 1.5, 20
 
 
 class Point(NamedTuple):
-    """An objective at x, with what is needed to approximate its curvature."""
+    """An objective at x. A `pinned` parameter is at a limit, and its gradient counts as zero."""
 
     x: Floats
     value: float
     gradient: Floats
     loglik: float
     information: Floats
-    diagonal: Floats
+    pinned: Bools
 
 
 Objective = Callable[[Floats], Point | None]
@@ -67,7 +67,9 @@ class Ascent:
             self.forget()
             return self.step(objective, point, precondition)
         step, change = better.x - point.x, point.gradient - better.gradient
-        if (curvature := float(step @ change)) > 0:
+        if (better.pinned != point.pinned).any():
+            self.forget()
+        elif (curvature := float(step @ change)) > 0:
             row, scale = self._count % _MEMORY, curvature**-0.5
             self._steps[row], self._changes[row] = step * scale, change * scale
             self._count += 1
@@ -76,7 +78,7 @@ class Ascent:
 
 def _search(objective: Objective, point: Point, direction: Floats, slope: float) -> Point | None:
     """Backtrack until the objective rises."""
-    length = min(1.0, _LONGEST_STEP / float(np.abs(direction).max()))
+    length = min(1.0, _LONGEST_STEP / float((np.abs(direction) / (1 + np.abs(point.x) / 4)).max()))
     noise = 2e-5 * math.sqrt(abs(point.value) + 1)
     for _ in range(_MOST_HALVINGS):
         trial = objective(point.x + length * direction)

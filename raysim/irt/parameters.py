@@ -14,8 +14,8 @@ from raysim.irt.model import FIXED, Model
 from raysim.irt.responses import Responses
 
 # A slope or SD of 10 is a step function for any practical purpose. Where the likelihood keeps
-# rising beyond it, a stiff spring holds the estimate, and the fit is reported as at a boundary.
-LIMIT, _OWN_LIMIT, _SPRING = 10.0, 100.0, 10.0
+# rising beyond it, the estimate stays there, and the fit is reported as at a boundary.
+LIMIT, _OWN_LIMIT = 10.0, 100.0
 
 # The most free parameters for which a dense information matrix is formed.
 MOST_DENSE = 2500
@@ -59,7 +59,7 @@ class Parameters:
         np.copyto(own, guesses, where=np.isnan(own))
         weights = np.ones(len(values))
         model.by_item(weights)[:] = above[:, :1]
-        return self.gather(values * weights) / self.gather(weights)
+        return self.within_limits(self.gather(values * weights) / self.gather(weights))
 
     def values(self, x: Floats) -> Floats:
         values = self.model.values.copy()
@@ -77,15 +77,14 @@ class Parameters:
         ordered = by_entry.T[self.entries[order]]
         return (ordered if len(order) == self.size else np.add.reduceat(ordered, starts)).T
 
-    def penalty(self, x: Floats) -> tuple[float, Floats, Floats]:
-        """What priors and limits take off the log-likelihood, with its gradient and curvature."""
+    def within_limits(self, x: Floats) -> Floats:
+        return np.minimum(np.maximum(x, -self.limit), self.limit)
+
+    def penalty(self, x: Floats) -> tuple[float, Floats]:
+        """What the priors take off the log-likelihood, and the gradient of that."""
         distance = x - self.prior_mean
-        excess = x - np.minimum(np.maximum(x, -self.limit), self.limit)
         gradient = self.prior_precision * distance
-        if not excess.any():
-            return float(gradient @ distance) / 2, gradient, self.prior_precision
-        size = float(gradient @ distance + _SPRING * excess @ excess) / 2
-        return size, gradient + _SPRING * excess, self.prior_precision + _SPRING * (excess != 0)
+        return float(gradient @ distance) / 2, gradient
 
     def preconditioner(self, information: Floats, diagonal: Floats) -> Preconditioner:
         """The inverse of the items' complete information plus a diagonal, item by item.
@@ -108,14 +107,14 @@ class Parameters:
 
         return precondition
 
-    def steadied_inverse(self, cross_product: Floats, x: Floats, n_persons: int) -> Floats:
-        """The inverse of a cross-product information, made safe to step with.
+    def steadied(self, cross_product: Floats, n_persons: int) -> Floats:
+        """A cross-product information with the priors', made safe to step with.
 
         The product is nearly singular along a ridge. It also vanishes for an SD or angle at its
         boundary, where the true curvature is of the order √n.
         """
         ridge = 1e-4 * cross_product.diagonal() + 0.01 + self.is_latent * n_persons**0.5 / 4
-        return np.linalg.inv(cross_product + np.diag(self.penalty(x)[2] + ridge))
+        return np.asarray(cross_product + np.diag(self.prior_precision + ridge))
 
     @cached_property
     def _blocks(self) -> tuple[Ints, Ints, Ints, tuple[int, int, int]]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from raysim.irt.arrays import Floats, Singles
-from raysim.irt.coupling import Coupling
+from raysim.irt.coupling import Coupling, blended, normal
 from raysim.irt.grid import Grid, Layout, lay_out, normal_points
 from raysim.irt.kernels import curves, sums
 from raysim.irt.kernels.lanes import LANES, aligned
@@ -100,10 +100,14 @@ class Quadrature:
     def tabulate(self, values: Floats) -> None:
         """Set the parameters that `forward` and `batches` work with."""
         model, latent_values = self.model, values[self.model.n_item_entries :].tobytes()
-        if self.grid.layout == Layout.COUPLED:
-            latent = model.latent(values)
+        if self.grid.layout in (Layout.COUPLED, Layout.BLENDED):
+            latent, count = model.latent(values), self.grid.primary[0]
             self.theta = latent.place(self.z)
-            self.coupling = Coupling(latent, self.reduction.primary, self.grid.primary[0])
+            self.coupling = Coupling(
+                normal(latent, self.reduction.primary, count)
+                if self.grid.layout == Layout.COUPLED
+                else blended(float(latent.angles[0]), count)
+            )
         elif latent_values != self._latent_values:
             self.theta, self._latent_values = model.latent(values).theta(self.z), latent_values
         curves.tabulate(

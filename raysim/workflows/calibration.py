@@ -23,6 +23,7 @@ from raysim.irt.scoring import Scores, score
 from raysim.irt.vocabulary import ItemType, Scoring
 from raysim.tables import responses as tables
 from raysim.tables.layout import Layout
+from raysim.tables.log_layout import LogLayout
 
 Table: TypeAlias = pd.DataFrame | NDArray[Any] | str | PathLike[str]
 
@@ -105,7 +106,7 @@ class Calibration:
         return self.parameters.model(family_of(self.itemtype), self.item_names, self.factors)
 
 
-def as_frame(data: Table, layout: Layout) -> pd.DataFrame:
+def as_frame(data: Table, layout: Layout | LogLayout) -> pd.DataFrame:
     if isinstance(data, pd.DataFrame):
         return data
     if isinstance(data, str | PathLike):

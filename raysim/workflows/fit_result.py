@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from raysim.errors import listed
 from raysim.irt import precision
-from raysim.irt.criteria import Criteria
-from raysim.irt.diagnosis import Problem, Status, diagnose, standard_errors
+from raysim.irt.diagnosis import standard_errors
 from raysim.irt.estimation import Estimate
 from raysim.irt.natural import Natural
 from raysim.irt.person_fit import person_fit
@@ -20,13 +20,14 @@ from raysim.tables.item_map import ItemMap
 from raysim.tables.layout import Layout
 from raysim.tables.responses import Responses
 from raysim.workflows.calibration import Calibration, Table, score_table
+from raysim.workflows.fitted import Fitted
 
 if TYPE_CHECKING:
     from raysim.irt.m2 import M2
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit:
+class Fit(Fitted):
     """A fitted model. Its status, standard errors and scores are computed when asked for."""
 
     estimate: Estimate
@@ -35,44 +36,6 @@ class Fit:
     item_map: ItemMap | None
     model: str
     itemtype: ItemType
-
-    def __repr__(self) -> str:
-        return (
-            f"<Fit of a {self.model} {self.itemtype} model to {self.n_persons:,} persons × "
-            f"{len(self.responses.items):,} items: {self.status}, loglik {self.loglik:.2f}>"
-        )
-
-    @property
-    def loglik(self) -> float:
-        """The marginal log-likelihood, without any prior."""
-        return self.estimate.loglik
-
-    @property
-    def n_parameters(self) -> int:
-        return self.estimate.parameters.size
-
-    @property
-    def n_persons(self) -> int:
-        """Persons with at least one response."""
-        return self.estimate.likelihood.responses.n_respondents
-
-    @property
-    def criteria(self) -> Criteria:
-        return Criteria.of(self.loglik, self.n_parameters, self.n_persons)
-
-    aic = property(lambda self: self.criteria.aic)
-    aicc = property(lambda self: self.criteria.aicc)
-    bic = property(lambda self: self.criteria.bic)
-    sabic = property(lambda self: self.criteria.sabic)
-
-    @cached_property
-    def problems(self) -> list[Problem]:
-        """Why the status is not "converged", with the items or factors concerned."""
-        return diagnose(self.estimate)
-
-    @property
-    def status(self) -> Status:
-        return self.problems[0].status if self.problems else "converged"
 
     @cached_property
     def calibration(self) -> Calibration:
@@ -97,6 +60,17 @@ class Fit:
     def left_out(self) -> tuple[str, ...]:
         """The items that nobody answered, or everybody answered alike."""
         return self.responses.left_out
+
+    @property
+    def notes(self) -> list[str]:
+        """What was done to the data."""
+        gaps, absent = self.responses.items_with_gaps, len(self.responses.ids) - self.n_persons
+        said = {
+            f"Left out, as all answers are alike: {listed(self.left_out, 20)}.": self.left_out,
+            f"Nobody chose a middle value, so it is no category, in: {listed(gaps, 20)}.": gaps,
+            f"Persons without responses, whose scores are empty: {absent:,}.": absent,
+        }
+        return [note for note, applies in said.items() if applies]
 
     @cached_property
     def se(self) -> Calibration:

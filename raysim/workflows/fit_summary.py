@@ -4,20 +4,25 @@ from typing import Any
 
 import pandas as pd
 
-from raysim.errors import listed
 from raysim.tables.formats import Format
 from raysim.tables.writing import as_json, render
 from raysim.workflows.fit_result import Fit
+from raysim.workflows.log_fit import LogFit
 
 _CRITERIA = ("loglik", "aic", "aicc", "bic", "sabic")
 
 
-def rendered(fit: Fit, format: Format, *, se: bool = False, m2: bool = False) -> str:
-    items = _item_table(fit, se)
+def rendered(fit: Fit | LogFit, format: Format, *, se: bool = False, m2: bool = False) -> str:
+    items, checked = _item_table(fit, se), fit if m2 and isinstance(fit, Fit) else None
     if format == Format.CSV:
-        return render(pd.DataFrame([_overview(fit) | vars(fit.m2())]) if m2 else items, format)
+        return render(
+            pd.DataFrame([_overview(fit) | vars(checked.m2())]) if checked else items, format
+        )
     if format == Format.JSON:
-        return as_json(_record(fit, items, se) | (_checks(fit) if m2 else {}), indent=1) + "\n"
+        return (
+            as_json(_record(fit, items, se) | (_checks(checked) if checked else {}), indent=1)
+            + "\n"
+        )
     about = {name: value for name, value in _overview(fit).items() if name not in _CRITERIA}
     criteria = {name: round(getattr(fit, name), 2) for name in _CRITERIA}
     if fit.estimate.loglik_mcse:
@@ -27,31 +32,21 @@ def rendered(fit: Fit, format: Format, *, se: bool = False, m2: bool = False) ->
         tables.append(fit.covariance.round(3).reset_index(names="covariance"))
         if se:
             tables.append(fit.se.covariance.round(3).reset_index(names="covariance_se"))
-    if m2:
-        tables += [pd.DataFrame([fit.m2()]), fit.reliability().round(3).reset_index()]
-        tables += [fit.prmse().round(3)] if _has_subscores(fit) else []
+    if isinstance(fit, LogFit) and fit.gain:
+        tables.append(pd.DataFrame([fit.gain]).add_prefix("gain_").round(3))
+    if checked:
+        tables += [pd.DataFrame([checked.m2()]), checked.reliability().round(3).reset_index()]
+        tables += [checked.prmse().round(3)] if _has_subscores(checked) else []
     return "\n".join(render(table, format) for table in tables)
 
 
-def notes(fit: Fit) -> list[str]:
-    """What the user should know about their data and the fit."""
-    said = [f"{problem.status}: {problem.message}" for problem in fit.problems]
-    if fit.left_out:
-        said.append(f"Left out, since all answers are alike or none: {listed(fit.left_out, 20)}.")
-    if gaps := fit.responses.items_with_gaps:
-        said.append(f"Nobody chose a middle value, so it is no category, in: {listed(gaps, 20)}.")
-    if absent := len(fit.responses.ids) - fit.n_persons:
-        said.append(f"Persons without responses, whose scores are empty: {absent:,}.")
-    return said
-
-
-def _overview(fit: Fit) -> dict[str, Any]:
+def _overview(fit: Fit | LogFit) -> dict[str, Any]:
     return {
         "status": fit.status,
         "model": fit.model,
         "itemtype": fit.itemtype,
         "n_persons": fit.n_persons,
-        "n_items": len(fit.responses.items),
+        "n_items": len(fit.item_names),
         "n_parameters": fit.n_parameters,
         "method": fit.estimate.method,
         "iterations": fit.estimate.iterations,
@@ -59,17 +54,20 @@ def _overview(fit: Fit) -> dict[str, Any]:
     }
 
 
-def _record(fit: Fit, items: pd.DataFrame, se: bool) -> dict[str, Any]:
+def _record(fit: Fit | LogFit, items: pd.DataFrame, se: bool) -> dict[str, Any]:
     record = {
         **_overview(fit),
         "loglik_mcse": fit.estimate.loglik_mcse,
         "problems": [vars(problem) for problem in fit.problems],
-        "left_out": fit.left_out,
         "items": items.to_dict("records"),
-        "factors": fit.calibration.factors,
+        "factors": fit.covariance.index.tolist(),
         "means": fit.means.to_numpy(),
         "covariance": fit.covariance.to_numpy(),
     }
+    if isinstance(fit, LogFit):
+        record |= {"rows_left_out": fit.rows_left_out, "gain": fit.gain and fit.gain._asdict()}
+    else:
+        record["left_out"] = fit.left_out
     return record | ({"covariance_se": fit.se.covariance.to_numpy()} if se else {})
 
 
@@ -82,12 +80,12 @@ def _has_subscores(fit: Fit) -> bool:
     return fit.item_map is not None and len(fit.item_map.domains) > 1
 
 
-def _item_table(fit: Fit, se: bool) -> pd.DataFrame:
+def _item_table(fit: Fit | LogFit, se: bool) -> pd.DataFrame:
     """Each parameter's column, followed by those of its errors."""
     parts = {"": fit.items}
     if se:
         parts["_se"] = fit.se.items
-    if fit.mcse:
+    if isinstance(fit, Fit) and fit.mcse:
         parts["_mcse"] = fit.mcse.items
     columns = {f"{name}{end}": part[name] for name in fit.items for end, part in parts.items()}
     return pd.DataFrame(columns).reset_index()

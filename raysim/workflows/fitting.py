@@ -5,11 +5,12 @@ from dataclasses import replace
 from itertools import compress
 from os import PathLike
 from pathlib import Path
+from typing import Any, get_args, overload
 
 import numpy as np
 import pandas as pd
 
-from raysim.errors import RaysimError, listed
+from raysim.errors import RaysimError, listed, unknown
 from raysim.irt.constraints import Constraint
 from raysim.irt.estimation import estimate
 from raysim.irt.presets import (
@@ -19,15 +20,38 @@ from raysim.irt.presets import (
     family_of,
     named_structure,
 )
-from raysim.irt.vocabulary import ORDERED, ItemType, Method, StructureName
+from raysim.irt.vocabulary import ORDERED, AttemptModelName, ItemType, Method, StructureName
 from raysim.tables.item_map import ItemMap, map_items, read_item_map
 from raysim.tables.layout import Layout
 from raysim.tables.responses import code_responses
 from raysim.workflows.calibration import Table, as_frame, engine_responses
 from raysim.workflows.fit_result import Fit
+from raysim.workflows.log_fit import LogFit, fit_log
 
 
+@overload
+def fit(data: Table, *, model: AttemptModelName, **options: Any) -> LogFit: ...
+@overload
+def fit(data: Table, *, model: StructureName | Structure = ..., **options: Any) -> Fit: ...
 def fit(
+    data: Table,
+    *,
+    model: StructureName | Structure | AttemptModelName = "unidimensional",
+    **options: Any,
+) -> Fit | LogFit:
+    """Fit an item response model by marginal maximum likelihood.
+
+    The options are those of `fit_log` for the models sequential, growth and skip-aware, and those
+    of `fit_test` for the others.
+    """
+    if model in ("sequential", "growth", "skip-aware"):
+        return fit_log(data, model=model, **options)
+    if isinstance(model, str) and model not in get_args(StructureName):
+        raise unknown("model", model, get_args(StructureName) + get_args(AttemptModelName))
+    return fit_test(data, model=model, **options)
+
+
+def fit_test(
     data: Table,
     *,
     model: StructureName | Structure = "unidimensional",
@@ -45,7 +69,7 @@ def fit(
     max_iterations: int | None = None,
     seed: int = 0,
 ) -> Fit:
-    """Fit an item response model by marginal maximum likelihood.
+    """Fit a model to responses in which a person answers an item at most once.
 
     Args:
         data: A data frame, array or file, wide (a column for each item) or long (a row for each

@@ -5,7 +5,7 @@ import pytest
 
 from raysim.irt import posterior, shards
 from raysim.irt.constraints import Fix, Free
-from raysim.irt.grid import Layout
+from raysim.irt.grid import Accuracy, Layout
 from raysim.irt.likelihood import Likelihood
 from raysim.irt.parameters import Parameters
 from raysim.irt.presets import Structure, build_model
@@ -161,5 +161,5 @@ def test_a_finer_grid_changes_nothing_that_is_printed(structure, itemtype, n_ite
     responses = Responses.from_matrix(
         twins.simulate(itemtype, model.at(values), 5000, rng), model.categories
     )
-    default, finer = (Likelihood(model, responses, f).loglik(values)[0] for f in (1, 2))
+    default, finer = (Likelihood(model, responses, Accuracy(f)).loglik(values)[0] for f in (1, 2))
     assert default == pytest.approx(finer, abs=0.005)

@@ -1,4 +1,3 @@
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,25 +6,20 @@ import pytest
 from scipy.special import expit
 
 import raysim
-from raysim.studies.multi_attempt.generator import Cell, generate
-from raysim.studies.multi_attempt.log import Log
-from raysim.studies.multi_attempt.methods import sequential
+from raysim.irt.attempts import Log
+from raysim.irt.scoring import Scores
+from raysim.studies.multi_attempt.methods import first_attempts, growth, sequential, skip_aware
 from raysim.studies.multi_attempt.outcomes import score
+from tests.studies.logs import generated
 
 REFERENCE = Path(__file__).parents[1] / "reference"
 FACTORS = ["proportion", "growth", "n_persons", "n_items"]
 
 
-def generated(seed=0, **changes):
-    cell = {"proportion": 0.6, "growth": (0.5, 1), "n_persons": 400, "n_items": 5, "bank": 100}
-    cell |= {"skip_intercept": 0, "skip_ability": -0.1, "skip_difficulty": 0.12}
-    cell |= {"skip_rule": "threshold", "growth_rule": "shift"}
-    return generate(Cell(**cell | changes), np.random.default_rng(seed))
-
-
 def test_scores_match_mirt():
     rows = pd.read_csv(REFERENCE / "attempts.csv")
-    log = Log(*rows.to_numpy().T.copy(), np.zeros(len(rows), bool), n_persons=1000, n_items=100)
+    columns, items = rows.to_numpy(np.int32).T.copy(), tuple(map(str, range(100)))
+    log = Log(*columns, np.zeros(len(rows), bool), 1000, items)
     mirt = pd.read_csv(REFERENCE / "attempts_mirt_eap.csv", index_col="person")
     mirt.loc[~mirt.index.isin(rows.person[rows.visit == 2]), "theta_2"] = np.nan
     np.testing.assert_allclose(sequential(log).theta, mirt, atol=0.005)
@@ -100,11 +94,54 @@ def test_known_parameters_give_the_posterior_mean_on_a_plain_grid(loading):
         np.testing.assert_allclose(found[person], expected, atol=1e-3)
 
 
-def test_errors_are_taken_over_the_students_who_made_the_visit():
-    log, truth = generated(proportion=0)
-    estimates = replace(sequential(log), theta=truth.theta + 0.5)
-    expected = {"error_1": 0.5, "mse_1": 0.25, "error_2": None, "mse_2": None}
-    assert score(estimates, truth) == pytest.approx(expected | {"mnar_rate": truth.mnar_rate})
+def test_errors_are_taken_over_the_students_concerned():
+    _, truth = generated()
+    first, returned = truth.theta[:, 0], ~np.isnan(truth.theta[:, 1])
+    metrics = score(Scores(truth.theta * [0.5, 1] + [0, 0.25], truth.theta), truth)
+    assert metrics["mse_1"] == pytest.approx(np.mean(first**2) / 4)
+    assert metrics["error_1_low"] == pytest.approx(-first[first < -1].mean() / 2)
+    assert metrics["error_gain"] == pytest.approx(0.25 + first[returned].mean() / 2)
+    assert (metrics["error_2"], metrics["mse_2_high"]) == pytest.approx((0.25, 0.0625))
+    _, nobody_returns = generated(proportion=0)
+    assert score(Scores(nobody_returns.theta, truth.theta), nobody_returns)["error_2"] is None
+
+
+def test_the_better_models_are_better():
+    log, truth = generated(n_persons=2000, n_items=15)
+    methods = sequential, first_attempts, growth, skip_aware
+    paper, baseline, growing, aware = (score(method(log), truth) for method in methods)
+    assert baseline["mse_gain"] == pytest.approx(np.nanmean(np.diff(truth.theta) ** 2))
+    for ability in "12":
+        assert aware[f"mse_{ability}"] < paper[f"mse_{ability}"] / 4
+        assert growing[f"mse_{ability}"] < paper[f"mse_{ability}"]
+
+
+def test_skip_aware_is_nearly_unbiased():
+    samples = [generated(seed, n_persons=1000, n_items=15) for seed in range(30)]
+    metrics = pd.DataFrame(score(skip_aware(log), truth) for log, truth in samples)
+    assert metrics[["error_1", "error_2"]].mean().abs().max() < 0.05
+
+
+def test_answering_until_correct_stops_at_a_success_at_giving_up_or_at_the_limit():
+    log, _ = generated(n_persons=3000, until_correct=True, give_up=0.3, max_attempts=5)
+    rows = log.to_frame().dropna()
+    same = rows[["person", "item", "visit"]].diff(-1).eq(0).all(axis=1)
+    assert (rows.attempt == rows.groupby(["person", "item"]).cumcount() + 1).all()
+    assert rows.attempt.max() == 5
+    assert not same[rows.correct == 1].any()
+    assert same[(rows.correct == 0) & (rows.attempt < 5)].mean() == pytest.approx(0.7, abs=0.015)
+    assert rows.required[rows.attempt > 1].all()
+
+
+def test_items_can_decide_what_is_repeated_and_how_often():
+    log, _ = generated(n_items=15, reattempt_rule="item", reattempt_share=0.3, max_attempts=4)
+    rows = log.to_frame().dropna()
+    first = rows[(rows.visit == 1) & log.returned[rows.person]].set_index(["person", "item"])
+    attempts = rows.groupby(["person", "item"]).size()[first.index].groupby("item").agg(set)
+    counts = attempts.map(tuple).value_counts()
+    assert set(counts.index) == {(1,), (4,)}
+    # The hardest few items are skipped by everyone.
+    assert 27 <= counts[4,] <= 30
 
 
 @pytest.mark.parametrize(

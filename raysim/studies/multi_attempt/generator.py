@@ -1,77 +1,70 @@
 """Students who skip items, return, and try some of them again."""
 
 import math
-from typing import Literal, NamedTuple, Self
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from numpy.random import Generator
 
 from raysim.irt.arrays import Bools, Floats, Ints
+from raysim.irt.attempts import SKIPPED
 from raysim.irt.kernels.compiling import inlined, kernel
-from raysim.studies.multi_attempt.log import SKIPPED, Log, Truth
+from raysim.studies.multi_attempt.cell import FORCED_ANSWERS, LEAST_ANSWERS, Cell
+from raysim.studies.multi_attempt.log import SimulatedLog, Truth
 
-LEAST_ANSWERS, FORCED_ANSWERS = 5, 2
-MOST_ROWS = 200_000_000
 PERSON, ITEM, VISIT, ATTEMPT, CORRECT, REQUIRED = range(6)
 
 
-class Cell(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
-    proportion: float = Field(ge=0, le=1)
-    growth: tuple[float, float]
-    n_persons: int = Field(ge=1)
-    n_items: int = Field(ge=FORCED_ANSWERS)
-    bank: int = Field(le=100_000)
-    skip_intercept: float
-    skip_ability: float
-    skip_difficulty: float
-    skip_rule: Literal["threshold", "bernoulli"]
-    growth_rule: Literal["shift", "normal"]
-
-    @property
-    def most_rows(self) -> int:
-        return self.n_persons * (2 * self.n_items + LEAST_ANSWERS)
-
-    @model_validator(mode="after")
-    def _is_possible(self) -> Self:
-        if self.bank < 2 * self.n_items:
-            raise ValueError(
-                f"a bank of {self.bank} items can't serve two visits of {self.n_items}. "
-                f"Set bank to at least {2 * self.n_items}, or n_items to at most {self.bank // 2}"
-            )
-        if self.most_rows > MOST_ROWS:
-            raise ValueError(f"a log holds up to {MOST_ROWS:,} rows. Lower n_persons or n_items")
-        return self
-
-
 class Platform(NamedTuple):
-    """The items, and the rules that all students follow."""
+    """The items, the rules that all students follow, and the log[column, row] that they fill."""
 
     slope: Floats
     difficulty: Floats
+    invites_repeat: Bools
     n_items: int
     skip: tuple[float, float, float]
     skips_at_random: bool
+    repeats_by_item: bool
+    max_attempts: int
+    until_correct: bool
+    give_up: float
+    attempts: Ints
+    log: Ints
 
 
-def generate(cell: Cell, rng: np.random.Generator) -> tuple[Log, Truth]:
+class Visit(NamedTuple):
+    person: int
+    number: int
+    ability: float
+
+
+def generate(cell: Cell, rng: Generator) -> tuple[SimulatedLog, Truth]:
     n = cell.n_persons
-    slope, difficulty = rng.uniform(0.8, 2.19, cell.bank), rng.standard_normal(cell.bank)
-    skip = cell.skip_intercept, cell.skip_ability, cell.skip_difficulty
-    platform = Platform(slope, difficulty, cell.n_items, skip, cell.skip_rule == "bernoulli")
+    slope = np.array(cell.slopes or rng.uniform(0.8, 2.19, cell.bank))
+    difficulty = np.array(cell.difficulties or rng.standard_normal(cell.bank))
     theta = np.column_stack((rng.standard_normal(n), np.full(n, np.nan)))
-    returns = rng.permutation(n) < math.floor(cell.proportion * n + 0.5)
-    gains = np.outer(
-        rng.standard_normal(n) if cell.growth_rule == "normal" else np.ones(n), cell.growth
+    returns = _share_of(n, cell.proportion, rng)
+    shift = rng.standard_normal(n) if cell.growth_rule == "normal" else np.ones(n)
+    platform = Platform(
+        slope=slope,
+        difficulty=difficulty,
+        invites_repeat=_share_of(cell.bank, cell.reattempt_share, rng),
+        n_items=cell.n_items,
+        skip=(cell.skip_intercept, *_skip_coefficients(cell)),
+        skips_at_random=cell.skip_rule == "bernoulli",
+        repeats_by_item=cell.reattempt_rule == "item",
+        max_attempts=cell.max_attempts,
+        until_correct=cell.until_correct,
+        give_up=cell.give_up,
+        attempts=np.zeros(cell.bank, np.int64),
+        log=np.empty((6, cell.most_rows), np.int32),
     )
-
-    rows = np.empty((6, cell.most_rows), np.int32)
     deck, answered = np.arange(cell.bank), np.empty(cell.bank, np.int64)
-    size = _attend(platform, returns, gains, theta, rng, deck, answered, rows)
-    person, item, visit, attempt, correct, required = rows[:, :size]
-    log = Log(person, item, visit, attempt, correct, required > 0, n, cell.bank)
-    return log, Truth(theta, slope, difficulty, np.count_nonzero(correct == SKIPPED) / size)
+    size = _attend(platform, returns, np.outer(shift, cell.growth), theta, deck, answered, rng)
+    person, item, visit, attempt, correct, required = platform.log[:, :size]
+    log = SimulatedLog(person, item, visit, attempt, correct, required > 0, n, _names(cell.bank))
+    return log, Truth(theta, slope, difficulty, int(np.count_nonzero(correct == SKIPPED)) / size)
 
 
 @kernel
@@ -80,68 +73,75 @@ def _attend(
     returns: Bools,
     gains: Floats,
     theta: Floats,
-    rng: np.random.Generator,
     deck: Ints,
     answered: Ints,
-    rows: Ints,
+    rng: Generator,
 ) -> int:
-    """Write every student's visits to `rows[column, row]`, and the returners' `theta[:, 1]`.
+    """Log every student's visits, and set the returners' `theta[:, 1]`. Returns the number of rows.
 
-    A student's `deck[:drawn]` are the items drawn so far, and `answered[:answers]` the rows of
-    their first visit that hold an answer. Returns the number of rows.
+    A student's `deck[:drawn]` are the items drawn so far, and `answered[:answers]` those that they
+    answered on their first visit.
     """
     n_items, size = platform.n_items, 0
     for person in range(len(theta)):
         # Visit 1 presents random items, of which the student skips some.
-        ability, first, answers = theta[person, 0], size, 0
+        visit, first_row, answers = Visit(person, 1, theta[person, 0]), size, 0
         for drawn in range(n_items):
             item = _draw(deck, drawn, len(deck), rng)
-            outcome = _meet(platform, ability, item, rng)
-            answered[answers] = size
-            answers += outcome != SKIPPED
-            size = _write(rows, size, person, item, 1, 1, outcome, False)
+            if _skips(platform, visit, item, rng):
+                size = _write(platform, size, visit, item, 1, SKIPPED, False)
+            else:
+                answered[answers], answers = item, answers + 1
+                size = _answer(platform, size, visit, item, 1, False, rng)
         skips, drawn = n_items - answers, n_items
 
         # Top up to five answers, keeping enough items back for a second visit.
         while answers < LEAST_ANSWERS and drawn < len(deck) - n_items:
-            item = _draw(deck, drawn, len(deck), rng)
-            outcome, drawn = _meet(platform, ability, item, rng), drawn + 1
-            if outcome != SKIPPED:
-                answered[answers], answers = size, answers + 1
-                size = _write(rows, size, person, item, 1, 1, outcome, True)
+            item, drawn = _draw(deck, drawn, len(deck), rng), drawn + 1
+            if not _skips(platform, visit, item, rng):
+                answered[answers], answers = item, answers + 1
+                size = _answer(platform, size, visit, item, 1, True, rng)
 
-        # A student with no answer yet answers two presented items, which are in random order.
+        # A student with no answer yet answers two of the presented items instead of skipping them.
         if answers == 0:
-            for row in range(first, first + FORCED_ANSWERS):
-                item = rows[ITEM, row]
-                _write(rows, row, person, item, 1, 1, _answer(platform, ability, item, rng), True)
-                answered[answers], answers = row, answers + 1
+            size = first_row + n_items - FORCED_ANSWERS
+            for k in range(n_items - FORCED_ANSWERS, n_items):
+                answered[answers], answers = deck[k], answers + 1
+                size = _answer(platform, size, visit, deck[k], 1, True, rng)
 
         if not returns[person]:
             continue
-        ability += gains[person, 1] if 2 * skips < n_items else gains[person, 0]
-        theta[person, 1] = ability
+        theta[person, 1] = visit.ability + gains[person, int(2 * skips < n_items)]
+        visit = Visit(person, 2, theta[person, 1])
 
-        # Visit 2 repeats answers × (1 − skipping rate) of the answered items, rounded half up.
-        repeats = (2 * answers * (n_items - skips) + n_items) // (2 * n_items)
-        repeats = min(max(repeats, 1), n_items)
-        for k in range(repeats):
-            item = rows[ITEM, _draw(answered, k, answers, rng)]
-            size = _write(
-                rows, size, person, item, 2, 2, _answer(platform, ability, item, rng), True
-            )
+        # Visit 2 repeats answers × (1 − skipping rate) of the answered items, rounded half up,
+        # or else all that invite it.
+        wanted = max((2 * answers * (n_items - skips) + n_items) // (2 * n_items), 1)
+        wanted, repeats = n_items if platform.repeats_by_item else min(wanted, n_items), 0
+        for k in range(answers):
+            if repeats == wanted:
+                break
+            item = _draw(answered, k, answers, rng)
+            attempt = platform.attempts[item] + 1
+            invites = platform.invites_repeat[item] or not platform.repeats_by_item
+            if invites and attempt <= platform.max_attempts:
+                size, repeats = (
+                    _answer(platform, size, visit, item, attempt, True, rng),
+                    repeats + 1,
+                )
 
         # The rest of the visit is new items, which may be skipped again.
         for k in range(n_items - repeats):
             item = _draw(deck, drawn + k, len(deck), rng)
-            size = _write(
-                rows, size, person, item, 2, 1, _meet(platform, ability, item, rng), False
-            )
+            if _skips(platform, visit, item, rng):
+                size = _write(platform, size, visit, item, 1, SKIPPED, False)
+            else:
+                size = _answer(platform, size, visit, item, 1, False, rng)
     return size
 
 
 @inlined
-def _draw(deck: Ints, drawn: int, size: int, rng: np.random.Generator) -> int:
+def _draw(deck: Ints, drawn: int, size: int, rng: Generator) -> int:
     """One step of a shuffle: swap a random one of `deck[drawn:size]` into place `drawn`."""
     pick = drawn + int(rng.random() * (size - drawn))
     deck[drawn], deck[pick] = deck[pick], deck[drawn]
@@ -149,28 +149,60 @@ def _draw(deck: Ints, drawn: int, size: int, rng: np.random.Generator) -> int:
 
 
 @inlined
-def _meet(platform: Platform, ability: float, item: int, rng: np.random.Generator) -> int:
-    """Skip an item or answer it."""
+def _skips(platform: Platform, visit: Visit, item: int, rng: Generator) -> bool:
     intercept, by_ability, by_difficulty = platform.skip
-    logit = intercept + by_ability * ability + by_difficulty * platform.difficulty[item]
-    skips = _happens(logit, rng) if platform.skips_at_random else logit >= 0
-    return SKIPPED if skips else _answer(platform, ability, item, rng)
+    logit = intercept + by_ability * visit.ability + by_difficulty * platform.difficulty[item]
+    return _happens(logit, rng) if platform.skips_at_random else bool(logit >= 0)
 
 
 @inlined
-def _answer(platform: Platform, ability: float, item: int, rng: np.random.Generator) -> int:
-    return int(_happens(platform.slope[item] * (ability - platform.difficulty[item]), rng))
+def _answer(
+    platform: Platform, size: int, visit: Visit, item: int, attempt: int, must: bool, rng: Generator
+) -> int:
+    """Log an answer and the further attempts that follow it at once.
+
+    Those follow a wrong answer unless the student gives up, under `until_correct`. Otherwise they
+    follow a re-attempt, whatever its outcome.
+    """
+    logit = platform.slope[item] * (visit.ability - platform.difficulty[item])
+    while True:
+        right = _happens(logit, rng)
+        size = _write(platform, size, visit, item, attempt, int(right), must)
+        again = attempt > 1
+        if platform.until_correct:
+            again = not right and rng.random() >= platform.give_up
+        if not again or attempt == platform.max_attempts:
+            return size
+        attempt, must = attempt + 1, True
 
 
 @inlined
-def _happens(logit: float, rng: np.random.Generator) -> bool:
+def _happens(logit: float, rng: Generator) -> bool:
     return rng.random() * (1 + math.exp(-logit)) < 1
 
 
 @inlined
 def _write(
-    rows: Ints, row: int, person: int, item: int, visit: int, attempt: int, correct: int, must: bool
+    platform: Platform, row: int, visit: Visit, item: int, attempt: int, correct: int, must: bool
 ) -> int:
-    rows[PERSON, row], rows[ITEM, row], rows[VISIT, row] = person, item, visit
-    rows[ATTEMPT, row], rows[CORRECT, row], rows[REQUIRED, row] = attempt, correct, must
+    log, platform.attempts[item] = platform.log, attempt
+    log[PERSON, row], log[ITEM, row], log[VISIT, row] = visit.person, item, visit.number
+    log[ATTEMPT, row], log[CORRECT, row], log[REQUIRED, row] = attempt, correct, must
     return row + 1
+
+
+def _share_of(size: int, share: float, rng: Generator) -> Bools:
+    return rng.permutation(size) < math.floor(share * size + 0.5)
+
+
+def _skip_coefficients(cell: Cell) -> tuple[float, float]:
+    if cell.skip_coefficients == "fixed":
+        return cell.skip_ability, cell.skip_difficulty
+    from raysim.irt.skipping import sampled_coefficients
+
+    return sampled_coefficients()
+
+
+@lru_cache(maxsize=4)
+def _names(bank: int) -> tuple[str, ...]:
+    return tuple(map(str, range(bank)))

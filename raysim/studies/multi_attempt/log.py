@@ -1,34 +1,18 @@
-"""What the multiple-attempt generator makes, and what its methods return."""
+"""What the multiple-attempt generator makes."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from raysim.irt.arrays import Bools, Floats, Ints
+from raysim.irt.arrays import Floats
+from raysim.irt.attempts import SKIPPED, Log
 
 if TYPE_CHECKING:
     import pandas as pd
 
-SKIPPED = -1
 
-
-@dataclass(frozen=True)
-class Log:
-    """One row for each item that a student saw, student by student and in order. Ids count from 0.
-
-    `correct` is 1, 0 or `SKIPPED`. `required` marks a row that could not have been skipped.
-    """
-
-    person: Ints
-    item: Ints
-    visit: Ints
-    attempt: Ints
-    correct: Ints
-    required: Bools
-    n_persons: int
-    n_items: int
-
+class SimulatedLog(Log):
     def to_frame(self) -> "pd.DataFrame":
         import pandas as pd
 
@@ -45,11 +29,3 @@ class Truth:
     slope: Floats
     difficulty: Floats
     mnar_rate: float
-
-
-@dataclass(frozen=True)
-class Abilities:
-    """Estimates [person, visit] and their standard errors."""
-
-    theta: Floats
-    se: Floats
