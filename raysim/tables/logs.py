@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from raysim.errors import RaysimError
 from raysim.irt.arrays import Bools, Floats, Ints
@@ -264,8 +265,11 @@ def _place(rows: _Rows, faulty: Bools, ids: "pd.Index[Any]", items: list[str]) -
     return f"Person {shown(ids[rows.person[row]])}, item {items[rows.item[row]]!r},"
 
 
-def _from_one(person: Ints, visit: Ints) -> Any:
+def _from_one(person: Ints, visit: Ints) -> NDArray[np.int32]:
     """Each person's visits as 1, 2, 3, …"""
     arrives = np.diff(person, prepend=np.int32(-1)) != 0
-    count = (arrives | (np.diff(visit, prepend=np.int32(0)) != 0)).cumsum(dtype=np.int32)
-    return count - np.maximum.accumulate(count * arrives) + 1
+    count: NDArray[np.int32] = (arrives | (np.diff(visit, prepend=np.int32(0)) != 0)).cumsum(
+        dtype=np.int32
+    )
+    count -= np.maximum.accumulate(count * arrives) - 1
+    return count

@@ -154,14 +154,16 @@ def _as_utf8(path: Path, encoding: str | None) -> bytes:
         "on Windows, --encoding utf-16 for its Unicode text."
     )
     try:
-        text = path.read_text(encoding or "utf-8")
+        text = path.read_text(encoding or "utf-8-sig")
     except LookupError as error:
         raise RaysimError(f"there is no encoding {encoding!r}. {remedy}") from error
     except UnicodeError as error:
         raise RaysimError(f"it is not {encoding or 'UTF-8'} text. {remedy}") from error
     if "\0" in text:
         raise RaysimError(f"it holds NUL characters, which text does not. {remedy}")
-    return text.removeprefix("\ufeff").encode() + b"\n\n"
+    text = text.removeprefix("\ufeff")
+    text += "\n\n"  # In place, so that a large file is never held three times.
+    return text.encode()
 
 
 def _regularity(lines: Sequence[str], separator: str) -> int:

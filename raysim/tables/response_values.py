@@ -78,6 +78,7 @@ def cell_numbers(slab: pd.DataFrame, missing: Sequence[str | float]) -> NDArray[
 
 def number(word: str) -> float:
     """Infinity if the word is not a number."""
+    word = word.replace("−", "-")
     if re.fullmatch(r"[+-]?\d+(\.\d*|,\d\d?)?", word):
         return float(word.replace(",", "."))
     return _TRUTH.get(word, np.inf)

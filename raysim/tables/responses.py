@@ -18,6 +18,7 @@ from raysim.tables.layout import PERSON_NAMES, Layout
 from raysim.tables.names import column_position, folded, letters, positions
 from raysim.tables.response_values import MISSING, not_an_item, response_values, shown
 
+_TOTALS = {"total", "totals", "grand total", "sum", "mean", "average"}
 _NOT_ITEM_NAMES = re.compile(
     rf"\0({'|'.join(sorted(PERSON_NAMES))}|(?:sampling|sample|case)?weights?|\w*wgt)(?=\0)"
 )
@@ -194,6 +195,8 @@ def with_ids(
                 "Give each person one row and an id of their own. "
                 "For a file with a row for each response, pass --item and --response too."
             )
+        if folded(str(ids[-1])) in _TOTALS:
+            raise RaysimError(f"The last row, {ids[-1]!r}, is not a person. Delete it.")
     kept = layout.kept(columns)
     if not kept:
         raise RaysimError("No column is left for the items, after --id and --ignore.")
@@ -212,6 +215,15 @@ def refuse_person_columns(frame: pd.DataFrame, items: list[str]) -> None:
 def person_codes(column: "pd.Series[Any]") -> tuple[NDArray[np.int32], "pd.Index[Any]"]:
     """Each row's person as a position among the ids, in the order in which they first appear."""
     person, ids = pd.factorize(whole_as_integers(column))
+    if ids.dtype.kind == "O":
+        alike = pd.Index([folded(str(id)) for id in ids.tolist()])
+        if not alike.is_unique:
+            spellings = ids[alike == alike[alike.duplicated()][0]]
+            raise RaysimError(
+                f"Column {column.name!r} has ids that differ only in letter case, spacing or "
+                f"Unicode form: {listed(map(shown, spellings))}. Spell them alike if they are "
+                "one person, and rename one if not."
+            )
     return person.astype(np.int32), pd.Index(ids, name=str(column.name).strip())
 
 

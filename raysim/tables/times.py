@@ -70,10 +70,12 @@ def read_clock(column: "pd.Series[Any]", date_format: str | None = None) -> Cloc
 
 def date_formats(example: str) -> list[str]:
     """The formats that a date could have. Where the year comes first, the month is next."""
-    if re.match(r"\d{4}[-/.]\d", example):
-        return ["ISO8601", *filter(None, [guess_datetime_format(example)])]
+    year_first = re.match(r"\d{4}[-/.]\d", example)
+    if year_first and pd.notna(pd.to_datetime(example, format="ISO8601", errors="coerce")):
+        return ["ISO8601"]
+    orders = (False,) if year_first else (False, True)
     with warnings.catch_warnings(action="ignore"):
-        guesses = {guess_datetime_format(example, dayfirst=first) for first in (True, False)}
+        guesses = {guess_datetime_format(example, dayfirst=first) for first in orders}
     return sorted(guess for guess in guesses if guess and "%d" in guess)
 
 
@@ -85,11 +87,12 @@ def _parsed(column: "pd.Series[str]", date_format: str | None) -> Floats:
         raise RaysimError(f"--date-format {date_format!r} is not a format: {error}.") from error
     whole = [format for format, times in readings.items() if not np.isnan(times).any()]
     if not whole:
-        row = max((int(np.isnan(times).argmax()) for times in readings.values()), default=0)
+        fitting = {format: int(np.isnan(times).argmax()) for format, times in readings.items()}
+        row, best = max(((row, format) for format, row in fitting.items()), default=(0, None))
+        problem = f"does not fit the format {best!r}" if best else "is ambiguous or not a date"
         raise RaysimError(
-            f"Column {column.name!r} holds {shown(column.iloc[row])}, which is not a date in "
-            f"{f'the format {date_format!r}' if date_format else 'one known format with the rest'}."
-            " Mend it, or pass the format, such as --date-format '%d/%m/%y %H:%M'."
+            f"Column {column.name!r} holds {shown(column.iloc[row])}, which {problem}. "
+            "Mend it, or pass the format, such as --date-format '%d/%m/%y %H:%M'."
         )
     if (differs := readings[whole[0]] != readings[whole[-1]]).any():
         raise RaysimError(
