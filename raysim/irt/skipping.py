@@ -62,7 +62,8 @@ class Posterior:
             information = self.predictors * (self.weights * p * (1 - p)) @ self.predictors.T
             return np.asarray(information + np.diag(1 / self.prior_variance))
 
-        mode = minimize(
+        # SciPy's stubs want callbacks that take further arguments.
+        mode = minimize(  # type: ignore[call-overload]
             lambda b: -float(self.log_density(b)),
             self.prior_mean,
             method="trust-exact",
@@ -175,7 +176,7 @@ def condensed(exact: Posterior, choices: Choices, probes: Floats) -> Posterior:
         grid = replace(
             exact,
             predictors=_with_intercept(abilities.repeat(size), np.tile(difficulties, size)),
-            weights=((met.T @ of_persons).T @ of_items).ravel(),
+            weights=np.ravel(np.asarray(met.T @ of_persons).T @ of_items),
         )
         if np.ptp(grid.log_density(probes) - target) < _LOG_DENSITY_TOLERANCE:
             return grid

@@ -1,0 +1,233 @@
+"""`raysim.skips`: how skipping depends on ability and difficulty."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from raysim.errors import RaysimError
+from raysim.irt import convergence
+from raysim.irt.arrays import Floats
+from raysim.irt.attempt_models import INTERCEPT_PRIOR, SLOPE_PRIOR
+from raysim.irt.estimation import estimate
+from raysim.irt.natural import Natural
+from raysim.irt.presets import Structure, build_model
+from raysim.irt.responses import Responses
+from raysim.irt.skipping import (
+    CHAINS,
+    ITERATIONS,
+    PAPER_ROWS,
+    SEED,
+    Chains,
+    Choices,
+    sample_as_paper,
+    sample_choices,
+)
+from raysim.tables.logs import AttemptLog, LogLayout, read_log
+from raysim.tables.outcomes import SKIPPED
+
+if TYPE_CHECKING:
+    from raysim.dashboards.theme import Chart
+    from raysim.report.page import Page
+
+FEWEST_ITERATIONS, MOST_DRAWS, MOST_CHAINS = 200, 10_000_000, 32
+LEAST_SLOPE = 0.1
+"""Difficulty is −intercept / slope, which means nothing for an item that is nearly flat."""
+
+_TERMS = {"B0": "intercept", "B1": "ability", "B2": "difficulty"}
+_HIGHEST_R_HAT, _FEWEST_EFFECTIVE = 1.1, 100
+_LAGS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Skips:
+    """The posterior of B in P(skip) = logistic(B0 + B1·ability + B2·difficulty).
+
+    `n_rows` counts the chances to skip, and `dropped` the rows of a log that were left out.
+    """
+
+    chains: Chains
+    simulated: bool
+    n_rows: int
+    dropped: Mapping[str, int]
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """A row for each coefficient. `lower` and `upper` bound the central 95% of its draws."""
+        rows = []
+        for name, draws in self._each(self.chains.kept):
+            lower, median, upper = np.quantile(draws, [0.025, 0.5, 0.975])
+            r_hat, r_hat_upper = convergence.shrink_factor(draws)
+            rows.append(
+                {
+                    "parameter": name,
+                    "term": _TERMS[name],
+                    "mean": draws.mean(),
+                    "mcse": convergence.standard_error(draws),
+                    "sd": draws.std(ddof=1),
+                    "lower": lower,
+                    "median": median,
+                    "upper": upper,
+                    "r_hat": r_hat,
+                    "r_hat_upper": r_hat_upper,
+                    "ess": convergence.effective_size(draws),
+                }
+            )
+        return pd.DataFrame(rows)
+
+    @property
+    def converged(self) -> bool:
+        """Whether every R-hat is at most 1.1, and every effective sample size at least 100."""
+        mixed = self.summary["r_hat"] <= _HIGHEST_R_HAT
+        return bool((mixed & (self.summary["ess"] >= _FEWEST_EFFECTIVE)).all())
+
+    @property
+    def draws(self) -> pd.DataFrame:
+        """The draws after burn-in, with their chain and iteration counted from 1."""
+        chain, iteration = np.indices(self.chains.kept.shape[:2]).reshape(2, -1) + 1
+        values = {name: draws.ravel() for name, draws in self._each(self.chains.kept)}
+        return pd.DataFrame({"chain": chain, "iteration": iteration + self.chains.burn_in} | values)
+
+    def shrink_factors(self) -> pd.DataFrame:
+        """R-hat and its upper limit, had the chains ended at each `iteration`."""
+        parts = []
+        for name, draws in self._each(self.chains.draws):
+            ends, factors = convergence.shrink_path(draws)
+            columns = {"iteration": ends, "r_hat": factors[:, 0], "r_hat_upper": factors[:, 1]}
+            parts.append(pd.DataFrame({"parameter": name, **columns}))
+        return pd.concat(parts, ignore_index=True)
+
+    def autocorrelations(self) -> pd.DataFrame:
+        """Of each chain after burn-in."""
+        lags = min(_LAGS, self.chains.kept.shape[1] - 1)
+        parts = [
+            pd.DataFrame(
+                {
+                    "parameter": name,
+                    "chain": number,
+                    "lag": np.arange(lags + 1),
+                    "autocorrelation": convergence.autocorrelation(chain, lags),
+                }
+            )
+            for name, draws in self._each(self.chains.kept)
+            for number, chain in enumerate(draws, start=1)
+        ]
+        return pd.concat(parts, ignore_index=True)
+
+    def notes(self) -> list[str]:
+        """What was sampled, and what was left out."""
+        n_chains, iterations, _ = self.chains.draws.shape
+        source = "simulated rows" if self.simulated else "rows that could have been skipped"
+        return [
+            f"{n_chains} chains of {iterations:,} iterations on {self.n_rows:,} {source}. The "
+            f"first {self.chains.burn_in:,} of each are discarded, and "
+            f"{self.chains.acceptance:.1%} of later proposals were accepted.",
+            *(f"Left out: {count:,} rows {reason}." for reason, count in self.dropped.items()),
+        ]
+
+    @property
+    def warning(self) -> str | None:
+        if self.converged:
+            return None
+        return (
+            f"The chains have not converged: an R-hat is above {_HIGHEST_R_HAT} or an effective "
+            f"sample size is below {_FEWEST_EFFECTIVE}. Raise --iterations."
+        )
+
+    def report(self) -> "Page":
+        """The summary and the plots. `.save(path)` writes them as one HTML file."""
+        from raysim.report.skips import skips_page
+
+        tables = self.summary, self.shrink_factors(), self.autocorrelations()
+        return skips_page(*tables, self.notes(), self.warning, simulated=self.simulated)
+
+    def charts(self) -> "dict[str, Chart]":
+        """Altair charts, named like `gelman-rubin-brooks-b1` and `autocorrelation-b1`."""
+        return self.report().charts()
+
+    def _each(self, draws: Floats) -> list[tuple[str, Floats]]:
+        return list(zip(self.chains.names, np.moveaxis(draws, 2, 0), strict=True))
+
+
+def skips(
+    log: pd.DataFrame | str | PathLike[str] | None = None,
+    *,
+    chains: int = CHAINS,
+    iterations: int = ITERATIONS,
+    seed: int = SEED,
+    **layout: Any,
+) -> Skips:
+    """Sample the posterior of the skipping coefficients by random-walk Metropolis-Hastings.
+
+    Args:
+        log: A log of attempts. Without one, the data and priors are those of Li et al. (2022).
+        chains: At least two, so that they can be compared.
+        iterations: Of each chain. The first half is discarded.
+        seed: Fixes the draws, and the simulated data.
+        layout: The log's flags, such as `id="student"` or `skipped="HINT"`.
+    """
+    if not (2 <= chains <= MOST_CHAINS and FEWEST_ITERATIONS <= iterations <= MOST_DRAWS / chains):
+        raise RaysimError(
+            f"--chains must be from 2 to {MOST_CHAINS}, and --iterations at least "
+            f"{FEWEST_ITERATIONS}, with up to {MOST_DRAWS:,} draws in all."
+        )
+    flags = LogLayout(**layout)
+    if log is None:
+        if flags != LogLayout():
+            raise RaysimError("These flags describe a log. Name its file, or leave them out.")
+        return Skips(sample_as_paper(seed, chains, iterations), True, PAPER_ROWS, {})
+    choices, dropped = _choices(
+        read_log(log if isinstance(log, pd.DataFrame) else flags.read(Path(log)), flags)
+    )
+    sampled = sample_choices(choices, seed, chains, iterations)
+    return Skips(sampled, False, len(choices.skipped), dropped)
+
+
+def _choices(log: AttemptLog) -> tuple[Choices, dict[str, int]]:
+    """The rows that could have been skipped, and the count of the others by reason."""
+    skipped = log.correct == SKIPPED
+    if not (skipped & ~log.required).any():
+        raise RaysimError(
+            "The log has no skips outside its required rows, so there is nothing to estimate. "
+            "A skip is a row with an empty outcome, or one that --skipped names."
+        )
+    ability, slope, intercept = _first_attempts(log)
+    flat = (slope < LEAST_SLOPE)[log.item] & ~log.required
+    rows = ~(flat | log.required)
+    if skipped[rows].all() or not skipped[rows].any():
+        raise RaysimError(
+            "The rows that could have been skipped must hold both skips and answers, on items "
+            f"with a slope of at least {LEAST_SLOPE}. Check --required and --skipped."
+        )
+    reasons = {
+        **log.dropped,
+        "that were required": int(log.required.sum()),
+        f"of items with a slope below {LEAST_SLOPE}, which have no difficulty": int(flat.sum()),
+    }
+    difficulty = np.where(slope < LEAST_SLOPE, 0, -intercept / np.maximum(slope, LEAST_SLOPE))
+    choices = Choices(log.person[rows], log.item[rows], skipped[rows], ability, difficulty)
+    return choices, {reason: count for reason, count in reasons.items() if count}
+
+
+def _first_attempts(log: AttemptLog) -> tuple[Floats, Floats, Floats]:
+    """EAP abilities, slopes and intercepts of a 2PL model."""
+    first = (log.attempt == 1) & (log.correct != SKIPPED)
+    if not first.any():
+        raise RaysimError("The log has no first attempts to estimate abilities from.")
+    binary = np.full(len(log.items), 2)
+    columns = log.person[first], log.item[first], log.correct[first]
+    structure = Structure({"theta": list(log.items)})
+    model = build_model(structure, "2pl", log.items, binary, [SLOPE_PRIOR, INTERCEPT_PRIOR])
+    fit = estimate(model, Responses.from_rows(*columns, len(log.ids), binary))
+    if not fit.converged:
+        raise RaysimError(
+            "The 2PL model of first attempts did not converge. Check that --response and "
+            "--item name the right columns."
+        )
+    items = Natural.of(fit.model)
+    return np.nan_to_num(fit.scores().theta[:, 0]), items.slopes[:, 0], items.intercepts[:, 0]
