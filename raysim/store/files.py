@@ -1,6 +1,7 @@
 """The names, columns and encoding of a run's Parquet files."""
 
 import re
+import zlib
 from collections.abc import Iterable
 from typing import Literal
 from urllib.parse import quote
@@ -13,6 +14,12 @@ from raysim.design.study import ESTIMATE_COLUMNS, Study
 View = Literal["replications", "estimates"]
 
 _TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
+
+UNREADABLE = (OSError, UnicodeDecodeError, pa.ArrowException)
+"""What pyarrow raises for a damaged file."""
+
+_SEAL = b"raysim-crc32:"
+_BLANK = b"00000000"
 
 
 def folder_name(view: View, method: str) -> str:
@@ -46,17 +53,45 @@ def estimates_schema(study: Study) -> pa.Schema:
 
 
 def encode(table: pa.Table, schema: pa.Schema) -> bytes:
-    """A whole Parquet file with this schema. A column that the table lacks is NULL."""
+    """A whole Parquet file with this schema.
+
+    Its footer holds a seal: the CRC-32 of the whole file with the seal's own digits as zeros.
+    """
+    sink = pa.BufferOutputStream()
+    words = [field.name for field in schema if field.type == pa.string()]
+    with pq.ParquetWriter(sink, schema, write_page_checksum=True, use_dictionary=words) as writer:
+        writer.write_table(conform(table, schema))
+        writer.add_key_value_metadata({"seal": _SEAL + _BLANK})
+    content = bytes(sink.getvalue())
+    before, _, after = content.rpartition(_SEAL + _BLANK)
+    return b"%b%b%08x%b" % (before, _SEAL, zlib.crc32(content), after)
+
+
+def is_sound(content: bytes) -> bool:
+    """Whether a file is as it was written. Unlike page checksums, the seal covers the footer."""
+    found = content.rfind(_SEAL)
+    if found < 0:
+        # Another program has rewritten the file, or the damage is in the seal's own label.
+        try:
+            decode(content)
+        except UNREADABLE:
+            return False
+        return True
+    start, view = found + len(_SEAL), memoryview(content)
+    stop = start + len(_BLANK)
+    crc = zlib.crc32(view[stop:], zlib.crc32(_BLANK, zlib.crc32(view[:start])))
+    return content[start:stop] == b"%08x" % crc
+
+
+def decode(content: bytes) -> pa.Table:
+    return pq.ParquetFile(pa.py_buffer(content), page_checksum_verification=True).read()
+
+
+def conform(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    """The table with this schema. A column that it lacks is NULL."""
     present = set(table.column_names)
     columns = [table[name] if name in present else pa.nulls(len(table)) for name in schema.names]
-    sink = pa.BufferOutputStream()
-    pq.write_table(
-        pa.table(columns, names=schema.names).cast(schema),
-        sink,
-        write_page_checksum=True,
-        use_dictionary=[field.name for field in schema if field.type == pa.string()],
-    )
-    return bytes(sink.getvalue())
+    return pa.table(columns, names=schema.names).cast(schema)
 
 
 def _keys(study: Study) -> list[tuple[str, pa.DataType]]:

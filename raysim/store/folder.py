@@ -2,13 +2,19 @@
 
 import os
 import uuid
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 from pyarrow import fs
 
 from raysim.errors import RaysimError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 class StorageError(RaysimError):
@@ -17,6 +23,9 @@ class StorageError(RaysimError):
 
 class Folder:
     """A folder on disk. Names are relative to it, with forward slashes."""
+
+    readers = min(os.cpu_count() or 1, 8)
+    """How many files are worth reading at once."""
 
     def __init__(self, location: str, root: str, filesystem: fs.FileSystem) -> None:
         self.location = location
@@ -52,6 +61,19 @@ class Folder:
             self.filesystem.open_input_file(self.path(name)) as file,
         ):
             return bytes(file.read())
+
+    def each(self, read: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """`map` for work that waits on files: several at once, in order, and only a few ahead."""
+        threads, ahead = ThreadPoolExecutor(self.readers), deque[Future[Result]]()
+        try:
+            for item in items:
+                ahead.append(threads.submit(read, item))
+                if len(ahead) >= 2 * self.readers:
+                    yield ahead.popleft().result()
+            while ahead:
+                yield ahead.popleft().result()
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
 
     def write(self, name: str, content: bytes) -> None:
         """Write a file, replacing any of that name."""

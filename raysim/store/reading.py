@@ -7,12 +7,20 @@ from typing import Any
 
 import duckdb
 import pyarrow as pa
-import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
 from raysim.design.study import Study
 from raysim.errors import RaysimError, listed
-from raysim.store.files import View, estimates_schema, folder_name, plan_number, replications_schema
+from raysim.store.files import (
+    UNREADABLE,
+    View,
+    decode,
+    estimates_schema,
+    folder_name,
+    is_sound,
+    plan_number,
+    replications_schema,
+)
 from raysim.store.folder import StorageError
 from raysim.store.location import open_folder
 from raysim.store.records import (
@@ -25,6 +33,7 @@ from raysim.store.records import (
     Revision,
     read_record,
 )
+from raysim.store.views import define_view, unsound
 from raysim.store.writing import recorded_metrics
 
 _SUSPECT = "suspect"
@@ -78,31 +87,35 @@ class Store:
     def connect(self) -> duckdb.DuckDBPyConnection:
         """A connection with the views `replications` and `estimates` of the rows written so far.
 
-        Pages are checked as they are read. When a query fails, `verify` names any damaged file.
+        A query fails on a view that has a damaged file, and `verify` then names the file.
         """
         connection = duckdb.connect(
             config={"autoinstall_known_extensions": False, "autoload_known_extensions": False}
         )
-        replications, estimates = self.files("replications"), self.files("estimates")
         metrics = dict.fromkeys(name for names in self.metrics().values() for name in names)
-        connection.register(
-            "replications", self._dataset(replications, replications_schema(self.study, metrics))
-        )
-        connection.register("estimates", self._dataset(estimates, estimates_schema(self.study)))
+        schemas: dict[View, pa.Schema] = {
+            "replications": replications_schema(self.study, metrics),
+            "estimates": estimates_schema(self.study),
+        }
+        for view, schema in schemas.items():
+            define_view(connection, view, self.folder, self.files(view), schema)
         return connection
 
     def read(self, name: str, columns: list[str] | None = None) -> pa.Table | None:
-        """A file's columns, or None if it is damaged."""
-        return self._unless_damaged(name, lambda file: file.read(columns))
+        """A file or some of its columns, or None if what was asked for is damaged."""
+        if columns is not None:
+            return self._unless_damaged(name, lambda file: file.read(columns))
+        content = self.folder.read(name)
+        return decode(content) if is_sound(content) else None
 
     def schema(self, name: str) -> pa.Schema | None:
         """A file's schema, or None if it is damaged."""
         return self._unless_damaged(name, lambda file: file.schema_arrow)
 
     def verify(self) -> None:
-        """Read every page of every file, and name the files that are damaged."""
+        """Check every byte of every file, and name the files that are damaged."""
         names = self.files("replications") + self.files("estimates")
-        if damaged := [name for name in names if self.read(name) is None]:
+        if damaged := unsound(self.folder, names):
             # Resuming reads no metric column, so it needs telling. A reader may lack the right.
             with suppress(StorageError):
                 for name in damaged:
@@ -128,16 +141,7 @@ class Store:
                 page_checksum_verification=True,
             ) as file:
                 return read(file)
-        except (OSError, UnicodeDecodeError, pa.ArrowException):
+        except UNREADABLE:
             # A file that can't even be fetched is an outage, which this raises, and not damage.
             self.folder.read(name)
             return None
-
-    def _dataset(self, names: list[str], schema: pa.Schema) -> ds.Dataset:
-        options = ds.ParquetFragmentScanOptions(page_checksum_verification=True)
-        return ds.FileSystemDataset.from_paths(
-            [self.folder.path(name) for name in names],
-            schema=schema,
-            format=ds.ParquetFileFormat(default_fragment_scan_options=options),
-            filesystem=self.folder.filesystem,
-        )

@@ -1,27 +1,14 @@
-import logging
+import traceback
 
-import boto3
 import pytest
-from moto.server import ThreadedMotoServer
 
 from raysim import RaysimError
 from raysim.store.location import open_folder
-
-
-@pytest.fixture(scope="module")
-def s3():
-    logging.getLogger("werkzeug").setLevel(logging.ERROR)
-    server = ThreadedMotoServer(ip_address="127.0.0.1", port=0, verbose=False)
-    server.start()
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("AWS_ENDPOINT_URL", "http://{}:{}".format(*server.get_host_and_port()))
-        boto3.Session().client("s3").create_bucket(Bucket="results")
-        yield "s3://results"
-    server.stop()
+from raysim.store.writing import ChunkWriter
 
 
 def test_only_the_first_writer_creates_a_file(s3, tmp_path):
-    for location in (f"{s3}/race", tmp_path):
+    for location in (f"{s3.url}/race", tmp_path):
         folder = open_folder(location)
         assert folder.create("plans/1.json", b"first")
         assert not folder.create("plans/1.json", b"second")
@@ -30,8 +17,8 @@ def test_only_the_first_writer_creates_a_file(s3, tmp_path):
 
 def test_a_run_in_s3_is_extended_to_the_rows_of_one_on_disk(s3, toy, run_inline, rows_of, tmp_path):
     options = {"set": {"n": 10}, "methods": ["fussy"]}
-    run_inline(toy, out=f"{s3}/my run/", reps=3, **options)
-    run = run_inline(toy, out=f"{s3}/my run", **options)
+    run_inline(toy, out=f"{s3.url}/my run/", reps=3, **options)
+    run = run_inline(toy, out=f"{s3.url}/my run", **options)
     assert rows_of(run) == rows_of(run_inline(toy, out=tmp_path / "run", **options))
     assert run.status()["remaining"].sum() == 0
     folder = run.store.folder
@@ -47,3 +34,40 @@ def test_keys_in_the_url_are_refused_and_not_repeated(s3):
     with pytest.raises(RaysimError, match="standard AWS settings") as refusal:
         open_folder("s3://id:hunter2@results/run")
     assert "hunter2" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("AWS_ENDPOINT_URL", "http://id:hunter2@127.0.0.1:{port}"),
+        ("AWS_ENDPOINT_URL", "id:hunter2@127.0.0.1:{port}"),
+        ("AWS_SESSION_TOKEN", "hunter2\n"),
+    ],
+)
+def test_mistaken_settings_are_not_repeated(s3, monkeypatch, name, value):
+    monkeypatch.setenv(name, value.format(port=s3.port))
+    monkeypatch.setattr("raysim.store.bucket.PATIENCE_SECONDS", 0)
+    with pytest.raises(RaysimError) as refusal:
+        open_folder(f"{s3.url}/run").write("file", b"")
+    assert "hunter2" not in "".join(traceback.format_exception(refusal.value))
+
+
+def test_a_lasting_outage_stops_the_run_and_it_resumes(
+    s3, toy, run_inline, rows_of, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("raysim.store.bucket.PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("raysim.store.bucket.READ_ATTEMPTS", 1)
+    options = {"out": f"{s3.url}/outage", "set": {"n": 10}, "methods": ["mean"]}
+    write = ChunkWriter.write
+
+    def write_in_an_outage(*arguments):
+        with s3.away():
+            write(*arguments)
+
+    run_inline(toy, reps=3, **options)
+    with monkeypatch.context() as patch:
+        patch.setattr(ChunkWriter, "write", write_in_an_outage)
+        with pytest.raises(RaysimError, match=r"(?s)Can't .* s3://results/outage.*work is kept"):
+            run_inline(toy, **options)
+    expected = run_inline(toy, **options | {"out": tmp_path / "run"})
+    assert rows_of(run_inline(toy, **options)) == rows_of(expected)
