@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from raysim.dashboards import skips as charts
+from raysim.dashboards.skips import autocorrelation, gelman_rubin_brooks
 from raysim.report.page import Block, Figure, Notice, Page, Section, Table
 
 _HEADINGS = {
@@ -52,7 +52,7 @@ def skips_page(
         Figure(
             f"gelman-rubin-brooks-{str(name).lower()}",
             f"Gelman-Rubin-Brooks plot of {name}. Both lines settle at 1 when the chains agree.",
-            charts.gelman_rubin_brooks(rows),
+            gelman_rubin_brooks(rows),
         )
         for name, rows in shrink_factors.groupby("parameter")
     ]
@@ -60,7 +60,7 @@ def skips_page(
         Figure(
             f"autocorrelation-{str(name).lower()}",
             f"Autocorrelation of {name} in each chain, after burn-in.",
-            charts.autocorrelation(rows),
+            autocorrelation(rows),
         )
         for name, rows in autocorrelations.groupby("parameter")
     ]
