@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from raysim.cli.data_options import split
 from raysim.errors import listed
 from raysim.tables.formats import Format
 
@@ -35,6 +36,16 @@ def run(
     method: Annotated[
         list[str] | None, typer.Option(metavar="M1,M2", help="Only these methods.")
     ] = None,
+    target_mcse: Annotated[
+        float | None,
+        typer.Option(metavar="X", help="Give each cell the replications for this MCSE."),
+    ] = None,
+    measure: Annotated[
+        list[str] | None, typer.Option(metavar="M1,M2", help="What that MCSE is of, such as bias.")
+    ] = None,
+    min_reps: Annotated[int | None, typer.Option(help="With a target. Default: 50.")] = None,
+    max_reps: Annotated[int | None, typer.Option(help="With a target. Default: 10,000.")] = None,
+    pilot_reps: Annotated[int | None, typer.Option(help="With a target. Default: 50.")] = None,
     workers: Annotated[int | None, typer.Option(help="Default: one for each core.")] = None,
     address: Annotated[
         str | None, typer.Option(help="A Ray cluster. Default: RAY_ADDRESS, else a private Ray.")
@@ -54,6 +65,7 @@ def run(
     from raysim.design.overrides import parse_assignments
     from raysim.tables.writing import render
     from raysim.workflows.analyse import open_run
+    from raysim.workflows.reporting import write_report
     from raysim.workflows.running import prepare
 
     request = prepare(
@@ -62,7 +74,12 @@ def run(
         reps=reps,
         seed=seed,
         set=parse_assignments(assignments or []),
-        methods=[name.strip() for names in method or [] for name in names.split(",")],
+        methods=method,
+        target_mcse=target_mcse,
+        measures=split(measure),
+        min_reps=min_reps,
+        max_reps=max_reps,
+        pilot_reps=pilot_reps,
         retry_failed=retry_failed,
     )
     if dry_run:
@@ -80,7 +97,7 @@ def run(
         raise typer.Exit(130) from None
     print(render(open_run(request.location).headline(), format), end="", flush=True)
     where = shlex.quote(request.location)
-    _say("\nNext:")
+    _say(f"\nReport: {write_report(request.location)}\nNext:")
     for command in ("status {}", "summary {}", "anova {}", "sql {} 'FROM replications LIMIT 5'"):
         _say(f"  raysim {command.format(where)}")
 
@@ -98,10 +115,15 @@ def status(
     from raysim.workflows.analyse import open_run
 
     stored = open_run(location)
-    table = stored.messages() if messages else stored.status()
+    if messages:
+        print(render(stored.messages(), format), end="")
+        return
+    table = stored.status()
     print(render(table, format), end="")
-    if not messages and format is Format.TABLE and table[["failed", "warned"]].any(axis=None):
-        print(f"\n{render(stored.messages().head(10), format)}", end="")
+    if format is Format.TABLE and table[["failed", "warned"]].any(axis=None):
+        commonest = stored.messages().head(10)
+        print(f"\n{render(commonest.drop(columns='replay'), format)}", end="")
+        print("\nTo repeat one of each:", *commonest["replay"], sep="\n  ")
 
 
 @app.command()
@@ -117,13 +139,15 @@ def simulate(
 ) -> None:
     """Write one generated data set. A factor that is not set takes its first level."""
     from raysim.design.overrides import parse_assignments
-    from raysim.tables.writing import checked_destination, write
-    from raysim.workflows import simulating
+    from raysim.tables.writing import checked_destination
+    from raysim.workflows.simulating import data_set
 
     path = checked_destination(out)
-    frame = simulating.simulate(study, set=parse_assignments(assignments or []), rep=rep, seed=seed)
-    write(frame, path)
-    _say(f"Wrote {len(frame):,} rows to {path}: replication {rep} of {frame.attrs['cell']}.")
+    data = data_set(study, set=parse_assignments(assignments or []), rep=rep, seed=seed)
+    _, *beside = data.write(path)
+    _say(f"Wrote {len(data.frame):,} rows to {path}: replication {rep} of {data.cell}.")
+    for other in beside:
+        _say(f"Wrote {other} beside it.")
 
 
 def _say(text: str) -> None:

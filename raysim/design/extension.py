@@ -30,6 +30,12 @@ def differences(
 
     if stored.seed != asked.seed:
         yield Difference(f"seed: {stored.seed} there, {asked.seed} here", everyone)
+    elif stored.seed_of_fixed != asked.seed_of_fixed:
+        there, here = str(stored.seed_of_fixed), str(asked.seed_of_fixed)
+        yield Difference(f"fixed_seed: {there} there, {here} here", everyone)
+    if set(stored.common) != set(asked.common):
+        there, here = listed(stored.common, 20), listed(asked.common, 20)
+        yield Difference(f"common: {there} there; {here} here", everyone)
     for text in _changes(stored.settings, asked.settings):
         yield Difference(text, everyone)
     parts = {GENERATOR: everyone, SCORE: everyone}
@@ -54,6 +60,10 @@ def merged(stored: Study, asked: Study) -> Study:
     document["factors"] = {
         name: _merged_levels(factor, asked.factors[name]) for name, factor in stored.factors.items()
     }
+    if (stored.table, stored.exclude) != (asked.table, asked.exclude):
+        rows = [dict(zip(s.factors, c, strict=True)) for s in (stored, asked) for c in s.cells()]
+        document["cells"] = list({frozenset(row.items()): row for row in rows}.values())
+        document["exclude"] = []
     return validated(document, f"{asked.name}, together with the stored run")
 
 

@@ -13,6 +13,9 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from raysim.design import notebook
+from raysim.design.imports import MAIN, import_function
+from raysim.design.notebook import Name
 from raysim.design.study import Study
 from raysim.errors import RaysimError
 
@@ -24,25 +27,24 @@ SCORE = "score"
 
 _IMPORTS = (ast.Import, ast.ImportFrom)
 
-_Name = tuple[str, str | None]
-"""A module, and one of its names or None for all of them."""
-
 
 def method_part(name: str) -> str:
     return f"method {name}"
 
 
-def fingerprints(study: Study, folder: Path | None) -> dict[str, str]:
+def fingerprints(study: Study, folder: Path | None, *, of_notebook: bool = True) -> dict[str, str]:
     """A digest for the generator, the score and each method. Their modules must be imported."""
     references = {GENERATOR: study.generator, SCORE: study.score or "raysim:score_named"}
     references |= {method_part(name): method.function for name, method in study.methods.items()}
-    return {part: _digest(reference, folder) for part, reference in references.items()}
+    skipped = [] if of_notebook else notebook.references(study)
+    return {part: _digest(name, folder) for part, name in references.items() if name not in skipped}
 
 
 def own_modules(study: Study, folder: Path) -> dict[Path, bytes]:
     """The files in the study's folder that its functions import, however indirectly."""
-    references = [study.generator, study.score, *(m.function for m in study.methods.values())]
-    pending = {reference.partition(":")[0] for reference in references if reference}
+    pending = {reference.partition(":")[0] for reference in study.references} - {MAIN}
+    for reference in notebook.references(study):
+        pending |= {name for name, _ in notebook.traced(import_function(reference))[1]}
     seen, files = set(), {}
     while pending:
         seen.add(name := pending.pop())
@@ -58,6 +60,9 @@ def _digest(reference: str, folder: Path | None) -> str:
     package = module.partition(".")[0]
     if package == "raysim":
         code = [reference]
+    elif module == MAIN:
+        digest, imported = notebook.traced(import_function(reference))
+        code = [digest, *_reachable(imported, {}, folder)]
     else:
         # The package's own folder is searched too, since it may be installed elsewhere.
         homes = [Path(path) for path in getattr(sys.modules[package], "__path__", [])]
@@ -66,15 +71,15 @@ def _digest(reference: str, folder: Path | None) -> str:
         if not file or not file.endswith(".py"):
             raise RaysimError(f"{reference} has no Python source. Call it from a module that has.")
         roots.setdefault(package, Path(file).parent)
-        code = [name, *_reachable((module, name), roots, folder)]
+        code = [name, *_reachable({(module, name)}, roots, folder)]
     return hashlib.sha256(repr([RESULTS_VERSION, code]).encode()).hexdigest()[:32]
 
 
-def _reachable(start: _Name, roots: dict[str, Path], folder: Path | None) -> list[str]:
-    """The source of every top-level statement that can bear on a name, in a fixed order."""
+def _reachable(starts: set[Name], roots: dict[str, Path], folder: Path | None) -> list[str]:
+    """The source of every top-level statement that can bear on some names, in a fixed order."""
     modules: dict[str, _Module | None] = {}
     found: dict[tuple[str, int], str] = {}
-    seen, pending = {start}, [start]
+    seen, pending = set(starts), list(starts)
     while pending:
         module_name, name = pending.pop()
         if module_name not in modules:
@@ -116,7 +121,7 @@ class _Module:
             key=lambda node: ast.unparse(node) if isinstance(node, _IMPORTS) else "~",
         )
 
-    def bearing_on(self, name: str | None) -> Iterator[tuple[int, str, set[_Name]]]:
+    def bearing_on(self, name: str | None) -> Iterator[tuple[int, str, set[Name]]]:
         """The place, source and uses of each statement that sets or may change a name."""
         for place, statement in enumerate(self._statements):
             affected = set(_affected(statement))
@@ -125,7 +130,7 @@ class _Module:
             elif "*" in affected and isinstance(statement, ast.ImportFrom):
                 yield place, ast.unparse(statement), {(self._origin(statement), name)}
 
-    def _uses(self, statement: ast.stmt) -> Iterator[_Name]:
+    def _uses(self, statement: ast.stmt) -> Iterator[Name]:
         yield from ((self._name, name) for name in _globals(_scope(statement)))
         for node in ast.walk(statement):
             if isinstance(node, ast.Import):

@@ -11,7 +11,12 @@ from raysim.errors import RaysimError, unknown
 
 Function = Callable[..., Any]
 
-_PLUMBING = (str(Path(__file__).parent), str(Path(__file__).parents[1] / "runner"), "<frozen")
+MAIN = "__main__"
+
+_PLUMBING = (
+    *(str(Path(__file__).parents[1] / name) for name in ("design", "runner", "workflows")),
+    "<frozen",
+)
 
 
 class StudyModules:
@@ -24,6 +29,8 @@ class StudyModules:
     def __init__(self) -> None:
         self._folder: Path | None = None
         self._earlier: set[str] = set()
+        self.by_value: dict[str, Function] = {}
+        """The functions that this process was handed, and can't import."""
 
     def use(self, folder: Path | None) -> None:
         if self._folder:
@@ -42,6 +49,8 @@ study_modules = StudyModules()
 
 
 def import_function(reference: str) -> Function:
+    if reference in study_modules.by_value:
+        return study_modules.by_value[reference]
     module_name, _, name = reference.partition(":")
     try:
         module = importlib.import_module(module_name)
@@ -55,6 +64,11 @@ def import_function(reference: str) -> Function:
             ) from None
         raise RaysimError(f"Importing {module_name} failed:\n{own_frames(error)}") from None
     function = getattr(module, name, None)
+    if module_name == MAIN and not callable(function):
+        raise RaysimError(
+            f"The function {name} belongs to a notebook or script. Call raysim from there, "
+            "once the function is defined."
+        )
     if not callable(function):
         names = [key for key, value in vars(module).items() if callable(value)]
         raise unknown(f"function of {getattr(module, '__file__', module_name)}:", name, names)

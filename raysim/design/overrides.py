@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from raysim.design.cells import Cell, Level, Row
 from raysim.design.imports import import_function
 from raysim.design.program import cell_defaults, method_defaults
 from raysim.design.study import Factor, Study, spelled
@@ -46,6 +47,7 @@ def override(
     for key, given in changes.items():
         if key in study.factors:
             document["factors"][key] = _levels(key, study.factors[key], given)
+            document["cells"] = _rows(document["cells"], key, document["factors"][key])
         elif key in settings:
             value, varies = _setting(given, settings[key])
             document["settings"].pop(key, None)
@@ -61,12 +63,49 @@ def override(
     return validated(document, study.name)
 
 
-def _chosen(study: Study, methods: Sequence[str] | None) -> list[str]:
-    for name in methods or ():
+def method_names(study: Study, given: Iterable[str]) -> list[str]:
+    """Some methods in the study's order. A text that is no method's name may list several."""
+    lists = ([text] if text in study.methods else map(str.strip, text.split(",")) for text in given)
+    names = [name for each in lists for name in each]
+    for name in names:
         if name not in study.methods:
             raise unknown("method", name, study.methods)
+    return [name for name in study.methods if name in names]
+
+
+def chosen_cell(study: Study, given: Mapping[str, Any]) -> Cell:
+    """The one cell that has these levels."""
+    wanted = {}
+    for name, text in given.items():
+        if name not in study.factors:
+            raise unknown("factor", name, study.factors)
+        factor = study.factors[name]
+        level = text if factor.kind is str and text in factor.levels else _value(text)
+        if level not in factor.levels:
+            raise unknown(f"level of {name}:", str(text), map(spelled, factor.levels))
+        wanted[list(study.factors).index(name)] = level
+    cells = [cell for cell in study.cells() if all(cell[i] == wanted[i] for i in wanted)]
+    if not cells:
+        raise RaysimError("The design has no cell with these levels together.")
+    columns = zip(study.factors, zip(*cells, strict=True), strict=True)
+    if open_ := [name for name, column in columns if len(set(column)) > 1]:
+        raise RaysimError(f"Name one cell. Also --set: {listed(open_, 20)}.")
+    return cells[0]
+
+
+def _rows(table: list[Row], name: str, levels: Iterable[Level]) -> list[Row]:
+    """The rows of a table of cells that have these levels of a factor."""
+    if not table or name not in table[0]:
+        return table
+    wanted = set(levels)
+    if absent := wanted - {row[name] for row in table}:
+        raise RaysimError(f"No row of `cells` has {name}={listed(absent)}. Add one to the table.")
+    return [row for row in table if row[name] in wanted]
+
+
+def _chosen(study: Study, methods: Sequence[str] | None) -> list[str]:
     if methods:
-        return [name for name in study.methods if name in methods]
+        return method_names(study, methods)
     if usual := [name for name, method in study.methods.items() if not method.optional]:
         return usual
     raise RaysimError(f"Every method is optional. Choose with --method: {listed(study.methods)}.")
@@ -139,7 +178,7 @@ def _levels(name: str, factor: Factor, given: Any) -> Any:
 def _value(given: Any) -> Any:
     """Text is read as TOML values between commas, where a word needs no quotes."""
     if not isinstance(given, str):
-        return _plain(given)
+        return plain(given)
     values = _toml(given) or [(_toml(part) or [part.strip()])[0] for part in given.split(",")]
     return values[0] if len(values) == 1 else values
 
@@ -153,11 +192,11 @@ def _toml(text: str) -> list[Any]:
         return []
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     if isinstance(value, list | tuple | range):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: plain(item) for key, item in value.items()}
     return value

@@ -2,7 +2,7 @@
 
 import dataclasses
 import inspect
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from types import MappingProxyType, SimpleNamespace
@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError, create
 
 from raysim.design.imports import Function, import_function
 from raysim.design.scoring import score_named
+from raysim.design.seeds import Key, Streams, stream_key
 from raysim.design.study import Cell, Method, Study, canonical
 from raysim.design.study_file import explain
 from raysim.errors import RaysimError, unknown
@@ -47,6 +48,8 @@ class Program:
         self.generate = import_function(study.generator)
         self.score = import_function(study.score) if study.score else score_named
         self.methods = {name: _bind(name, method) for name, method in study.methods.items()}
+        self._data = Streams()
+        self._fixed = Streams() if _wants_fixed(self.generate) else None
         cell_type = _cell_type(self.generate)
         self._adapter = TypeAdapter[Any](cell_type) if cell_type else None
         if cell_type and getattr(cell_type, "model_config", {}).get("extra") != "allow":
@@ -67,6 +70,21 @@ class Program:
         except RaysimError as error:
             reason = str(error)
         raise RaysimError(f"Impossible cell ({self.study.describe(cell)}): {reason}")
+
+    def key(self, cell: Cell, method: str | None = None) -> Key:
+        """The key of a cell's data, or of a method's own draws there."""
+        values = self.study.values(cell).items()
+        own = {name: value for name, value in values if name not in self.study.common}
+        return stream_key(self.study.seed, own, method)
+
+    def generator(self, cell: Cell) -> Callable[[int], Any]:
+        """From a replication's number to what the study's generator returns for it."""
+        generate, argument, key, at = self.generate, self.cell(cell), self.key(cell), self._data.at
+        if self._fixed is None:
+            return lambda rep: generate(argument, at(key, rep))
+        # Replications count from 1, so stream 0 is no replication's.
+        fixed = partial(self._fixed.at, stream_key(self.study.seed_of_fixed, {}), 0)
+        return lambda rep: generate(argument, at(key, rep), fixed_rng=fixed())
 
     def check_cells(self) -> None:
         if self._adapter:
@@ -96,11 +114,18 @@ def method_defaults(function: Function) -> dict[str, Any]:
     }
 
 
+def _wants_fixed(generate: Function) -> bool:
+    return "fixed_rng" in inspect.signature(generate).parameters
+
+
 def _cell_type(generate: Function) -> type[Any] | None:
+    extras = {"fixed_rng": None} if _wants_fixed(generate) else {}
     try:
-        arguments = inspect.signature(generate).bind("cell", "rng").arguments
+        arguments = inspect.signature(generate).bind("cell", "rng", **extras).arguments
     except TypeError:
-        raise RaysimError("The generator must take two arguments: generate(cell, rng).") from None
+        raise RaysimError(
+            "The generator must take two arguments: generate(cell, rng). A third may be fixed_rng."
+        ) from None
     hint = _hint(generate, next(iter(arguments)))
     is_model = isinstance(hint, type) and (
         issubclass(hint, BaseModel) or dataclasses.is_dataclass(hint)

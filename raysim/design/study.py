@@ -1,6 +1,5 @@
 """What a study file says. Nothing here imports the study's code."""
 
-import itertools
 import json
 import math
 from collections.abc import Iterable, Iterator, Mapping
@@ -8,13 +7,14 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_serializer, model_validator
 
-_STRICT = ConfigDict(extra="forbid", frozen=True, strict=True, ser_json_inf_nan="constants")
+from raysim.design.cells import Cell as Cell
+from raysim.design.cells import Exclusion, Row, expand
+from raysim.design.cells import Level as Level
+from raysim.errors import unknown
 
-Level = bool | int | float | str
-"""A level as the store shows it: the value itself, or the name of a named level."""
-
-Cell = tuple[Level, ...]
-"""One level of each factor, in the study's order of factors."""
+_STRICT = ConfigDict(
+    extra="forbid", frozen=True, strict=True, ser_json_inf_nan="constants", serialize_by_alias=True
+)
 
 Reference = Annotated[str, Field(pattern=r"^[\w.]+:\w+$")]
 
@@ -101,10 +101,15 @@ class Study(BaseModel):
     name: Annotated[str, Field(min_length=1)]
     description: str = ""
     seed: Annotated[int, Field(ge=0)]
+    fixed_seed: Annotated[int, Field(ge=0)] | None = None
     reps: Annotated[int, Field(ge=1, le=MOST_REPS)]
     generator: Reference
     score: Reference | None = None
     factors: dict[str, Factor] = {}
+    table: Annotated[list[Row], Field(alias="cells")] = []
+    exclude: list[Annotated[Exclusion, Field(min_length=1)]] = []
+    common: list[str] = []
+    """The factors whose levels all get the same random numbers."""
     settings: dict[str, JsonValue] = {}
     methods: Annotated[dict[str, Method], Field(min_length=1)]
     anova: Anova = Anova()
@@ -119,19 +124,59 @@ class Study(BaseModel):
             raise ValueError(f"two methods are called {name!r}, letter case apart. Rename one")
         if not all([*self.factors, *self.methods]):
             raise ValueError("a factor or method has an empty name")
-        if self.n_cells > MOST_CELLS:
+        for key, names in [("common", self.common), *(("exclude", r) for r in self.exclude)]:
+            for name in names:
+                if name not in self.factors:
+                    raise ValueError(f"{key}: {unknown('factor', name, self.factors)}")
+        self._check_table()
+        if self._n_combinations > MOST_CELLS:
             raise ValueError(
-                f"the design has {self.n_cells:,} cells, and the limit is {MOST_CELLS:,}. "
-                "Use fewer levels, or split the study"
+                f"the design has {self._n_combinations:,} cells, and the limit is {MOST_CELLS:,}. "
+                "Use fewer levels, list the `cells`, or split the study"
             )
+        if next(self.cells(), None) is None:
+            raise ValueError("`exclude` leaves out every one of these cells")
         return self
+
+    def _check_table(self) -> None:
+        levels = {name: set(factor.levels) for name, factor in self.factors.items()}
+        seen = set()
+        for number, row in enumerate(self.table, 1):
+            if not row or row.keys() != self.table[0].keys():
+                raise ValueError(f"cells: row {number} must name the same factors as every other")
+            for name, level in row.items():
+                if level not in levels.get(name, ()):
+                    mistake = unknown(f"level of {name}:", str(level), map(str, levels[name]))
+                    raise ValueError(f"cells, row {number}: {mistake}")
+            if (cell := frozenset(row.items())) in seen:
+                raise ValueError(f"cells: row {number} repeats an earlier one. Remove it")
+            seen.add(cell)
+
+    @property
+    def _n_combinations(self) -> int:
+        """The number of cells before any is excluded."""
+        rows = self.table or [{}]
+        crossed = (factor for name, factor in self.factors.items() if name not in rows[0])
+        return len(rows) * math.prod(len(factor.levels) for factor in crossed)
 
     @property
     def n_cells(self) -> int:
-        return math.prod(len(factor.levels) for factor in self.factors.values())
+        return sum(1 for _ in self.cells()) if self.exclude else self._n_combinations
+
+    @property
+    def seed_of_fixed(self) -> int:
+        """The seed of the generator's `fixed_rng`."""
+        return self.seed if self.fixed_seed is None else self.fixed_seed
+
+    @property
+    def references(self) -> list[str]:
+        """The name of every function."""
+        methods = [method.function for method in self.methods.values()]
+        return [self.generator, *([self.score] if self.score else []), *methods]
 
     def cells(self) -> Iterator[Cell]:
-        return itertools.product(*(factor.levels for factor in self.factors.values()))
+        levels = {name: factor.levels for name, factor in self.factors.items()}
+        return expand(levels, self.table, self.exclude)
 
     def values(self, cell: Cell) -> dict[str, JsonValue]:
         """Each factor's value in a cell."""
@@ -145,7 +190,7 @@ class Study(BaseModel):
 
 def canonical(value: object) -> str:
     """One spelling for equal values: keys are sorted, and 1.0 is 1."""
-    return json.dumps(_whole(value), sort_keys=True, separators=(",", ":"))
+    return json.dumps(_whole(value), sort_keys=True, separators=(",", ":"), default=repr)
 
 
 def spelled(level: object) -> str:

@@ -9,7 +9,8 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from raysim.design.study import Anova, Study
+from raysim.design.cells import as_list
+from raysim.design.study import Anova, Study, canonical
 from raysim.errors import RaysimError, listed, unknown
 
 _BUILT_IN = Path(__file__).parents[1] / "studies"
@@ -34,6 +35,17 @@ def read_study(source: str | os.PathLike[str]) -> tuple[Study, Path | None]:
     return _read(path), path.resolve().parent
 
 
+def from_document(document: dict[str, Any], origin: str, folder: Path) -> Study:
+    """A study as its author wrote it, where excluding a level that it lacks is a typing error."""
+    study = validated(_with_table(document, folder), origin)
+    for name, levels in (pair for rule in study.exclude for pair in rule.items()):
+        for level in as_list(levels):
+            if level not in (known := study.factors[name].levels):
+                mistake = unknown(f"level of {name}:", str(level), map(str, known))
+                raise RaysimError(f"{origin}: exclude: {mistake}")
+    return study
+
+
 def validated(document: Mapping[str, Any], origin: str) -> Study:
     try:
         return Study.model_validate(document)
@@ -56,13 +68,35 @@ def _read(path: Path) -> Study:
         raise RaysimError(f"{path} is not valid TOML: {error}.") from None
     except OSError as error:
         raise RaysimError(f"Can't read {path}: {error.strerror}.") from None
-    return validated({"name": path.stem} | document, str(path))
+    return from_document({"name": path.stem} | document, str(path), path.parent)
+
+
+def _with_table(document: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """A table of cells may be a file or a data frame, and gives the factors that only it names."""
+    rows, factors = document.get("cells", []), document.get("factors", {})
+    if isinstance(rows, str):
+        from raysim.tables.reading import read_table
+
+        rows = read_table(folder / rows)
+    if hasattr(rows, "to_dict"):
+        if rows.empty or rows.isna().any(axis=None):
+            raise RaysimError("The table of cells needs at least one row, and no empty entry.")
+        rows = rows.to_dict("records")
+    if not (isinstance(rows, list) and isinstance(factors, dict)):
+        return document
+    columns: dict[str, dict[str, Any]] = {}
+    for row in rows:
+        for name, level in row.items() if isinstance(row, dict) else ():
+            columns.setdefault(name, {})[canonical(level)] = level
+    found = {name: list(levels.values()) for name, levels in columns.items() if name not in factors}
+    return document | {"cells": rows, "factors": found | factors}
 
 
 def _problem(details: ErrorDetails) -> str:
     key = ".".join(map(str, details["loc"]))
     if details["type"] == "extra_forbidden":
-        valid = Anova.model_fields if details["loc"][0] == "anova" else Study.model_fields
+        fields = (Anova if details["loc"][0] == "anova" else Study).model_fields
+        valid = [field.alias or name for name, field in fields.items()]
         return str(unknown("key", str(details["loc"][-1]), valid))
     if details["type"] == "missing":
         return f"{key} is missing."

@@ -49,7 +49,7 @@ def drive(
     scheduler = Scheduler(backlog.spans)
     again = deque(map(Task, backlog.chunks))
     progress = Progress(sum(map(backlog.rows, job.study.methods)))
-    has_worked = any(statuses - {"error"} for statuses in backlog.statuses.values())
+    has_worked = any(backlog.statuses[method] - {"error"} for method in job.study.methods)
 
     def only_errors() -> bool:
         return not has_worked and progress.statuses.keys() == {"error"}

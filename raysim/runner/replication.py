@@ -2,7 +2,7 @@
 
 import signal
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from numbers import Real
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ import numpy as np
 from raysim.design.imports import own_frames
 from raysim.design.program import BoundMethod, Program
 from raysim.design.scoring import MAPPINGS, Estimate
-from raysim.design.seeds import Key, Streams, stream_key
+from raysim.design.seeds import Key, Streams
 from raysim.design.study import REPLICATION_COLUMNS
 from raysim.errors import NotConverged
 from raysim.runner.read_only import read_only
@@ -40,10 +40,15 @@ class Outcome(NamedTuple):
 class Replicator:
     """Past `time_limit` seconds an alarm ends the process, which also stops compiled code."""
 
-    def __init__(self, program: Program, time_limit: float | None = None) -> None:
+    def __init__(
+        self,
+        program: Program,
+        time_limit: float | None = None,
+        on_error: Callable[[BaseException], None] | None = None,
+    ) -> None:
         self._program = program
         self._time_limit = time_limit
-        self._data_streams = Streams()
+        self._on_error = on_error
         self._method_streams = Streams()
         self._taken = {name.casefold() for name in [*REPLICATION_COLUMNS, *program.study.factors]}
         self._metric_names: set[str] = set()
@@ -51,11 +56,9 @@ class Replicator:
 
     def outcomes(self, span: Span) -> Iterator[list[Outcome]]:
         """For each replication of the span, the outcome of each of its methods."""
-        study = self._program.study
-        values, cell = study.values(span.cell), self._program.cell(span.cell)
-        key = stream_key(study.seed, values)
+        generate = self._program.generator(span.cell)
         methods = [
-            (method, stream_key(study.seed, values, name) if method.wants_rng else None)
+            (method, self._program.key(span.cell, name) if method.wants_rng else None)
             for name in span.methods
             for method in [self._program.methods[name]]
         ]
@@ -64,15 +67,14 @@ class Replicator:
             warnings.simplefilter("always")
             try:
                 for rep in span.reps:
-                    yield self._replicate(cell, key, methods, rep, caught)
+                    yield self._replicate(generate, methods, rep, caught)
             finally:
                 if self._time_limit:
                     signal.setitimer(signal.ITIMER_REAL, 0)
 
     def _replicate(
         self,
-        cell: Any,
-        key: Key,
+        generate: Callable[[int], Any],
         methods: list[tuple[BoundMethod, Key | None]],
         rep: int,
         caught: list[warnings.WarningMessage],
@@ -80,7 +82,7 @@ class Replicator:
         caught.clear()
         self._restart_alarm()
         try:
-            generated = self._program.generate(cell, self._data_streams.at(key, rep))
+            generated = generate(rep)
             if not isinstance(generated, tuple) or len(generated) != 2:
                 raise TypeError("it must return two things: `return data, truth`")
         except (Exception, SystemExit) as error:
@@ -135,6 +137,8 @@ class Replicator:
         self._metric_names.add(name)
 
     def _failure(self, error: BaseException, seconds: float | None, stage: str) -> Outcome:
+        if self._on_error:
+            self._on_error(error)
         if isinstance(error, NotConverged):
             return Outcome("not_converged", seconds, _storable(str(error) or "No reason given"))
         frames = own_frames(error) if self._wants_frames else None

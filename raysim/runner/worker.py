@@ -1,5 +1,6 @@
 """What an actor does with a chunk: compute it, write it, and report a few numbers."""
 
+import os
 import tempfile
 from collections import Counter
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import NamedTuple
 
+from raysim.design import notebook
 from raysim.design.fingerprints import fingerprints
 from raysim.design.imports import study_modules
 from raysim.design.program import Program
@@ -18,6 +20,7 @@ from raysim.runner.rows import tables
 from raysim.runner.scheduler import Timing
 from raysim.store.location import open_folder
 from raysim.store.records import MANIFEST, Chunk, Span
+from raysim.store.replay_command import replay_command
 from raysim.store.writing import ChunkWriter
 
 
@@ -32,14 +35,20 @@ class Job:
     location: str
     manifest: bytes
     time_limit: float | None = None
+    functions: bytes | None = None
+    """Those of a notebook, which travel by value."""
 
     def replicator(self) -> Replicator:
         folder = self.code_folder
-        if folder and not all((folder / name).exists() for name in self.modules):
+        # A notebook's digest can't be checked here, so the modules that it uses are always sent.
+        lacking = not all(folder and (folder / name).exists() for name in self.modules)
+        if self.modules and (lacking or self.functions):
             folder = self._unpack()
         study_modules.use(folder)
+        if self.functions:
+            notebook.unpack(self.functions)
         program = Program(self.study)
-        found = fingerprints(self.study, folder)
+        found = fingerprints(self.study, folder, of_notebook=False)
         if changed := [part for part in found if found[part] != self.fingerprints[part]]:
             raise RaysimError(
                 f"A worker has other code than the run began with ({listed(changed)}). "
@@ -49,7 +58,7 @@ class Job:
 
     def _unpack(self) -> Path:
         """The study's modules, for a node that lacks its folder."""
-        folder = Path(tempfile.mkdtemp(prefix="raysim-study-"))
+        folder = Path(tempfile.mkdtemp(prefix="raysim-study-", dir=os.environ.get("RAY_TMPDIR")))
         for name, content in self.modules.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(content)
@@ -127,6 +136,10 @@ class Worker:
         for rep, row in zip(span.reps, rows, strict=True):
             for method, outcome in zip(span.methods, row, strict=True):
                 if outcome.frames:
-                    cell = self._job.study.describe(span.cell)
-                    return f"{method}, replication {rep} of {cell}:\n{outcome.frames}"
+                    study = self._job.study
+                    command = replay_command(self._job.location, study, span.cell, rep, method)
+                    return (
+                        f"{method}, replication {rep} of {study.describe(span.cell)}:\n"
+                        f"{outcome.frames}\nTo repeat it: {command}"
+                    )
         return None

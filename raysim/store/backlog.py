@@ -1,7 +1,7 @@
 """What a run still needs: planned chunks without a sound file, and ranges not yet planned."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -64,10 +64,14 @@ def backlog(
     *,
     retry_failed: bool = False,
     restart: Iterable[str] = (),
+    counts: Mapping[Cell, int] | None = None,
 ) -> Backlog:
-    """The work that `study` asks for and `store` lacks. Methods in `restart` lack every row."""
+    """The work that `study` asks for and `store` lacks.
+
+    Methods in `restart` lack every row. `counts` gives each cell its own number of replications.
+    """
     left, planned, restart = Backlog(), _Planned(), set(restart)
-    cells = dict.fromkeys(study.cells())
+    cells = counts or dict.fromkeys(study.cells(), study.reps)
     if store:
         left.n_plans = _count_plans(store)
         plans = map(store.plans.read, range(1, left.n_plans + 1))
@@ -79,14 +83,14 @@ def backlog(
             left.statuses[part.method].update(status for status, _ in part.outcomes)
             stale = part.method in restart or (retry_failed and part.failed)
             asked = part.method in study.methods and any(
-                span.cell in cells and span.start <= study.reps for span in spans
+                span.start <= cells.get(span.cell, 0) for span in spans
             )
             if asked and (stale or part.state != "written"):
                 redo.setdefault(part.chunk.name, (part.chunk, set()))[1].add(part.method)
                 left.damaged += [part.file] * (part.state == "damaged")
         left.chunks = [chunk.only(methods) for chunk, methods in redo.values()]
     methods = tuple(study.methods)
-    left.spans = [span for cell in cells for span in planned.gaps(cell, methods, study.reps)]
+    left.spans = [span for cell in cells for span in planned.gaps(cell, methods, cells[cell])]
     return left
 
 

@@ -2,14 +2,15 @@
 
 import os
 import platform
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
+from pathlib import Path
 
 from pydantic import ValidationError
 
 from raysim.design.extension import differences, merged
-from raysim.design.study import Study
+from raysim.design.study import Cell, Study
 from raysim.errors import RaysimError, listed
 from raysim.store.backlog import backlog
 from raysim.store.files import View, chunk_name, encode, estimates_schema, replications_schema
@@ -32,20 +33,36 @@ class Planner:
         fingerprints: dict[str, str],
         *,
         retry_failed: bool = False,
+        code_folder: Path | None = None,
+        counts: Mapping[Cell, int] | None = None,
     ) -> None:
+        """The cells in `counts` have their factors in the order of `Planner.study`."""
         self.folder = open_folder(location)
         self._store = _existing_run(self.folder)
         self._restart: set[str] = set()
-        whole = study
+        whole, most = study, dict(counts or {})
+        folder = str(code_folder) if code_folder else None
         if self._store:
             stored = self._store.revision
             self._restart = self._methods_to_restart(self._store, study, fingerprints)
             whole, fingerprints = merged(stored.study, study), stored.fingerprints | fingerprints
+            most |= {cell: max(count, most.get(cell, 0)) for cell, count in stored.counts}
+            folder = folder or stored.code_folder
             study = study.model_copy(
                 update={"factors": {k: study.factors[k] for k in whole.factors}}
             )
-        self.revision = Revision(study=whole, fingerprints=fingerprints, versions=_versions())
-        self.backlog = backlog(self._store, study, retry_failed=retry_failed, restart=self._restart)
+        self.study = study
+        """What was asked for, with the factors in the run's order."""
+        self.revision = Revision(
+            study=whole,
+            fingerprints=fingerprints,
+            versions=_versions(),
+            code_folder=folder,
+            counts=[(cell, count) for cell, count in most.items() if count > whole.reps],
+        )
+        self.backlog = backlog(
+            self._store, study, retry_failed=retry_failed, restart=self._restart, counts=counts
+        )
         self._plans = Journal(self.folder, "plans", Plan)
         self._n_plans = self.backlog.n_plans
 
@@ -83,12 +100,14 @@ class Planner:
         )
 
     def _methods_to_restart(self, store: Store, study: Study, code: dict[str, str]) -> set[str]:
-        """Refuse a changed study, unless the change mends methods that have only ever raised."""
+        """Refuse a changed study, unless the change mends methods that have raised or never run."""
         found = list(differences(store.study, study, store.revision.fingerprints, code))
         changed = {method for difference in found for method in difference.methods or ()}
         if all(difference.methods for difference in found):
             statuses = backlog(store, store.study).statuses if found else {}
-            if not found or set().union(*(statuses[method] for method in changed)) == {"error"}:
+            if not found or not len(store.plans):
+                return changed
+            if set().union(*(statuses[method] for method in changed)) == {"error"}:
                 return changed
         raise RaysimError(
             f"{store.location} holds a different study, and was left as it is:\n  "

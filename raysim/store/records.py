@@ -27,6 +27,16 @@ class Revision(BaseModel, ser_json_inf_nan="constants"):
     study: Study
     fingerprints: dict[str, str]
     versions: dict[str, str]
+    code_folder: str | None = None
+    """Where the study's modules were, for replaying."""
+    counts: list[tuple[Cell, int]] = []
+    """The cells that have more replications than the study's `reps`, with their numbers."""
+
+    @property
+    def total(self) -> int:
+        """The replications of one method in all cells."""
+        reps = self.study.reps
+        return self.study.n_cells * reps + sum(count - reps for _, count in self.counts)
 
 
 class Span(NamedTuple):
@@ -55,6 +65,15 @@ class Chunk(NamedTuple):
             for method in span.methods:
                 counts[method] = counts.get(method, 0) + len(span.reps)
         return counts
+
+    def locate(self, method: str, row: int) -> tuple[Cell, int]:
+        """The cell and replication in a row of a method's file."""
+        for span in self.spans:
+            if method in span.methods:
+                if row < len(span.reps):
+                    return span.cell, span.start + row
+                row -= len(span.reps)
+        raise IndexError(row)
 
     def only(self, methods: set[str]) -> "Chunk":
         spans = (

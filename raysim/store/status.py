@@ -2,14 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 
 from raysim.store.files import file_name
 from raysim.store.reading import Store
 from raysim.store.records import Chunk
+from raysim.store.replay_command import replay_command
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,8 @@ class Part:
     file: str
     outcomes: Counter[tuple[str, str | None]]
     """The number of replications with each status and message."""
+    examples: dict[tuple[str, str | None], int] = field(default_factory=dict)
+    """The first row with each of them."""
 
     @property
     def failed(self) -> int:
@@ -40,13 +44,13 @@ def survey(store: Store, chunks: Iterable[Chunk]) -> Iterator[Part]:
 def status(store: Store) -> pd.DataFrame:
     """For each method, the replications that are done, and the failed and warned among them."""
     counts = {method: Counter[str]() for method in store.study.methods}
-    for (method, state, message), count in _outcomes(store).items():
+    for (method, state, message), count in _outcomes(_sound_parts(store)).items():
         counts[method].update(
             done=count,
             failed=count * (state != "ok"),
             warned=count * (state == "ok" and message is not None),
         )
-    total = store.study.n_cells * store.study.reps
+    total = store.revision.total
     rows = [
         (method, total, n["done"], n["failed"], n["warned"], total - n["done"])
         for method, n in counts.items()
@@ -55,21 +59,36 @@ def status(store: Store) -> pd.DataFrame:
 
 
 def messages(store: Store) -> pd.DataFrame:
-    """Each error and warning with the number of replications that gave it, commonest first."""
-    rows = [(*key, count) for key, count in _outcomes(store).most_common() if key[2] is not None]
-    return pd.DataFrame(rows, columns=["method", "status", "message", "replications"])
-
-
-def _outcomes(store: Store) -> Counter[tuple[str, str, str | None]]:
+    """Each error and warning, commonest first, with its count and the command that repeats one."""
+    commands: dict[tuple[str, str, str | None], str] = {}
     outcomes = Counter[tuple[str, str, str | None]]()
+    for part in _sound_parts(store):
+        outcomes.update(_outcomes([part]))
+        for (state, message), row in part.examples.items():
+            if message is not None and (key := (part.method, state, message)) not in commands:
+                cell, rep = part.chunk.locate(part.method, row)
+                commands[key] = replay_command(store.location, store.study, cell, rep, part.method)
+    rows = [
+        (*key, count, commands[key]) for key, count in outcomes.most_common() if key in commands
+    ]
+    return pd.DataFrame(rows, columns=["method", "status", "message", "replications", "replay"])
+
+
+def _outcomes(parts: Iterable[Part]) -> Counter[tuple[str, str, str | None]]:
+    outcomes = Counter[tuple[str, str, str | None]]()
+    for part in parts:
+        outcomes.update({(part.method, *key): count for key, count in part.outcomes.items()})
+    return outcomes
+
+
+def _sound_parts(store: Store) -> Iterator[Part]:
     damaged = []
     for part in survey(store, store.chunks()):
-        outcomes.update({(part.method, *key): count for key, count in part.outcomes.items()})
+        yield part
         if part.state == "damaged":
             damaged.append(part.file)
     if damaged:
         raise store.damage(damaged)
-    return outcomes
 
 
 def _inspect(
@@ -88,6 +107,8 @@ def _inspect(
         estimates = store.read(companion, ["rep"])
         if companion in spoilt or estimates is None or len(estimates) != n_estimates:
             return Part(chunk, method, "damaged", companion, Counter())
-    groups = table.group_by(["status", "message"]).aggregate([([], "count_all")]).to_pylist()
-    outcomes = Counter({(row["status"], row["message"]): row["count_all"] for row in groups})
-    return Part(chunk, method, "written", name, outcomes)
+    numbered = table.append_column("row", [np.arange(rows)]).group_by(["status", "message"])
+    groups = numbered.aggregate([("row", "count"), ("row", "min")]).to_pylist()
+    outcomes = Counter({(row["status"], row["message"]): row["row_count"] for row in groups})
+    examples = {(row["status"], row["message"]): row["row_min"] for row in groups}
+    return Part(chunk, method, "written", name, outcomes, examples)

@@ -3,24 +3,28 @@
 import math
 import os
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from rich.console import Console
 
+from raysim.design import notebook
 from raysim.design.fingerprints import fingerprints, own_modules
-from raysim.design.loading import load
+from raysim.design.loading import Methods, Source, load
 from raysim.design.study import Study
 from raysim.errors import RaysimError, listed
-from raysim.runner.cluster import connect
+from raysim.runner.cluster import Cluster, connect
 from raysim.runner.driver import Progress, drive
 from raysim.runner.worker import Job
 from raysim.store.planning import Planner, align_columns
 from raysim.store.reading import Store
 from raysim.store.records import MANIFEST
+from raysim.workflows import targeting
 from raysim.workflows.analyse import Run, open_run
 from raysim.workflows.progress import display
 
@@ -28,13 +32,18 @@ Location = str | os.PathLike[str]
 
 
 def run(
-    study: Location,
+    study: Source,
     *,
     out: Location | None = None,
     reps: int | None = None,
     seed: int | None = None,
     set: Mapping[str, Any] | None = None,
-    methods: Sequence[str] | None = None,
+    methods: Methods = None,
+    target_mcse: float | None = None,
+    measures: str | Sequence[str] | None = None,
+    min_reps: int | None = None,
+    max_reps: int | None = None,
+    pilot_reps: int | None = None,
     workers: int | None = None,
     address: str | None = None,
     time_limit: float | None = None,
@@ -43,16 +52,42 @@ def run(
 ) -> Run:
     """Compute whatever `out` still lacks of a study, and open it.
 
-    `study` is a built-in name or a TOML file, and `out` a folder or an s3:// URL (by default
-    runs/NAME). `set` gives factors other levels, or settings other values. The cluster is the one
-    at `address`, else at RAY_ADDRESS, else a private Ray with a worker for each core. A method that
-    passes `time_limit` seconds on one replication is recorded as `timed_out`.
+    `study` is a built-in name, a TOML file, or a mapping of a file's keys that may hold functions.
+    `out` is a folder or an s3:// URL (by default runs/NAME). `set` gives factors other levels, or
+    settings other values. A function among `methods` is added to the study. With `target_mcse`,
+    each cell gets the replications that its `measures` need to be that precise.
+
+    The cluster is the one at `address`, else at RAY_ADDRESS, else a private Ray with a worker for
+    each core. A method that passes `time_limit` seconds on one replication is `timed_out`.
     """
     request = prepare(
-        study, out=out, reps=reps, seed=seed, set=set, methods=methods, retry_failed=retry_failed
+        study,
+        out=out,
+        reps=reps,
+        seed=seed,
+        set=set,
+        methods=methods,
+        target_mcse=target_mcse,
+        measures=measures,
+        min_reps=min_reps,
+        max_reps=max_reps,
+        pilot_reps=pilot_reps,
+        retry_failed=retry_failed,
     )
     request.compute(workers=workers, address=address, time_limit=time_limit, quiet=quiet)
     return open_run(request.location)
+
+
+@dataclass(frozen=True)
+class Pilot:
+    """The run that comes first when there is a target, and how its counts become plans."""
+
+    request: "Request"
+    target: targeting.Target
+    planner: Callable[..., Planner]
+
+    def allocation(self) -> targeting.Allocation:
+        return targeting.allocate(self.request.study, open_run(self.request.location), self.target)
 
 
 @dataclass(frozen=True)
@@ -62,23 +97,34 @@ class Request:
     study: Study
     code_folder: Path | None
     planner: Planner
+    functions: bytes | None = None
+    pilot: Pilot | None = None
 
     @property
     def location(self) -> str:
         return self.planner.folder.location
 
     def describe(self) -> str:
-        study = self.study
+        study, n_cells = self.study, self.study.n_cells
+        most = f" to {self.pilot.target.max_reps:,}" if self.pilot else ""
         return (
-            f"{study.name}: {study.n_cells:,} cell{'s' * (study.n_cells > 1)} × {study.reps:,} "
+            f"{study.name}: {n_cells:,} cell{'s' * (n_cells > 1)} × {study.reps:,}{most} "
             f"replications of {listed(study.methods)}, seed {study.seed}, in {self.location}"
         )
 
     def work(self) -> pd.DataFrame:
-        """For each method, the replications asked for and those still to be computed."""
-        total = self.study.n_cells * self.study.reps
-        rows = [(name, total, self.planner.backlog.rows(name)) for name in self.study.methods]
-        return pd.DataFrame(rows, columns=["method", "total", "remaining"])
+        """For each method, the replications asked for and those still to be computed.
+
+        Until a target's pilot is done, these are the minimum, and `pilot` is what that still needs.
+        """
+        total, planner = self.study.n_cells * self.study.reps, self.planner
+        pilot = self.pilot.request.work()["remaining"] if self.pilot else None
+        if self.pilot and pilot is not None and not pilot.any():
+            counts = self.pilot.allocation().counts
+            total, planner = sum(counts.values()), self.pilot.planner(counts=counts)
+        rows = [(name, total, planner.backlog.rows(name)) for name in self.study.methods]
+        work = pd.DataFrame(rows, columns=["method", "total", "remaining"])
+        return work if pilot is None else work.assign(pilot=pilot)
 
     def compute(
         self,
@@ -96,21 +142,23 @@ class Request:
             stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False, soft_wrap=True
         )
         console.print(self.describe())
-        backlog, progress = self.planner.backlog, Progress(0)
-        if backlog.damaged:
-            console.print(f"Damaged, and to be computed again: {listed(backlog.damaged)}")
-        self.planner.begin()
-        if backlog.chunks or backlog.spans:
-            with connect(address, workers) as cluster:
-                console.print(f"Running on {cluster.description}.")
-                with display(console) as show:
-                    progress = drive(self.job(time_limit), self.planner, cluster.most_workers, show)
-        else:
-            console.print("Every replication is there already.")
-        align_columns(Store(self.location))
-        if progress.first_error:
-            console.print(f"The first error was in {progress.first_error}")
-        return progress
+        with ExitStack() as stack:
+
+            @cache
+            def cluster() -> Cluster:
+                found = stack.enter_context(connect(address, workers))
+                console.print(f"Running on {found.description}.")
+                return found
+
+            request = self
+            if pilot := self.pilot:
+                self.planner.begin()
+                console.print(f"First a pilot of {pilot.target.pilot_reps:,} replications a cell.")
+                pilot.request._fill(cluster, time_limit, console)
+                allocation = pilot.allocation()
+                console.print(allocation.describe(pilot.request.study, pilot.target))
+                request = replace(self, planner=pilot.planner(counts=allocation.counts))
+            return request._fill(cluster, time_limit, console)
 
     def job(self, time_limit: float | None = None) -> Job:
         revision, folder = self.planner.revision, self.planner.folder
@@ -124,22 +172,62 @@ class Request:
             location=folder.address,
             manifest=folder.read(MANIFEST),
             time_limit=time_limit,
+            functions=self.functions,
         )
+
+    def _fill(
+        self, cluster: Callable[[], Cluster], time_limit: float | None, console: Console
+    ) -> Progress:
+        """Compute the planner's backlog. Ray starts only if there is one."""
+        backlog, progress = self.planner.backlog, Progress(0)
+        if backlog.damaged:
+            console.print(f"Damaged, and to be computed again: {listed(backlog.damaged)}")
+        self.planner.begin()
+        if backlog.chunks or backlog.spans:
+            most_workers = cluster().most_workers
+            with display(console) as show:
+                progress = drive(self.job(time_limit), self.planner, most_workers, show)
+        else:
+            console.print("Every replication is there already.")
+        align_columns(Store(self.location))
+        if progress.first_error:
+            console.print(f"The first error was in {progress.first_error}")
+        return progress
 
 
 def prepare(
-    study: Location,
+    study: Source,
     *,
     out: Location | None = None,
     reps: int | None = None,
     seed: int | None = None,
     set: Mapping[str, Any] | None = None,
-    methods: Sequence[str] | None = None,
+    methods: Methods = None,
+    target_mcse: float | None = None,
+    measures: str | Sequence[str] | None = None,
+    min_reps: int | None = None,
+    max_reps: int | None = None,
+    pilot_reps: int | None = None,
     retry_failed: bool = False,
 ) -> Request:
     """Check all that `run` would, and find what is left to do. Writes nothing, starts nothing."""
+    target = targeting.target(target_mcse, measures, min_reps, max_reps, pilot_reps)
+    if target and reps is not None:
+        raise RaysimError("With --target-mcse, give --min-reps or --max-reps in place of --reps.")
+    reps = target.min_reps if target else reps
     program, folder = load(study, set, reps=reps, seed=seed, methods=methods)
     asked = program.study
     out = out or Path("runs", re.sub(r"[^\w-]+", "-", asked.name))
-    planner = Planner(out, asked, fingerprints(asked, folder), retry_failed=retry_failed)
-    return Request(asked, folder, planner)
+    plan = partial(
+        Planner,
+        fingerprints=fingerprints(asked, folder),
+        retry_failed=retry_failed,
+        code_folder=folder,
+    )
+    request = Request(asked, folder, plan(out, asked), notebook.packed(asked))
+    if target is None:
+        return request
+    trial = targeting.pilot_study(request.planner.study, target)
+    trial_planner = plan(f"{request.location}/pilot-{target.pilot_reps}", trial)
+    first = replace(request, study=trial, planner=trial_planner)
+    return replace(request, pilot=Pilot(first, target, partial(plan, out, asked)))

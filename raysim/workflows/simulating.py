@@ -1,29 +1,61 @@
 """One of a study's data sets, exactly as a run generates it."""
 
-import os
 from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from raysim.design.imports import own_frames
-from raysim.design.loading import load
-from raysim.design.seeds import Streams, stream_key
+from raysim.design.loading import Source, load
 from raysim.design.study import MOST_REPS
-from raysim.errors import RaysimError
+from raysim.errors import RaysimError, unknown
+from raysim.tables.writing import write
+
+
+@dataclass(frozen=True)
+class DataSet:
+    cell: str
+    frame: pd.DataFrame
+    side_tables: Mapping[str, pd.DataFrame]
+    """What the data's own `side_tables()` offers, such as a map of the items."""
+
+    def write(self, path: Path) -> list[Path]:
+        """Write the data to `path`, and each side table beside it as STEM_NAME."""
+        beside = {path.with_stem(f"{path.stem}_{k}"): v for k, v in self.side_tables.items()}
+        for other in beside:
+            # The user named only `path`, so a file without that companion is not from here.
+            if other.exists() and not path.exists():
+                raise RaysimError(f"This would also replace {other}. Choose another --out.")
+        for place, table in {path: self.frame, **beside}.items():
+            write(table, place)
+        return [path, *beside]
 
 
 def simulate(
-    study: str | os.PathLike[str],
+    study: Source,
     *,
     set: Mapping[str, Any] | None = None,
     rep: int = 1,
     seed: int | None = None,
+    table: str | None = None,
 ) -> pd.DataFrame:
-    """The data of one replication. A factor that is not in `set` takes its first level.
+    """The data of one replication, or the side `table` of that name.
 
-    The frame's `attrs["cell"]` names the levels.
+    A factor that is not in `set` takes its first level. The frame's `attrs["cell"]` names them all.
     """
+    data = data_set(study, set=set, rep=rep, seed=seed)
+    if table is not None and table not in data.side_tables:
+        raise unknown("table", table, data.side_tables)
+    frame = data.frame if table is None else data.side_tables[table]
+    frame.attrs["cell"] = data.cell
+    return frame
+
+
+def data_set(
+    study: Source, *, set: Mapping[str, Any] | None = None, rep: int = 1, seed: int | None = None
+) -> DataSet:
     if not 1 <= rep <= MOST_REPS:
         raise RaysimError(f"Replications count from 1 to {MOST_REPS:,}, so there is no {rep}.")
     program, _ = load(study, set, seed=seed)
@@ -32,9 +64,9 @@ def simulate(
         if name in design.factors and len(design.factors[name].levels) > 1:
             raise RaysimError(f"One data set has one level of {name}. Give only one.")
     cell = next(design.cells())
-    rng = Streams().at(stream_key(design.seed, design.values(cell)), rep)
     try:
-        data, _ = program.generate(program.cell(cell), rng)
+        data, _ = program.generator(cell)(rep)
+        side_tables = data.side_tables() if hasattr(type(data), "side_tables") else {}
     except Exception as error:
         raise RaysimError(f"The generator failed:\n{own_frames(error)}") from None
     try:
@@ -44,6 +76,4 @@ def simulate(
             f"The generator's data, of type {type(data).__name__}, is not a table. "
             "Return a DataFrame, an array, or an object with a `to_frame` method."
         ) from None
-    frame = frame.rename(columns=str)
-    frame.attrs["cell"] = design.describe(cell)
-    return frame
+    return DataSet(design.describe(cell), frame.rename(columns=str), side_tables)

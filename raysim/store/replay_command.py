@@ -1,0 +1,15 @@
+"""What to type to compute one of a run's replications again."""
+
+import shlex
+
+from raysim.design import notebook
+from raysim.design.study import Cell, Study, spelled
+
+
+def replay_command(location: str, study: Study, cell: Cell, rep: int, method: str) -> str:
+    """A shell command, or a line of Python if only a notebook has the study's functions."""
+    levels = dict(zip(study.factors, cell, strict=True))
+    if notebook.references(study):
+        return f"raysim.replay({location!r}, set={levels!r}, rep={rep}, methods=[{method!r}])"
+    flags = [word for k, level in levels.items() for word in ("--set", f"{k}={spelled(level)}")]
+    return shlex.join(["raysim", "replay", location, *flags, "--rep", str(rep), "--method", method])
