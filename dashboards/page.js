@@ -113,6 +113,8 @@ function comparison({ levels, values, ordered }, numeric, sign) {
 
 for (const figure of document.querySelectorAll("figure")) {
   const exhibit = exhibits[figure.dataset.name];
+  const box = figure.querySelector(".scroll");
+  new ResizeObserver(() => figure.classList.toggle("overflowing", box.scrollWidth > box.clientWidth + 1)).observe(box);
   try {
     await (exhibit.spec ? chart : table)(figure, exhibit);
   } catch (error) {

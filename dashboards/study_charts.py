@@ -11,7 +11,13 @@ from raysim.dashboards.theme import COLOURS, GREY, Chart, series, tooltip
 
 WIDTH = 720
 _MOST_TICKS = 12
-_INTERVAL = {"lower": "datum.value - 1.96 * datum.mcse", "upper": "datum.value + 1.96 * datum.mcse"}
+_INTERVAL = {
+    end: f"datum.rate ? clamp({value}, 0, 1) : {value}"
+    for end, value in [
+        ("lower", "datum.value - 1.96 * datum.mcse"),
+        ("upper", "datum.value + 1.96 * datum.mcse"),
+    ]
+}
 _NUMBERS = [tooltip("value", "Value", ".4~g"), tooltip("mcse", "MCSE", ".2~g")]
 
 

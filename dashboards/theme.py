@@ -42,7 +42,8 @@ def themed(chart: Chart) -> Chart:
 
 def series(field: str, title: str | None, levels: Sequence[str]) -> dict[str, Any]:
     """Colour and shape for `encode`, in the order of the levels. Shapes survive a grey print."""
-    legend = alt.Legend(title=title, columns=4)
+    longest = max(map(len, levels), default=0)
+    legend = alt.Legend(title=title, columns=max(2, 90 // (longest + 6)))
     if len(levels) > len(COLOURS):
         shades = alt.Scale(domain=list(levels), scheme=alt.SchemeParams("viridis", extent=[0, 0.9]))
         return {"color": alt.Color(f"{field}:O", scale=shades, legend=legend)}

@@ -28,7 +28,7 @@ def method_comparison(measured: Measured) -> list[Block]:
         paired = summarise(measured.results, by=[], measures=names, versus=present[0])
         blocks = _exhibits(
             measured.points(means, names),
-            measured.points(paired, names).assign(target=0.0),
+            measured.points(paired, names).assign(target=0.0, rate=0),
             measured.words.methods[present[0]],
         )
     return [*blocks, *notes]

@@ -28,11 +28,20 @@ def effects(measured: Measured, defaults: Anova) -> Effects:
     if not measured.axes or not outcomes:
         return Effects([], [])
     table = None
-    with remarks("There is no ANOVA.") as notes:
+    with remarks("The study's ANOVA can't be computed.") as notes:
         table = anova(measured.results, defaults, outcomes=outcomes)
     if table is None:
-        return Effects([], [*notes])
+        main = " + ".join(f"`{name}`" for name in measured.axes)
+        with remarks("Nor can one of main effects.") as more:
+            table = anova(
+                measured.results, Anova(formula=main, type=defaults.type), outcomes=outcomes
+            )
+            more.append("The table has main effects alone.")
+        notes += more
+    if table is None:
+        return Effects([], notes)
     words = measured.words
+    selectors = {"Outcome": "outcome"} | ({"Method": "method"} if "method" in table else {})
     absent = pd.Series("", table.index)
     table = table.assign(
         outcome=measured.outcome_labels(
@@ -42,7 +51,7 @@ def effects(measured: Measured, defaults: Anova) -> Effects:
         term=table["term"].map(words.term),
     )
     ranked = table.dropna(subset="eta_sq").sort_values("eta_sq", ascending=False, kind="stable")
-    details: list[Block] = [_anova_table(table, defaults.type or 2), *notes]
+    details: list[Block] = [_anova_table(table, defaults.type or 2, list(selectors)), *notes]
     if ranked.empty:
         return Effects([], details)
     figure = Views(
@@ -51,7 +60,7 @@ def effects(measured: Measured, defaults: Anova) -> Effects:
         ranked.groupby(["outcome", "method"]).head(MOST_BARS)[
             ["outcome", "method", "term", "eta_sq"]
         ],
-        {"Outcome": "outcome", "Method": "method"},
+        selectors,
         lambda rows, chosen: study_charts.effect_sizes(rows, chosen["Outcome"]),
     )
     return Effects([_leading(ranked)], [figure, *details])
@@ -70,7 +79,7 @@ def _leading(ranked: pd.DataFrame) -> Table:
         "The factors that matter most for each outcome, with their share of its variance between "
         "cells (η²). Terms with p > .05 are left out.",
         pd.DataFrame(rows, columns=["Method", "Outcome", "Largest effects"]),
-        ["Method"],
+        ["Method"] if ranked["method"].nunique() > 1 else [],
     )
 
 
@@ -80,7 +89,7 @@ def _three_digits(value: float) -> str:
     return f"{value:.{max(0, 2 - math.floor(math.log10(value)))}f}"
 
 
-def _anova_table(table: pd.DataFrame, type: int) -> Table:
+def _anova_table(table: pd.DataFrame, type: int, selectors: list[str]) -> Table:
     def text(column: str, style: str) -> "pd.Series[str]":
         return table[column].map(style.format, na_action="ignore").astype("str")
 
@@ -100,4 +109,4 @@ def _anova_table(table: pd.DataFrame, type: int) -> Table:
     }
     caption = f"ANOVA of the cells' measures, with Type {'I' * type} sums of squares."
     caption += " The interval is that of partial eta squared."
-    return Table("anova", caption, pd.DataFrame(columns), ["Outcome", "Method"])
+    return Table("anova", caption, pd.DataFrame(columns), selectors)

@@ -24,7 +24,7 @@ _CONVERTERS: dict[str, Callable[..., str | bytes]] = {
 def specification(chart: Chart) -> dict[str, Any]:
     """A chart in Vega-Lite, with its data."""
     with alt.data_transformers.enable("default", max_rows=None):
-        return chart.to_dict(validate=False)
+        return dict(chart.to_dict(validate=False))
 
 
 def save_chart(chart: Chart, path: str | Path) -> None:

@@ -49,13 +49,13 @@ def zip_plots(measured: Measured) -> list[Block]:
             f" Of {len(worst):,} pairs of cell and parameter, the {most} whose coverage is "
             "furthest from 95% can be selected."
         )
-    selectors = {"Parameter": "parameter"} | {a.title: a.field for a in measured.axes.values()}
+    selectors = {"Estimand": "parameter"} | {a.title: a.field for a in measured.axes.values()}
     return [
         Views(
             "zip",
             caption,
             points,
             selectors,
-            lambda rows, chosen: study_charts.zip_plot(rows, chosen["Parameter"]),
+            lambda rows, chosen: study_charts.zip_plot(rows, chosen["Estimand"]),
         )
     ]

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,12 +16,15 @@ from raysim.dashboards.study_charts import Axis
 from raysim.design.study import Study
 from raysim.errors import RaysimError
 from raysim.report.notes import Notes
-from raysim.report.wording import Wording, measure_parts, value_words
+from raysim.report.page import Block, Folded
+from raysim.report.wording import Wording, counted, measure_parts, value_words
 
 Z = 1.959963984540054
+MOST_CAVEATS = 50
 EFFORT = (CONVERGENCE.name, "seconds")
 
 _TARGETS = {"bias": 0, "relative_bias": 0, "model_se_error": 0, "coverage": 0.95}
+_RATES = (CONVERGENCE.name, "coverage", "rejection")
 
 
 @dataclass(frozen=True)
@@ -44,20 +48,21 @@ class Measured:
         return pd.DataFrame({**columns, "method": method}).reset_index(drop=True)
 
     def points(self, summary: Summary, measures: Sequence[str]) -> pd.DataFrame:
-        """For a chart: each value with its MCSE, and the `target` that a perfect method hits."""
+        """For a chart: each value, its MCSE, a perfect method's `target`, and if it is a `rate`."""
         rows = summary.measures[summary.measures["measure"].isin(measures)]
         rows = rows[np.isfinite(rows["value"])].sort_values(["position", "parameter", "group"])
-        targets = {name: _TARGETS.get(measure_parts(name)[0], np.nan) for name in measures}
+        kinds = rows["measure"].map({name: measure_parts(name)[0] for name in measures})
         return self.levels(summary.labels.loc[rows["group"]]).assign(
             outcome=self.outcome_labels(rows["measure"], rows["parameter"]),
             value=rows["value"].to_numpy(),
             mcse=rows["mcse"].to_numpy(),
-            target=rows["measure"].map(targets).to_numpy(float),
+            target=kinds.map(_TARGETS).to_numpy(float),
+            rate=kinds.isin(_RATES).to_numpy(int),
         )
 
     def outcome_labels(
         self, measures: "pd.Series[str]", parameters: "pd.Series[str]"
-    ) -> "pd.Categorical[str]":
+    ) -> "pd.Categorical[Any]":
         pairs = list(zip(measures.tolist(), parameters.tolist(), strict=True))
         labels = {pair: self.words.outcome(*pair) for pair in dict.fromkeys(pairs)}
         return in_order([labels[pair] for pair in pairs])
@@ -93,19 +98,21 @@ def measure(study: Study, notes: Notes, results: Results) -> Measured:
         return Measured(results, words, axes, outcomes, summarise(results, measures=names))
 
 
-def in_order(texts: Sequence[str]) -> "pd.Categorical[str]":
+def in_order(texts: list[Any]) -> "pd.Categorical[Any]":
     """Text that keeps the order in which it first appears."""
     return pd.Categorical(texts, list(dict.fromkeys(texts)))
 
 
 @contextmanager
-def remarks(failure: str) -> Iterator[list[str]]:
+def remarks(failure: str) -> Iterator[list[Block]]:
     """Collects the analysis's caveats, and its refusal, which then spoils no other section."""
-    texts: list[str] = []
+    blocks: list[Block] = []
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", Caveat)
         try:
-            yield texts
+            yield blocks
         except RaysimError as error:
-            texts.append(f"{failure} {error}")
-    texts += list(dict.fromkeys(str(w.message) for w in caught if w.category is Caveat))[:8]
+            blocks.append(f"{failure} {error}")
+    if caveats := list(dict.fromkeys(str(w.message) for w in caught if w.category is Caveat)):
+        title = f"This analysis has {counted(len(caveats), 'caveat')}"
+        blocks.append(Folded(title, caveats[:MOST_CAVEATS]))

@@ -51,6 +51,14 @@ class Notice:
 
 
 @dataclass(frozen=True)
+class Folded:
+    """A list that opens on a click."""
+
+    title: str
+    items: Sequence[str]
+
+
+@dataclass(frozen=True)
 class Figure:
     """An Altair chart without a `configure`, for the theme gives that. Keep it under 900 pixels."""
 
@@ -91,7 +99,7 @@ class Table:
     """The columns that the page shows as selectors."""
 
 
-Block = str | Bullets | Facts | Notice | Figure | Views | Table
+Block = str | Bullets | Facts | Notice | Folded | Figure | Views | Table
 
 
 @dataclass(frozen=True)

@@ -5,16 +5,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from raysim.analysis.display import with_mcse
+from raysim.analysis.terms import NO_PARAMETER
 from raysim.dashboards import study_charts
 from raysim.dashboards.study_charts import Axis
-from raysim.report.measured import EFFORT, Measured, in_order
+from raysim.report.measured import EFFORT, Measured
 from raysim.report.page import Block, Table, Views, options
 from raysim.report.wording import in_sentence, joined, measure_parts
 
 MOST_COLOURS, MOST_COLUMNS, MOST_ROWS, MOST_LOOPED = 10, 4, 5, 400
 
+_NO_RESULTS = "(cells without results)"
 _BARS = "Bars are 95% Monte Carlo intervals, and may be shorter than the symbols."
 
 
@@ -32,11 +35,30 @@ def performance_figures(measured: Measured) -> list[Block]:
     return [*figures, *_nested_loop(measured)]
 
 
-def summary_table(measured: Measured) -> list[Block]:
-    if not measured.measures:
-        return []
+def summary_tables(measured: Measured) -> list[Block]:
+    """A table each for the metrics of estimands, for named estimates and for other metrics."""
+    rows = _rows_of(measured, measured.measures)
+    parts = {name: measure_parts(name) for name in measured.measures}
+    subjects = rows["measure"].map({name: subject for name, (_, subject) in parts.items()})
+    named, of_estimand = rows["parameter"] != NO_PARAMETER, subjects != ""
+    # An estimand becomes rows, as a parameter is, so that the table stays narrow.
+    order = dict.fromkeys([*(subject for _, subject in parts.values() if subject), NO_PARAMETER])
+    stacked = rows.assign(
+        parameter=pd.Categorical(subjects, list(order)),
+        measure=rows["measure"].map({name: kind for name, (kind, _) in parts.items()}),
+    )[of_estimand]
+    stacked["position"] = stacked.groupby("measure")["position"].transform("min")
+    tables = {
+        "summary-of-estimands": stacked,
+        "summary-of-estimates": rows[named],
+        "summary-of-metrics": rows[~named & ~of_estimand],
+    }
+    filled = [(name, part) for name, part in tables.items() if len(part)]
     caption = "Measures by cell, with Monte Carlo standard errors (MCSE) in parentheses."
-    return [_table(measured, "summary", caption, measured.measures)]
+    return [
+        _table(measured, name if position else "summary", caption, part)
+        for position, (name, part) in enumerate(filled)
+    ]
 
 
 def effort(measured: Measured) -> list[Block]:
@@ -46,7 +68,7 @@ def effort(measured: Measured) -> list[Block]:
     return [
         *_panels(measured, "convergence-rate", "Convergence", EFFORT[:1] if failed else []),
         *_panels(measured, "time", "Time", EFFORT[1:]),
-        _table(measured, "convergence", caption, EFFORT),
+        _table(measured, "convergence", caption, _rows_of(measured, EFFORT)),
     ]
 
 
@@ -116,19 +138,26 @@ def _nested_loop(measured: Measured) -> list[Views]:
     ]
 
 
-def _table(measured: Measured, name: str, caption: str, measures: Sequence[str]) -> Table:
-    summary, words = measured.summary, measured.words
-    wanted = summary.measures[summary.measures["measure"].isin(measures)]
-    labels, counts, numbers = replace(summary, measures=wanted).blocks()
-    table = measured.levels(labels)
-    table = table.rename(columns={axis.field: axis.title for axis in measured.axes.values()})
-    table = table.rename(columns={"method": "Method"})
+def _rows_of(measured: Measured, measures: Sequence[str]) -> pd.DataFrame:
+    rows = measured.summary.measures
+    return rows[rows["measure"].isin(measures)]
+
+
+def _table(measured: Measured, name: str, caption: str, rows: pd.DataFrame) -> Table:
+    words = measured.words
+    labels, counts, numbers = replace(measured.summary, measures=rows).blocks()
+    headings = {axis.field: axis.title for axis in measured.axes.values()} | {"method": "Method"}
+    table = measured.levels(labels).rename(columns=headings)
+    parameters = labels.get("parameter", pd.Series(NO_PARAMETER, labels.index)).fillna(NO_PARAMETER)
     if "parameter" in labels:
-        parameters = labels["parameter"].map(words.estimand, na_action="ignore")
-        table["Parameter"] = in_order(parameters.fillna("(whole replication)").tolist())
-    selectors = [column for column in ("Method", "Parameter") if column in table]
+        order = [words.estimand(name) for name in rows["parameter"].cat.categories if name]
+        estimands = parameters.map(words.estimand).replace(NO_PARAMETER, _NO_RESULTS)
+        table["Estimand"] = pd.Categorical(estimands, list(dict.fromkeys([*order, _NO_RESULTS])))
+    selectors = [column for column in ("Method", "Estimand") if column in table]
     table["Replications"], table["Failed"] = counts["reps"], counts["failed"]
     for measure, columns in numbers.items():
-        reps = None if measure in EFFORT else counts["reps"]
-        table[words.outcome(measure)] = with_mcse(columns, reps, padded=False)
+        table[words.outcome(measure)] = pd.concat(
+            with_mcse(part, None if measure in EFFORT else counts["reps"][part.index], padded=False)
+            for _, part in columns.groupby(parameters)
+        )
     return Table(name, caption, table, selectors if measured.axes else ())

@@ -62,8 +62,8 @@ def _obstacles(study: Study, paper: Published, words: Wording) -> Iterator[str]:
     for name, levels in paper.factors.items():
         factor = study.factors.get(name)
         own = {level: canonical(factor.value(level)) for level in factor.levels} if factor else {}
-        values = levels if isinstance(levels, dict) else dict(zip(levels, levels, strict=True))
-        if lacking := [str(key) for key in values if own.get(key) != canonical(values[key])]:
+        pairs = levels.items() if isinstance(levels, dict) else zip(levels, levels, strict=True)
+        if lacking := [str(level) for level, value in pairs if own.get(level) != canonical(value)]:
             label = in_sentence(words.name(name))
             yield f"It lacks the paper's levels of {label}: {joined(lacking)}."
     for name, factor in study.factors.items():

@@ -101,7 +101,7 @@ def _packed(frame: pd.DataFrame) -> dict[str, Any]:
             levels = options(column)
             columns[str(name)] = {
                 "levels": levels,
-                "values": pd.Index(levels, "str").get_indexer(column.astype("str")).tolist(),  # type: ignore[arg-type]
+                "values": pd.Index(levels).get_indexer(pd.Index(column.astype("str"))).tolist(),
                 "ordered": isinstance(column.dtype, pd.CategoricalDtype),
             }
     return {"length": len(frame), "columns": columns}

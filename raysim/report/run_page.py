@@ -41,8 +41,8 @@ def run_page(store: Store, results: Results, notes: Notes, original: Study | Non
             "Published results",
             published_comparison(measured, study, paper, original) if paper else [],
         ),
-        Section("Summary by cell", performance.summary_table(measured)),
-        Section("Convergence and time", [*_failures(measured), *performance.effort(measured)]),
+        Section("Summary by cell", performance.summary_tables(measured)),
+        Section("Convergence and time", [*_messages(measured), *performance.effort(measured)]),
         Section("Draft methods paragraph", [_methods_paragraph(study, notes, measured)]),
         provenance,
     ]
@@ -72,19 +72,19 @@ def _overview(study: Study, words: Wording, progress: pd.DataFrame) -> list[Bloc
     return [*blocks, account.design_facts(study, words), Table("status", caption, table)]
 
 
-def _failures(measured: Measured) -> list[Block]:
-    query = f"{named_queries()['failures']} LIMIT {MOST_MESSAGES}"
+def _messages(measured: Measured) -> list[Block]:
+    query = f"{named_queries()['messages']} LIMIT {MOST_MESSAGES}"
     rows = measured.results.connection.execute(query).df()
     if rows.empty:
         return []
     columns = {
         "Method": rows["method"].map(measured.words.methods),
-        "Status": rows["status"].str.replace("_", " "),
+        "Status": rows["status"].replace("ok", "warning").str.replace("_", " "),
         "Replications": rows["replications"],
         "Message": rows["message"].astype("str").str[:LONGEST_MESSAGE],
     }
-    caption = f"Why replications failed: at most {MOST_MESSAGES} reasons, commonest first."
-    return [Table("failures", caption, pd.DataFrame(columns))]
+    caption = f"Errors, then warnings, commonest first. At most {MOST_MESSAGES} are listed."
+    return [Table("messages", caption, pd.DataFrame(columns))]
 
 
 def _methods_paragraph(study: Study, notes: Notes, measured: Measured) -> str:

@@ -23,7 +23,7 @@ _MEASURES = {
     "seconds": "Seconds per replication",
 }
 _OF_METRICS = ("bias", "rmse_of_mean", "rmse", "coverage")
-_HEADINGS = ("Outcome", "Method", "Parameter", "Replications", "Failed", *_MEASURES.values())
+_HEADINGS = ("Outcome", "Method", "Estimand", "Replications", "Failed", *_MEASURES.values())
 
 
 class Wording:

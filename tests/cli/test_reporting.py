@@ -32,8 +32,8 @@ def test_a_figure_is_saved_in_the_format_of_its_suffix(run, tmp_path, suffix, st
 def test_a_table_is_printed_for_one_option(run):
     assert "nested-loop" in raysim("export", run)
     text = raysim("export", run, "summary", "--show", "method=second", "--format", "markdown")
-    assert text.startswith("| Factor 1 | Replications |")
-    assert len(text.splitlines()) == 2 + 3
+    assert text.startswith("| Factor 1 | Estimand | Replications |")
+    assert len(text.splitlines()) == 2 + 3 * 2
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ import raysim
 from benchmarks.synthetic_run import write_run
 from raysim.errors import RaysimError
 from raysim.workflows.reporting import write_report
+from tests.services import s3_server
 
 HTML = '</script><img src="http://127.0.0.1:9/x" onerror="window.broken=1">'
 LATEX = r"50% \input{x} $a_b$ \"'\ "[:-1]
@@ -112,7 +113,7 @@ def test_a_reader_can_select_hover_and_sort_without_a_network(run, browse):
 
 def test_hostile_labels_stay_text_on_a_phone(hostile, browse):
     with browse(hostile.report(), width=375) as tab:
-        assert HTML + LATEX in tab.locator("[data-name=failures]").inner_text()
+        assert HTML + LATEX in tab.locator("[data-name=messages]").inner_text()
         tab.locator("[data-name=bias] .mark-symbol.role-mark path").first.hover()
         assert LATEX in tab.locator("#vg-tooltip-element").inner_text()
         assert tab.locator("img").count() == 0
@@ -135,9 +136,9 @@ def test_hostile_labels_stay_text_in_exports(hostile, tmp_path):
     ("factors", "options", "present", "absent"),
     [
         ({}, {"reps": 1, "methods": ["a"]}, "bias", "anova"),
-        ({"n": [1, 2, 3]}, {}, "nested-loop", "failures"),
-        ({name: [1, 2] for name in "tuvwxyz"}, {"reps": 2}, "effect-sizes", "failures"),
-        ({"n": [1, 2]}, {"fail": lambda rows: rows["rep"] > 0}, "failures", "bias"),
+        ({"n": [1, 2, 3]}, {}, "nested-loop", "messages"),
+        ({name: [1, 2] for name in "tuvwxyz"}, {"reps": 2}, "effect-sizes", "messages"),
+        ({"n": [1, 2]}, {"fail": lambda rows: rows["rep"] > 0}, "messages", "bias"),
         ({"n": [1, 2]}, {"fail": lambda rows: rows["method"] == "a"}, "bias", "methods"),
         (
             {"n": [1, 2]},
@@ -173,6 +174,12 @@ def test_tables_agree_with_the_analysis_to_the_digits_of_the_mcse(run, page):
     expected = run.summary([], measures="bias_x", versus="a").iloc[0]
     row = page.table("methods").query("Outcome == 'Bias, x' and Method == 'b'").iloc[0]
     assert row["Difference from a"] == f"{expected['bias_x']:.4f} ({expected['bias_x_mcse']:.4f})"
+
+
+def test_the_summary_has_a_row_for_each_cell_and_estimand(run, page):
+    expected = run.summary(measures="rmse_x").query("method == 'b'")
+    shown = page.table("summary", {"method": "b", "estimand": "x"})["RMSE"].str.split().str[0]
+    assert shown.tolist() == expected["rmse_x"].map("{:.4f}".format).tolist()
 
 
 def test_a_zip_plot_thins_its_intervals_and_keeps_their_coverage(tmp_path):
@@ -226,3 +233,10 @@ def test_a_report_that_fails_does_not_fail_the_run(tmp_path):
     stored(tmp_path, {}, reps=2)
     (tmp_path / "report.html").mkdir()
     assert write_report(tmp_path).startswith("not written (Can't write")
+
+
+def test_a_run_in_s3_gets_its_report_there(run_inline, toy):
+    with s3_server() as s3:
+        run = run_inline(toy, out=f"{s3.url}/run", reps=3, set={"n": 10}, methods=["mean"])
+        assert write_report(run.location) == f"{s3.url}/run/report.html"
+        assert b"6 ran and none failed" in run.store.folder.read("report.html")
