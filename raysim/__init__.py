@@ -18,10 +18,12 @@ if TYPE_CHECKING:
     from raysim.workflows.fit_result import Fit
     from raysim.workflows.fitting import fit
     from raysim.workflows.log_fit import LogFit
+    from raysim.workflows.replaying import replay
     from raysim.workflows.running import prepare, run
     from raysim.workflows.saved_fit import load_fit
     from raysim.workflows.simulating import simulate
     from raysim.workflows.skips import skips
+    from raysim.workflows.starting import init
 
 __all__ = [
     "Estimate",
@@ -38,10 +40,12 @@ __all__ = [
     "__version__",
     "compare",
     "fit",
+    "init",
     "load_fit",
     "open_results",
     "open_run",
     "prepare",
+    "replay",
     "run",
     "simulate",
     "skips",
@@ -59,10 +63,12 @@ _HOMES = {
     "Run": "workflows.analyse",
     "compare": "workflows.compare",
     "fit": "workflows.fitting",
+    "init": "workflows.starting",
     "load_fit": "workflows.saved_fit",
     "open_results": "workflows.analyse",
     "open_run": "workflows.analyse",
     "prepare": "workflows.running",
+    "replay": "workflows.replaying",
     "run": "workflows.running",
     "simulate": "workflows.simulating",
     "skips": "workflows.skips",

@@ -13,11 +13,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
 
+from benchmarks.measuring import THREAD_LIMITS
+
 R_PEERS = ("R mirt", "TAM")
 PYTHON_PEERS = ("PyPI mirt", "theta-irt", "girth")
 PEERS = R_PEERS + PYTHON_PEERS
-
-_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS")
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def time_peer(peer: str, job: Job, timeout: float | None = None) -> Timing | Non
     request = json.dumps({"peer": peer, **asdict(job)}, default=str)
     finished = subprocess.run(
         [os.environ[variable], Path(__file__).with_name(script), request],
-        env=os.environ | dict.fromkeys(_THREAD_LIMITS, "1"),
+        env=os.environ | dict.fromkeys(THREAD_LIMITS, "1"),
         preexec_fn=_keep_to_one_core,
         capture_output=True,
         text=True,

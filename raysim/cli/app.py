@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from raysim.cli import analysing, comparing, fitting, reporting, running, skips
+from raysim.cli import analysing, comparing, fitting, replaying, reporting, running, skips, starting
 from raysim.errors import RaysimError
 from raysim.version import __version__
 
@@ -16,7 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (running, analysing, reporting, fitting, comparing, skips):
+for commands in (starting, running, replaying, analysing, reporting, fitting, comparing, skips):
     app.add_typer(commands.app)
 
 

@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
+from raysim.errors import RaysimError
+
 File = Annotated[
     Path, typer.Argument(metavar="FILE", help="Responses: CSV, TSV, Parquet, Excel or SPSS.")
 ]
@@ -31,3 +33,13 @@ def layout(context: typer.Context) -> dict[str, Any]:
 def split(values: list[str] | None) -> list[str]:
     """The names in a flag that may be repeated, and may list several with commas."""
     return [name.strip() for names in values or () for name in names.split(",")]
+
+
+def refuse_overwriting(inputs: list[Path | None], outputs: list[Path | None]) -> None:
+    taken = {path.expanduser().resolve() for path in inputs if path}
+    for path in filter(None, outputs):
+        if path.expanduser().resolve() in taken:
+            raise RaysimError(
+                f"{path} is already one of this command's files. Choose another name."
+            )
+        taken.add(path.expanduser().resolve())

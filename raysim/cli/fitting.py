@@ -109,7 +109,7 @@ def fit(
             f"The {model} model takes no {flags}. "
             "The models sequential, growth and skip-aware are for logs, and the others for tests."
         )
-    _refuse_overwriting([file, items], [scores, save])
+    data.refuse_overwriting([file, items], [scores, save])
     if scores:
         checked_destination(scores)
     options = data.layout(context) | _given(for_logs if is_log else for_tests)
@@ -151,7 +151,7 @@ def score(
     from raysim.tables.writing import checked_destination, render, write
     from raysim.workflows.saved_fit import load_fit
 
-    _refuse_overwriting([file, saved], [out])
+    data.refuse_overwriting([file, saved], [out])
     if out:
         checked_destination(out)
     table = _with_ids(load_fit(saved).score(file, scoring, **data.layout(context)))
@@ -170,13 +170,3 @@ def _with_ids(scores: "pd.DataFrame") -> "pd.DataFrame":
     if scores.index.name is None:
         scores = scores.set_axis(scores.index + 1).rename_axis("row")
     return scores.reset_index(allow_duplicates=True)
-
-
-def _refuse_overwriting(inputs: list[Path | None], outputs: list[Path | None]) -> None:
-    taken = {path.expanduser().resolve() for path in inputs if path}
-    for path in filter(None, outputs):
-        if path.expanduser().resolve() in taken:
-            raise RaysimError(
-                f"{path} is already one of this command's files. Choose another name."
-            )
-        taken.add(path.expanduser().resolve())

@@ -8,7 +8,7 @@ import typer
 
 from raysim.cli import data_options as data
 from raysim.cli import log_options as log
-from raysim.cli.fitting import FormatOption, _refuse_overwriting
+from raysim.cli.fitting import FormatOption
 from raysim.errors import RaysimError
 from raysim.tables.formats import Format
 
@@ -60,7 +60,7 @@ def skips(
     from raysim.tables.writing import checked_destination, render, write
     from raysim.workflows import skips as workflow
 
-    _refuse_overwriting([file], [out, draws])
+    data.refuse_overwriting([file], [out, draws])
     if out and out.suffix.lower() not in (".html", ".htm"):
         raise RaysimError(f"Can't write {out}: end the page's name in .html.")
     if draws:

@@ -6,12 +6,13 @@ from raysim.irt.arrays import Floats
 from raysim.irt.grid import Grid
 from raysim.irt.likelihood import Likelihood
 from raysim.irt.optimiser import Ascent, Point
-from raysim.irt.parameters import MOST_DENSE, Parameters, Preconditioner
+from raysim.irt.parameters import MOST_DENSE, Parameters
+from raysim.irt.preconditioning import ExpandedEm, Preconditioner
 
 # The cross-product information of a sample costs about this many evaluations of that sample.
 _DENSE_COST = 12
 _STEPS_BETWEEN_GRIDS = 8
-_IMMOVABLE = 1e15
+_IMMOVABLE, _PILOT_TOLERANCE = 1e15, 0.05
 
 
 class Unaffordable(Exception):
@@ -23,17 +24,25 @@ class Climb:
 
     It starts with the cheap item-by-item preconditioner, and takes up the dense cross-product
     information whenever the steps since the last one have cost twice what that does. For a large
-    sample that is soon; a well-conditioned small one is done before.
+    sample that is soon; a well-conditioned small one is done before. Two correlated factors start
+    on a blended grid, which is cheap at any correlation, and only the last steps are on an exact
+    one, unless the run is a `pilot`.
     """
 
     def __init__(
-        self, likelihood: Likelihood, parameters: Parameters, x: Floats, tolerance: float
+        self, likelihood: Likelihood, parameters: Parameters, x: Floats, pilot: bool = False
     ) -> None:
         self.likelihood, self.parameters = likelihood, parameters
-        self.ascent = Ascent(parameters.size, tolerance)
+        self.ascent = Ascent(
+            parameters.size, _PILOT_TOLERANCE if pilot else likelihood.accuracy.tolerance
+        )
+        self._pilot, self._finishing = pilot, False
         self.iterations = 0
         latent = parameters.is_latent * likelihood.responses.n_persons / 2
         self._diagonal = parameters.prior_precision + latent
+        self._cheap = ExpandedEm(
+            parameters, likelihood.reduction.primary, likelihood.persons_per_branch
+        )
         self._dense: Floats | None = None
         self._inverse: tuple[bytes, Floats] | None = None
         self.point: Point
@@ -49,6 +58,9 @@ class Climb:
                 self.point, self.iterations = better, self.iterations + 1
                 if self.iterations % interval == 0:
                     self.sharpen()
+            elif self._pilot:
+                break
+            self._finishing |= better is None
             if better is None or self.iterations % _STEPS_BETWEEN_GRIDS == 2:
                 needed = self._grid_for(self.point.x)
                 if not self.grid.covers(needed):
@@ -74,14 +86,16 @@ class Climb:
         pinned = self.point.pinned
         if self._dense is None:
             diagonal = self._diagonal + _IMMOVABLE * pinned
-            return self.parameters.preconditioner(self.point.information, diagonal)
+            return self._cheap(
+                self.parameters.values(self.point.x), self.point.information, diagonal
+            )
         if self._inverse is None or self._inverse[0] != pinned.tobytes():
             inverse = np.linalg.inv(self._dense + np.diag(_IMMOVABLE * pinned))
             self._inverse = pinned.tobytes(), inverse
         return self._inverse[1].dot
 
     def _grid_for(self, x: Floats) -> Grid:
-        grid = self.likelihood.grid(self.parameters.values(x))
+        grid = self.likelihood.grid(self.parameters.values(x), blend=not self._finishing)
         if grid is None:
             raise Unaffordable
         return grid

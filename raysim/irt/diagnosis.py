@@ -60,8 +60,12 @@ def diagnose(fit: Estimate) -> list[Problem]:
 
 def standard_errors(fit: Estimate) -> Natural:
     """From the observed information. NaN where fixed, undetermined or at a boundary."""
-    inverse = information.observed(fit, np.logical_or(*_at_boundary(fit)))
-    return Natural.errors(fit.parameters, fit.x, inverse.covariance)
+    held = np.logical_or(*_at_boundary(fit))
+    covariance = information.observed(fit, held).covariance
+    # Just off the optimum, a flat ridge has some curvature. The cross-product has none there.
+    if fit.grid and _is_ample(fit):
+        covariance[np.isnan(_cross_product(fit, held).covariance)] = np.nan
+    return Natural.errors(fit.parameters, fit.x, covariance)
 
 
 def _at_boundary(fit: Estimate) -> tuple[Bools, Bools]:
@@ -77,13 +81,19 @@ def _at_boundary(fit: Estimate) -> tuple[Bools, Bools]:
 
 
 def _undetermined(fit: Estimate, held: Bools) -> Bools:
-    size, likelihood = fit.parameters.size, fit.likelihood
-    if not 0 < size <= MOST_DENSE:
-        return np.zeros(size, bool)
-    # The cross-product of few persons' gradients is singular whatever the model.
-    if likelihood.responses.n_persons < 4 * size:
-        return information.observed(fit, held).undetermined
-    return information.cross_product(fit, held, max(likelihood.ample, 4 * size)).undetermined
+    if not 0 < fit.parameters.size <= MOST_DENSE:
+        return np.zeros(fit.parameters.size, bool)
+    inverse = _cross_product(fit, held) if _is_ample(fit) else information.observed(fit, held)
+    return inverse.undetermined
+
+
+def _is_ample(fit: Estimate) -> bool:
+    """The cross-product of few persons' gradients is singular whatever the model."""
+    return fit.likelihood.responses.n_persons >= 4 * fit.parameters.size
+
+
+def _cross_product(fit: Estimate, held: Bools) -> information.Inverse:
+    return information.cross_product(fit, held, max(fit.likelihood.ample, 4 * fit.parameters.size))
 
 
 def _two_specific_factors(fit: Estimate) -> list[Problem]:

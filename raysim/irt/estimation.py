@@ -19,7 +19,7 @@ from raysim.irt.responses import Responses
 from raysim.irt.scoring import Scores, score
 from raysim.irt.vocabulary import Method, Scoring
 
-_PILOT_TOLERANCE, _PILOT_ITERATIONS, _PILOT_PRECISION = 0.05, 60, 0.25
+_PILOT_ITERATIONS, _PILOT_PRECISION = 60, 0.25
 _MOST_ITERATIONS, _MOST_MHRM_ITERATIONS = 500, 10_000
 _MOST_SAMPLED_FACTORS = 50
 
@@ -112,7 +112,7 @@ def _best_start(likelihood: Likelihood, parameters: Parameters, x: Floats) -> Cl
     starts = list(_starts(likelihood, parameters, x))
     large = likelihood.responses.n_persons > 3 * likelihood.ample
     if len(starts) == 1 and not large:
-        return Climb(likelihood, parameters, x, likelihood.accuracy.tolerance)
+        return Climb(likelihood, parameters, x)
     sample = likelihood.of(likelihood.responses.thinned(likelihood.ample)) if large else likelihood
     # A weak prior keeps an item that is extreme in the sample from running off.
     held = copy(parameters)
@@ -120,10 +120,10 @@ def _best_start(likelihood: Likelihood, parameters: Parameters, x: Floats) -> Cl
     held.prior_precision = np.maximum(parameters.prior_precision, _PILOT_PRECISION * large)
     climbs: list[Climb] = []
     for start in starts:
-        found = Climb(sample, held, start, _PILOT_TOLERANCE).run(_PILOT_ITERATIONS).point.x
+        found = Climb(sample, held, start, pilot=True).run(_PILOT_ITERATIONS).point.x
         if not any(np.abs(np.abs(found) - np.abs(c.point.x)).max() < 0.15 for c in climbs):
-            climbs.append(Climb(likelihood, parameters, found, likelihood.accuracy.tolerance))
-            if large:
+            climbs.append(Climb(likelihood, parameters, found))
+            if large and likelihood.model.width > 2:
                 climbs[-1].sharpen()
     return max(climbs, key=Climb.promise)
 

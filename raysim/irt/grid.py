@@ -20,6 +20,8 @@ _SPAN = 2 * _BEND * math.asinh(_REACH / _BEND)
 # The largest spacing: in SDs of the narrowest posterior, and in logits of the steepest item.
 _PER_SD, _PER_LOGIT = 1.25, 1.3
 _MOST_POINTS = 2048
+# Above this correlation, a blended grid is exact.
+_PERFECT = 1 - 2e-6
 
 # Beyond these, MH-RM is the better way: multiplications for each person, and bytes of tables.
 _MOST_WORK, _MOST_AXES = 1e7, 8
@@ -126,9 +128,10 @@ def choose_grid(
         count = count if len(linked) and len(primary) > 2 else padded(count)
         return Grid(layout, (count,), int(counts[reduction.specific].max(initial=1)))
 
+    perfect = len(linked) == 2 and math.sin(latent.angles[0]) > _PERFECT
     if reduction.factorises and not len(linked):
         choices = [on_one_axis(Layout.SEPARATE)]
-    elif reduction.factorises and accuracy.blend and len(primary) == 2:
+    elif reduction.factorises and len(primary) == 2 and (accuracy.blend or perfect):
         choices = [on_one_axis(Layout.BLENDED)]
     elif len(primary) > _MOST_AXES:
         return None

@@ -41,9 +41,12 @@ class Likelihood:
             return self
         return Likelihood(self.model, responses, self.accuracy, self.seed)
 
-    def grid(self, values: Floats) -> Grid | None:
+    def grid(self, values: Floats, *, blend: bool = False) -> Grid | None:
         longest = max(part.longest for part in self.shards)
-        return choose_grid(self.model, values, self.reduction, longest, self.accuracy)
+        # Persons' errors add up, and fall as exp(−points²), so more persons need a few more points.
+        share = 0.67 + 0.05 * math.log10(max(self.responses.n_persons, 1000))
+        accuracy = Accuracy(self.accuracy.fineness * share, self.accuracy.blend or blend)
+        return choose_grid(self.model, values, self.reduction, longest, accuracy)
 
     def on(self, grid: Grid) -> Quadrature:
         if self._quadrature is None or self._quadrature.grid != grid:
@@ -99,6 +102,13 @@ class Likelihood:
     def samplers(self, values: Floats) -> Iterator[Sampler]:
         for part in self.responses.parts(batch_size(self.model)):
             yield Sampler(self.model, part, values)
+
+    @property
+    def persons_per_branch(self) -> float:
+        """How many have a response, on average over the branches."""
+        return (
+            sum(np.count_nonzero(s.units.lengths) for s in self.shards) / self.reduction.n_branches
+        )
 
     @property
     def ample(self) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 
 from raysim.irt.arrays import Bools, Floats
 from raysim.irt.kernels import algebra
-from raysim.irt.parameters import Preconditioner
+from raysim.irt.preconditioning import Preconditioner
 
 _MEMORY, _LONGEST_STEP, _MOST_HALVINGS = 24, 1.5, 20
 

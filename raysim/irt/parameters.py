@@ -1,14 +1,11 @@
 """A model's free parameters, as the vector that an optimiser moves."""
 
-from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from raysim.irt.arrays import Floats, Ints
-from raysim.irt.kernels import algebra
+from raysim.irt.arrays import Floats
 from raysim.irt.kernels.curves import GPCM, GUESSING
 from raysim.irt.model import FIXED, Model
 from raysim.irt.responses import Responses
@@ -19,8 +16,6 @@ LIMIT, _OWN_LIMIT = 10.0, 100.0
 
 # The most free parameters for which a dense information matrix is formed.
 MOST_DENSE = 2500
-
-Preconditioner = Callable[[Floats], Floats]
 
 
 class Parameters:
@@ -86,27 +81,6 @@ class Parameters:
         gradient = self.prior_precision * distance
         return float(gradient @ distance) / 2, gradient
 
-    def preconditioner(self, information: Floats, diagonal: Floats) -> Preconditioner:
-        """The inverse of the items' complete information plus a diagonal, item by item.
-
-        A step with it is the M-step of EM, to first order. A tied parameter lies in the block of
-        the first item that has it.
-        """
-        targets, places, diagonals, shape = self._blocks
-        size = shape[0] * shape[1] * shape[2]
-        flat = np.asarray(np.bincount(targets, information.ravel(), size + 1)[:size], float)
-        flat[diagonals] += diagonal
-        blocks = flat.reshape(shape)
-        flat.reshape(-1, shape[2])[:: shape[0] + 1] += 0.01
-        algebra.invert(blocks, np.empty(shape[1:]))
-
-        def precondition(gradient: Floats) -> Floats:
-            spread = np.zeros(shape[1:])
-            spread.ravel()[places] = gradient
-            return np.einsum("vwb,wb->vb", blocks, spread).ravel()[places]  # type: ignore[no-any-return]
-
-        return precondition
-
     def steadied(self, cross_product: Floats, n_persons: int) -> Floats:
         """A cross-product information with the priors', made safe to step with.
 
@@ -115,18 +89,3 @@ class Parameters:
         """
         ridge = 1e-4 * cross_product.diagonal() + 0.01 + self.is_latent * n_persons**0.5 / 4
         return np.asarray(cross_product + np.diag(self.prior_precision + ridge))
-
-    @cached_property
-    def _blocks(self) -> tuple[Ints, Ints, Ints, tuple[int, int, int]]:
-        """Where information, gradients and diagonals go in blocks [slot, slot, block]."""
-        width = self.model.width
-        n_blocks = int(self.home.max()) // width + 1
-        places = self.home % width * n_blocks + self.home // width
-        homes = np.full(len(self.model.ties), -1)
-        homes[self.entries] = self.home[self.number]
-        block, slot = np.divmod(homes[: self.model.n_item_entries].reshape(-1, width, 1), width)
-        together = (block == block.swapaxes(1, 2)) & (block >= 0)
-        targets = (slot * width + slot.swapaxes(1, 2)) * n_blocks + block
-        targets = np.where(together, targets, width * width * n_blocks).ravel()
-        diagonals = places + self.home % width * width * n_blocks
-        return targets, places, diagonals, (width, width, n_blocks)

@@ -60,6 +60,7 @@ class Quadrature:
             outer[None].astype(np.float32),
             np.log(inner, dtype=np.float32),
         )
+        self._weights = inner.astype(np.float32)
         self.coupling: Coupling | None = None
 
         rows, points = int(self.first_row[-1]), self.z.shape[1]
@@ -125,7 +126,7 @@ class Quadrature:
             return inner, inner
         outer = self._buffer("testlets", shard.testlets.n_lists, self.width)
         terms = self._buffer("terms", self.grid.specific, LANES)
-        sums.integrate_specific(*shard.testlets, inner, self.log_weights, terms, outer)
+        sums.integrate_specific(*shard.testlets, inner, self._weights, terms, outer)
         return inner, outer
 
     def batches(self, shard: Shard, table: Singles) -> Iterator[Batch]:

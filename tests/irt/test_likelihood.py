@@ -55,6 +55,11 @@ CASES = {
     "a perfect correlation": (
         "2pl",
         twins.named("correlated", "2pl", constraints=[Fix("correlation", 1.0)]),
+        Layout.BLENDED,
+    ),
+    "a nearly perfect one": (
+        "2pl",
+        twins.named("correlated", "2pl", constraints=[Fix("correlation", 0.999)]),
         Layout.JOINT,
     ),
 }

@@ -82,7 +82,7 @@ def weigh(likelihoods: Singles, priors: Singles, masses: Singles) -> None:
 
 @kernel
 def integrate_specific(
-    starts: Ints, rows: Ints, table: Singles, log_weights: Singles, terms: Singles, out: Singles
+    starts: Ints, rows: Ints, table: Singles, weights: Singles, terms: Singles, out: Singles
 ) -> None:
     """`out[i, g]` = log Σₛ weightₛ · exp(the sum of list i's rows at the point (s, g)).
 
@@ -94,13 +94,14 @@ def integrate_specific(
         start, end = starts[i], starts[i + 1]
         for g in range(0, width, LANES):
             peak = fill(out, -1e30)
-            for s in range(len(log_weights)):
-                term = _sum(table, rows, start, end, s * width + g) + log_weights[s]
+            for s in range(len(weights)):
+                term = _sum(table, rows, start, end, s * width + g)
                 store(terms, (s, 0), term)
                 peak = maximum(peak, term)
             mass = fill(out, 0.0)
-            for s in range(len(log_weights)):
-                mass += exp(load(terms, (s, 0)) - peak)
+            for s in range(len(weights)):
+                # A weight added as a logarithm would round the same way for every person.
+                mass += weights[s] * exp(load(terms, (s, 0)) - peak)
             store(out, (i, g), peak + log(mass))
 
 

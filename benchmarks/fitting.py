@@ -1,0 +1,112 @@
+"""Fitting, scoring and M2*, through the Python API, beside the peers that could be the fastest."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+import raysim
+from benchmarks import inputs
+from benchmarks.measuring import Row, best_time, isolated
+from benchmarks.peers import PEERS, Job, time_peer
+from raysim.studies.multi_attempt.methods import sequential
+
+R, PYPI, THETA = ("R mirt",), ("PyPI mirt",), ("theta-irt",)
+
+
+@dataclass(frozen=True)
+class Case:
+    work: str
+    data: Callable[[], pd.DataFrame]
+    peers: tuple[str, ...]
+    target: float | None
+    model: str = "unidimensional"
+    itemtype: str = "2pl"
+    task: str = "fit"
+    domains: str = "domain"
+
+
+def _sample(**options):
+    return partial(inputs.one_factor, 10_000, 30, **options)
+
+
+SMALL_BATTERY = partial(inputs.battery, 2000)
+CASES = [
+    Case("2PL, 1,000 × 20", partial(inputs.one_factor, 1000, 20), PEERS, 10),
+    Case("2PL, battery", inputs.battery, PYPI + THETA + ("TAM",), 40),
+    Case("Correlated, battery", inputs.battery, PYPI, 100, "correlated"),
+    Case("Bifactor, battery", inputs.battery, PYPI, 200, "bifactor"),
+    Case(
+        "Five specific factors, battery", inputs.battery, PYPI, 200, "bifactor", domains="testlet"
+    ),
+    Case("Testlet, 2,000 × 44", SMALL_BATTERY, R, 100, "testlet"),
+    Case("Two-tier, 2,000 × 44", SMALL_BATTERY, R, 100, "two-tier"),
+    Case("Within, 2,000 × 44", SMALL_BATTERY, R, 100, "within"),
+    Case("2PL, 10,000 × 30, 30% missing", _sample(missing=0.3), PEERS, 5),
+    Case("3PL, 10,000 × 30", _sample(itemtype="3pl"), PEERS, 5, itemtype="3pl"),
+    Case("Graded, 10,000 × 30", _sample(itemtype="graded"), R + PYPI, 5, itemtype="graded"),
+    Case("GPCM, 10,000 × 30", _sample(itemtype="gpcm"), R + PYPI + ("TAM",), 5, itemtype="gpcm"),
+    Case(
+        "2PL, 5,000 × 200, skewed",
+        partial(inputs.one_factor, 5000, 200, skewed=True),
+        PYPI + THETA,
+        None,
+    ),
+    Case("EAP scores, 2PL, battery", inputs.battery, PYPI + THETA, 5, task="eap"),
+    Case("MAP scores, 2PL, battery", inputs.battery, PYPI + THETA, 10, task="map"),
+    Case("M2*, 2PL, battery", inputs.battery, PYPI, 2, task="m2"),
+    Case("M2*, bifactor, battery", inputs.battery, R + PYPI, 2, "bifactor", task="m2"),
+    Case("M2*, bifactor, battery, beside R", inputs.battery, R, 50, "bifactor", task="m2"),
+]
+SEQUENTIAL_SIZES = [(500, 5), (1000, 15), (5000, 30)]
+
+
+def rows(wanted: Callable[[str], bool], with_peers: bool) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as name:
+        data, item_map = Path(name, "responses.csv"), Path(name, "items.csv")
+        for size in SEQUENTIAL_SIZES:
+            if wanted(work := "`sequential` fit and scores, {:,} × {}".format(*size)):
+                log = inputs.attempts(*size)[0].to_frame().dropna()
+                log.drop(columns="required").to_csv(data, index=False)
+                job = Job(data, model="sequential")
+                yield _row(work, isolated(_time_sequential, *size), job, R * with_peers, 1000)
+        for case in CASES:
+            if wanted(case.work):
+                case.data().to_csv(data, index=False, float_format="%g")
+                inputs.battery_map(case.domains).to_csv(item_map, index=False)
+                mapped = None if case.model == "unidimensional" else item_map
+                job = Job(data, mapped, case.model, case.itemtype, case.task)
+                yield _row(
+                    case.work, isolated(_time, job), job, case.peers * with_peers, case.target
+                )
+
+
+def _time(job):
+    frame, items = pd.read_csv(job.responses), job.item_map and pd.read_csv(job.item_map)
+    fit = partial(raysim.fit, frame, model=job.model, itemtype=job.itemtype, items=items)
+    if job.task == "fit":
+        seconds, found = best_time(fit)
+        assert found.estimate.converged
+        return seconds, found.loglik
+    found = fit()
+    return best_time(found.m2 if job.task == "m2" else partial(found.scores, job.task))[0], None
+
+
+def _time_sequential(n_persons, n_items):
+    log, _ = inputs.attempts(n_persons, n_items)
+    seconds = best_time(partial(sequential, log))[0]
+    return seconds, raysim.fit(log.to_frame(), model="sequential").loglik
+
+
+def _row(work, measured, job, peers, target):
+    (seconds, loglik), megabytes = measured
+    timings = {peer: timing for peer in peers if (timing := time_peer(peer, job))}
+    if not timings:
+        return Row(work, seconds, megabytes)
+    fastest = min(timings, key=lambda peer: timings[peer].seconds)
+    best = timings[fastest]
+    gain = None if None in (loglik, best.loglik) else loglik - best.loglik
+    return Row(work, seconds, megabytes, fastest, best.seconds, target, loglik_gain=gain)

@@ -1,0 +1,72 @@
+"""Simulated inputs for the benchmarks, drawn without the engine that they time."""
+
+import tomllib
+from importlib.resources import files
+
+import numpy as np
+import pandas as pd
+
+from raysim.studies.multi_attempt.cell import Cell
+from raysim.studies.multi_attempt.generator import generate
+
+STUDY = tomllib.loads((files("raysim.studies.multi_attempt") / "study.toml").read_text())
+TESTLETS = {"r1": 11, "r2": 11, "l1": 6, "l2": 8, "l3": 8}
+BATTERY = 81_454
+
+
+def battery_map(domains="domain"):
+    """44 items in five testlets and two domains. `domains="testlet"` makes each testlet one."""
+    rows = [(f"{t}_{j}", t[0], t) for t, size in TESTLETS.items() for j in range(size)]
+    frame = pd.DataFrame(rows, columns=["item", "domain", "testlet"])
+    return frame.assign(domain=frame[domains])
+
+
+def battery(n_persons=BATTERY, seed=1):
+    """Two-tier responses, with domains that correlate at 0.75."""
+    rng, items = np.random.default_rng(seed), battery_map()
+    domain, testlet = (pd.factorize(items[column])[0] for column in ("domain", "testlet"))
+    primary, specific = rng.uniform(0.8, 1.8, 44), rng.uniform(0.4, 1.0, 44)
+    logit = (
+        rng.normal(0.2, 0.9, 44)
+        + primary * rng.multivariate_normal([0, 0], [[1, 0.75], [0.75, 1]], n_persons)[:, domain]
+    )
+    logit += specific * rng.standard_normal((n_persons, 5))[:, testlet]
+    return pd.DataFrame(
+        (rng.logistic(size=logit.shape) < logit).astype(int), columns=items["item"].tolist()
+    )
+
+
+def one_factor(n_persons, n_items, itemtype="2pl", missing=0.0, skewed=False, seed=2):
+    rng = np.random.default_rng(seed)
+    theta = (rng.gamma(4, 0.5, n_persons) - 2 if skewed else rng.standard_normal(n_persons))[
+        :, None
+    ]
+    slope, intercept = rng.uniform(0.8, 2.0, n_items), rng.standard_normal(n_items)
+    eta, steps = theta * slope + intercept, np.array([1.5, 0.5, -0.5, -1.5])
+    if itemtype == "gpcm":
+        logits = 0.7 * eta[..., None] * np.arange(5) + np.append(0, steps.cumsum())
+        codes = (logits + rng.gumbel(size=logits.shape)).argmax(axis=-1)
+    elif itemtype == "graded":
+        codes = ((eta + rng.logistic(size=eta.shape))[..., None] + steps > 0).sum(axis=-1)
+    else:
+        guessed = rng.random(eta.shape) < 0.2 * (itemtype == "3pl")
+        codes = ((rng.logistic(size=eta.shape) < eta) | guessed).astype(int)
+    frame = pd.DataFrame(codes).add_prefix("i")
+    return frame.mask(rng.random(codes.shape) < missing) if missing else frame
+
+
+def sparse_log(n_persons, n_items, each, seed=3):
+    """A row for each response, with `each` different items for each person."""
+    rng = np.random.default_rng(seed)
+    person = np.arange(n_persons).repeat(each)
+    gaps = rng.integers(1, n_items // each + 1, (n_persons, each)).cumsum(axis=1)
+    item = ((rng.integers(n_items, size=(n_persons, 1)) + gaps) % n_items).ravel()
+    eta = rng.standard_normal(n_persons)[person] * rng.uniform(0.8, 2, n_items)[item]
+    correct = rng.logistic(size=len(item)) < eta + rng.standard_normal(n_items)[item]
+    return pd.DataFrame({"person": person, "item": item, "correct": correct.astype(np.int8)})
+
+
+def attempts(n_persons, n_items, seed=4, **changes):
+    """A log of the study multi-attempt, and its truth."""
+    cell = {"proportion": 0.6, "growth": (0, 0.5), "n_persons": n_persons, "n_items": n_items}
+    return generate(Cell(**STUDY["settings"] | cell | changes), np.random.default_rng(seed))

@@ -1,0 +1,70 @@
+"""Timing one piece of work in a process of its own, and the rows of the table of results."""
+
+import multiprocessing
+import os
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS")
+
+
+@dataclass(frozen=True)
+class Row:
+    """`target` is the least `peer_seconds / seconds`, or with `at_most` the most of its inverse."""
+
+    work: str
+    seconds: float
+    megabytes: float | None = None
+    peer: str = ""
+    peer_seconds: float | None = None
+    target: float | None = None
+    at_most: bool = False
+    loglik_gain: float | None = None
+
+    @property
+    def ratio(self) -> float | None:
+        if self.peer_seconds is None:
+            return None
+        return (
+            self.seconds / self.peer_seconds if self.at_most else self.peer_seconds / self.seconds
+        )
+
+    @property
+    def holds(self) -> bool:
+        if self.target is None or self.ratio is None:
+            return True
+        return self.ratio <= self.target if self.at_most else self.ratio >= self.target
+
+
+def best_time(work: Callable[[], Any], seconds: float = 2.0) -> tuple[float, Any]:
+    """The best of up to ten calls, as for the peers, after one that compiles."""
+    result, times = work(), []
+    while not times or (len(times) < 10 and sum(times) < seconds):
+        result = None
+        start = perf_counter()
+        result = work()
+        times.append(perf_counter() - start)
+    return min(times), result
+
+
+def isolated(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
+    """A function's result from a fresh process with one thread, and that process's peak in MB."""
+    before = dict(os.environ)
+    os.environ.update(dict.fromkeys(THREAD_LIMITS, "1"))
+    try:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            return pool.submit(_with_peak, function, *arguments).result()
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
+
+
+def _with_peak(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
+    result = function(*arguments)
+    # Unlike getrusage, this starts afresh in a new process.
+    kilobytes = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
+    return result, int(kilobytes) * 1024 / 1e6
