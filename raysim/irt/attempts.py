@@ -175,7 +175,7 @@ class AttemptFit:
 
 def _without_unseen(model: Model, responses: Responses) -> Model:
     """An attempt that nobody made at an item has no parameters to count."""
-    seen = responses.counts.reshape(-1, 2).any(axis=1)
+    seen = responses.answers > 0
     ties, values = model.ties.copy(), model.values.copy()
     unseen = ~np.isin(model.by_item(ties), model.by_item(ties)[seen])
     model.by_item(ties)[unseen] = FIXED

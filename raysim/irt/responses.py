@@ -76,6 +76,11 @@ class Responses:
         kernels.tally(self.lists.listed, counts)
         return counts
 
+    @property
+    def answers(self) -> Ints:
+        """How many persons answered each item."""
+        return np.add.reduceat(self.counts, self.first_row[:-1])
+
     def matrix(self) -> Ints:
         """The responses as `codes[person, item]`, with −1 for missing."""
         codes = np.full((self.n_persons, self.n_items), -1, np.int8)

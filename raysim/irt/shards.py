@@ -38,8 +38,7 @@ class Shard:
 def shard(responses: Responses, reduction: Reduction) -> list[Shard]:
     per_person = min(len(reduction.specific), responses.density * responses.n_items)
     most = min(_MOST_PERSONS, int(_MOST_TESTLET_PATTERNS / max(per_person, 1)))
-    answers = np.add.reduceat(responses.counts, responses.first_row[:-1])
-    outcomes = np.diff(responses.first_row) + (answers < responses.n_persons)
+    outcomes = np.diff(responses.first_row) + (responses.answers < responses.n_persons)
     return [_shard(part, reduction, outcomes) for part in responses.parts(most)]
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from raysim.errors import RaysimError, unknown
+from raysim.irt.arrays import Ints
 from raysim.irt.attempt_models import AttemptModel, steps_of
 from raysim.irt.attempts import SKIPPED, AttemptFit, Gain, Log, fit_prepared, prepare
 from raysim.irt.estimation import Estimate
@@ -68,7 +69,7 @@ class LogFit(Fitted):
     @cached_property
     def rows_left_out(self) -> dict[str, int]:
         """Rows of the log that the model does not use, by reason. Skips are not counted."""
-        counts = self.estimate.likelihood.responses.counts.reshape(-1, 2).sum(axis=1)
+        counts = self.estimate.likelihood.responses.answers
         unused = int((self.log.correct != SKIPPED).sum() - counts[self._steps >= 0].sum())
         return dict(self.log.dropped) | ({"after a right answer": unused} if unused else {})
 
@@ -93,7 +94,7 @@ class LogFit(Fitted):
         return pd.DataFrame(table, self.log.ids)
 
     @cached_property
-    def _steps(self) -> np.ndarray:
+    def _steps(self) -> Ints:
         n_items = len(self.log.items)
         return steps_of(self.found.kind, n_items, len(self.estimate.model.items) // n_items)
 
@@ -101,7 +102,7 @@ class LogFit(Fitted):
         slopes = np.fmax.reduce(values.slopes, axis=1)
         rows = pd.DataFrame({"slope": slopes, "intercept": values.intercepts[:, 0]})
         rows = rows.assign(item=self.estimate.model.items, attempt=self._steps + 1)
-        rows = rows[self.estimate.likelihood.responses.counts.reshape(-1, 2).any(axis=1)]
+        rows = rows.iloc[np.flatnonzero(self.estimate.likelihood.responses.answers)]
         rows = rows.drop_duplicates(["item", "attempt"]).set_index(["item", "attempt"])
         items = rows.query("attempt > 0").sort_index(level="attempt", sort_remaining=False)
         order = pd.Index(self.log.items, name="item")
@@ -219,7 +220,7 @@ def _kind(
 
 def _check_linked(kind: AttemptModel, responses: Responses, n_items: int) -> None:
     """Growth needs some item parameters that were met on both occasions."""
-    seen = np.flatnonzero(responses.counts.reshape(-1, 2).any(axis=1))
+    seen = np.flatnonzero(responses.answers)
     steps = steps_of(kind, n_items, responses.n_items // n_items)[seen]
     keys, later = steps * n_items + seen % n_items, seen // n_items % 2 == 1
     if not np.intersect1d(keys[later & (steps >= 0)], keys[~later]).size:
