@@ -65,7 +65,6 @@ def run(
     from raysim.design.overrides import parse_assignments
     from raysim.tables.writing import render
     from raysim.workflows.analyse import open_run
-    from raysim.workflows.reporting import write_report
     from raysim.workflows.running import prepare
 
     request = prepare(
@@ -96,6 +95,9 @@ def run(
         _say("Stopped. Finished work is kept, and the same command resumes the run.")
         raise typer.Exit(130) from None
     print(render(open_run(request.location).headline(), format), end="", flush=True)
+    # The charting libraries are slow to import, and the table should not wait for them.
+    from raysim.workflows.reporting import write_report
+
     where = shlex.quote(request.location)
     _say(f"\nReport: {write_report(request.location)}\nNext:")
     for command in ("status {}", "summary {}", "anova {}", "sql {} 'FROM replications LIMIT 5'"):

@@ -108,6 +108,23 @@ def test_extending_gives_the_rows_of_one_run(toy, run_inline, out, expected, row
     assert before.items() <= snapshot(out).items()
 
 
+def test_50_replications_become_100_by_computing_the_rest(toy, run_inline, out, rows_of, tmp_path):
+    run_inline(toy, out=out, reps=50)
+    assert raysim.prepare(toy, out=out, reps=100).work()["remaining"].tolist() == [200] * 3
+    whole = run_inline(toy, out=tmp_path / "whole", reps=100)
+    assert rows_of(run_inline(toy, out=out, reps=100)) == rows_of(whole)
+
+
+def test_a_level_and_a_method_written_later_join_the_run(toy, run_inline, out, rows_of, tmp_path):
+    run_inline(toy, out=out, reps=5)
+    toy.replace("[10, 40]", "[10, 20, 40]")
+    toy.replace("def fussy(", "def late(data):\n    return mean(data[1:])\n\n\ndef fussy(")
+    toy.add('[methods.late]\nfunction = "toy_means:late"')
+    assert raysim.prepare(toy, out=out, reps=5).work()["remaining"].tolist() == [10, 10, 10, 30]
+    whole = run_inline(toy, out=tmp_path / "whole", reps=5)
+    assert rows_of(run_inline(toy, out=out, reps=5)) == rows_of(whole)
+
+
 def test_a_fractional_level_widens_a_column_of_whole_numbers(toy, run_inline, out):
     toy.replace("cell: Cell", "cell")
     toy.replace("[factors]", "[factors]\npause = [0]")
@@ -152,7 +169,9 @@ def test_a_folder_that_holds_something_else_is_refused(toy, run_inline, out, nam
 
 def test_a_study_that_only_fails_stops_and_can_be_mended(toy, run_inline, out):
     toy.add('[methods.broken]\nfunction = "toy_means:broken"')
-    with pytest.raises(RaysimError, match=r"(?s)all failed.*toy_means.py.*NameError") as stop:
+    with pytest.raises(
+        RaysimError, match=r"(?s)all failed.*toy_means.py.*NameError.*raysim replay"
+    ) as stop:
         run_inline(toy, out=out, methods=["broken"], reps=10_000)
     assert "runner" not in str(stop.value)
     assert raysim.open_run(out).status()["done"].sum() < 2000
