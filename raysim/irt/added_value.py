@@ -23,6 +23,7 @@ class Prmse(NamedTuple):
     augmented: Floats
 
 
+@np.errstate(divide="ignore", invalid="ignore")
 def from_sum_scores(responses: Responses, in_domain: Bools, testlet: Ints) -> Prmse:
     """Haberman (2008), for `in_domain[item, domain]` and each item's `testlet` or −1.
 
