@@ -1,4 +1,4 @@
-"""Showing how a run is going: a bar on a terminal, and plain lines anywhere else."""
+"""Showing how a run is going: a bar on a terminal, plain lines elsewhere, and metrics."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,6 +9,7 @@ from rich import progress as bars
 from rich.console import Console
 
 from raysim.runner.driver import Progress
+from raysim.runner.metrics import exporter
 
 SECONDS_BETWEEN_LINES = 10.0
 
@@ -39,6 +40,18 @@ class _Caption:
 @contextmanager
 def display(console: Console) -> Iterator[Callable[[Progress], None]]:
     """A function to call with each new state. It decides how often to draw."""
+    export = exporter()
+    with _drawing(console) as draw:
+
+        def show(progress: Progress) -> None:
+            export(progress)
+            draw(progress)
+
+        yield show
+
+
+@contextmanager
+def _drawing(console: Console) -> Iterator[Callable[[Progress], None]]:
     caption = _Caption()
     if console.is_interactive or console.is_jupyter:
         columns = bars.BarColumn(20), bars.TaskProgressColumn(), "{task.description}"
