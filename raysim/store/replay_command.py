@@ -1,9 +1,10 @@
 """What to type to compute one of a run's replications again."""
 
+import json
 import shlex
 
 from raysim.design import notebook
-from raysim.design.study import Cell, Study, spelled
+from raysim.design.study import Cell, Level, Study, spelled
 
 
 def replay_command(location: str, study: Study, cell: Cell, rep: int, method: str) -> str:
@@ -11,5 +12,11 @@ def replay_command(location: str, study: Study, cell: Cell, rep: int, method: st
     levels = dict(zip(study.factors, cell, strict=True))
     if notebook.references(study):
         return f"raysim.replay({location!r}, set={levels!r}, rep={rep}, methods=[{method!r}])"
-    flags = [word for k, level in levels.items() for word in ("--set", f"{k}={spelled(level)}")]
+    flags = [word for k, level in levels.items() for word in ("--set", f"{k}={_typed(level)}")]
     return shlex.join(["raysim", "replay", location, *flags, "--rep", str(rep), "--method", method])
+
+
+def _typed(level: Level) -> str:
+    """`--set` drops the spaces around a value, unless it is in quotes."""
+    text = spelled(level)
+    return text if text and text == text.strip() else json.dumps(text, ensure_ascii=False)

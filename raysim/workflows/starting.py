@@ -105,7 +105,7 @@ def init(
     folder = Path(out).expanduser()
     paths = [folder / STUDY_FILE, folder / ("my_methods.py" if study else "my_study.py")]
     if taken := [path for path in paths if os.path.lexists(path)]:
-        raise RaysimError(f"Left as it is: {listed(taken)}. Choose another folder with --out.")
+        raise RaysimError(f"This would replace {listed(taken)}. Choose another folder with --out.")
     texts = [_study_file(study, like, layout), _own_module(study)] if study else [_STUDY, _MODULE]
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -24,7 +24,7 @@ MIN_REPS = 50
 MAX_REPS = 10_000
 ASSURANCE = 0.95
 """The pilot's variance is raised to this upper confidence limit, or half the cells would miss."""
-RARER_OUTCOMES = 25
+RARER_OUTCOMES = 40
 """With fewer successes or failures than this, a rate ± 1.96 MCSE covers too seldom."""
 
 

@@ -26,7 +26,7 @@ def test_a_replay_gives_the_stored_rows(run):
 @pytest.mark.filterwarnings("ignore:The means leave out")
 def test_each_message_s_command_repeats_it_whatever_the_names(toy, run_inline, tmp_path):
     toy.replace("cell: Cell", "cell")
-    levels = """["l'été, \\"chaud\\"", "1", "a=b"]"""
+    levels = """["l'été, \\"chaud\\"", "1", "a=b", " é "]"""
     extra = f'"größe \\"x\\"" = {levels}\nflag = [true, false]\npause = [0.0, 1e-9]'
     toy.replace("[factors]", f"[factors]\n{extra}")
     toy.replace("[methods.fussy]", """[methods."l'élève, \\"1\\""]""")
