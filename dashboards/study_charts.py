@@ -7,6 +7,7 @@ from typing import Any
 
 import altair as alt
 import pandas as pd
+
 from raysim.dashboards.theme import COLOURS, GREY, Chart, series, tooltip
 
 WIDTH = 720
@@ -57,7 +58,7 @@ def panels(
     # A line would suggest values between levels that have no order.
     if x.numeric:
         layers.insert(1, tinted.mark_line(strokeWidth=1.3).encode(y=y))
-    chart = alt.layer(*layers, data=rows).transform_calculate(**_INTERVAL)  # type: ignore[arg-type]
+    chart = alt.layer(*layers, data=rows).transform_calculate(**_INTERVAL)
     chart = chart.properties(width=width, height=180 if row else 260)
     facets: dict[str, Any] = {}
     if column:
@@ -145,7 +146,7 @@ def by_method(rows: Any, title: str, methods: list[str]) -> Chart:
         ),
         data=rows,
     )
-    return chart.transform_calculate(**_INTERVAL).properties(width=420, height=alt.Step(30))  # type: ignore[arg-type]
+    return chart.transform_calculate(**_INTERVAL).properties(width=420, height=alt.Step(30))
 
 
 def zip_plot(rows: Any, title: str) -> Chart:
@@ -199,12 +200,16 @@ def _levels(axes: Sequence[Axis]) -> list[alt.Tooltip]:
     return [tooltip(axis.field, axis.title) for axis in axes]
 
 
-def _target(channel: str) -> alt.Chart:
-    """A dashed line at the value that a perfect method would have, if there is one."""
+def _target(channel: str) -> Any:
+    """A dashed line at the value that a perfect method would have, if there is one.
+
+    If there is none, an unseen line keeps the scale from shrinking to a point, whose one tick
+    Vega would round to a whole number.
+    """
     return (
         alt.Chart()
         .transform_aggregate(target="max(target)", value="max(value)")
-        .transform_calculate(at="isValid(datum.target) ? datum.target : datum.value")
+        .transform_calculate(at="isValid(datum.target) ? datum.target : 0.99 * datum.value")
         .mark_rule(color=GREY, strokeDash=[4, 3], opacity=alt.expr("+isValid(datum.target)"))
-        .encode(**{channel: "at:Q"})  # type: ignore[arg-type]
+        .encode(**{channel: "at:Q"})
     )

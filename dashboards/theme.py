@@ -23,6 +23,7 @@ _CONFIG: dict[str, Any] = {
     "background": "white",
     "view": {"stroke": "#d1d5db"},
     "axis": _TEXT | {"gridColor": "#eef0f2", "domain": False, "tickColor": "#9ca3af"},
+    "axisXQuantitative": {"labelFlush": False, "labelSeparation": 6},
     "axisY": {"labelLimit": 360},
     "header": _TEXT | {"labelFontSize": 12, "labelPadding": 4, "titlePadding": 4},
     "legend": _TEXT | {"orient": "top", "labelLimit": 260, "titleLimit": 500},

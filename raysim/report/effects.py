@@ -47,7 +47,7 @@ def effects(measured: Measured, defaults: Anova) -> Effects:
         outcome=measured.outcome_labels(
             table["outcome"], table.get("parameter", absent).fillna("")
         ),
-        method=in_order(table.get("method", absent).map(words.methods).fillna("All").tolist()),
+        method=in_order(table.get("method", absent).map(words.methods).fillna("").tolist()),
         term=table["term"].map(words.term),
     )
     ranked = table.dropna(subset="eta_sq").sort_values("eta_sq", ascending=False, kind="stable")
@@ -74,11 +74,12 @@ def _leading(ranked: pd.DataFrame) -> Table:
         pairs = zip(clear["term"], clear["eta_sq"], strict=True)
         text = "; ".join(f"{term} ({share:.2f})" for term, share in pairs)
         rows.append((method, outcome, text or "None stands out"))
+    table = pd.DataFrame(rows, columns=["Method", "Outcome", "Largest effects"])
     return Table(
         "largest-effects",
         "The factors that matter most for each outcome, with their share of its variance between "
         "cells (η²). Terms with p > .05 are left out.",
-        pd.DataFrame(rows, columns=["Method", "Outcome", "Largest effects"]),
+        table if ranked["method"].iloc[0] else table.drop(columns="Method"),
         ["Method"] if ranked["method"].nunique() > 1 else [],
     )
 
@@ -107,6 +108,8 @@ def _anova_table(table: pd.DataFrame, type: int, selectors: list[str]) -> Table:
         "Partial eta squared": text("partial_eta_sq", "{:.3f}"),
         "95% interval": lower + " to " + upper,
     }
+    if "Method" not in selectors:
+        del columns["Method"]
     caption = f"ANOVA of the cells' measures, with Type {'I' * type} sums of squares."
     caption += " The interval is that of partial eta squared."
     return Table("anova", caption, pd.DataFrame(columns), selectors)

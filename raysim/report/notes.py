@@ -66,6 +66,7 @@ class Published(_Part):
     source: str
     remark: str = ""
     method: str
+    reps: int = 1
     factors: dict[str, list[Level] | dict[str, JsonValue]]
     settings: dict[str, JsonValue] = {}
     """The values that the run must have, for the generator or the method."""

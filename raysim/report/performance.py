@@ -154,7 +154,7 @@ def _table(measured: Measured, name: str, caption: str, rows: pd.DataFrame) -> T
         estimands = parameters.map(words.estimand).replace(NO_PARAMETER, _NO_RESULTS)
         table["Estimand"] = pd.Categorical(estimands, list(dict.fromkeys([*order, _NO_RESULTS])))
     selectors = [column for column in ("Method", "Estimand") if column in table]
-    table["Replications"], table["Failed"] = counts["reps"], counts["failed"]
+    table["Converged"], table["Failed"] = counts["reps"], counts["failed"]
     for measure, columns in numbers.items():
         table[words.outcome(measure)] = pd.concat(
             with_mcse(part, None if measure in EFFORT else counts["reps"][part.index], padded=False)

@@ -13,7 +13,7 @@ from raysim.design.study import Anova, Study, canonical
 from raysim.errors import RaysimError
 from raysim.report.measured import Measured, Z, in_order, remarks
 from raysim.report.notes import Check, Largest, Matters, Published, Smaller
-from raysim.report.page import Block, Bullets, Table, Views
+from raysim.report.page import Block, Bullets, Notice, Table, Views
 from raysim.report.wording import Wording, in_sentence, joined, value_words
 
 SOURCES = ["Published", "This run"]
@@ -45,7 +45,8 @@ def published_comparison(
         if changed:
             readings = joined(f"{name} = {value_words(value)}" for name, value in changed.items())
             opening += f" This run reads the paper with {readings}."
-        blocks = [f"{opening} {paper.remark}", *found.findings(), *found.ranges(), *found.effects()]
+        exhibits = [*found.caution(), *found.findings(), *found.ranges(), *found.effects()]
+        blocks = [f"{opening} {paper.remark}", *exhibits]
     return [*blocks, *notes]
 
 
@@ -79,6 +80,15 @@ class _Reproduction:
     """The `measure`, `value` and `mcse` of each cell, which is a `group`."""
     design: pd.DataFrame
     eta_sq: dict[str, dict[frozenset[str], tuple[str, float]]]
+
+    def caution(self) -> list[Block]:
+        if (fewest := self.cells["n"].min()) >= self.paper.reps:
+            return []
+        text = (
+            f"The paper has {self.paper.reps:,} replications a cell, and this run has as few as "
+            f"{fewest:,}. Monte Carlo error widens ranges and shrinks η², so verdicts may change."
+        )
+        return [Notice(text)]
 
     def findings(self) -> list[Block]:
         rows = []

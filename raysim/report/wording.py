@@ -1,6 +1,7 @@
 """Words for a study's names and values, as a paper would print them."""
 
 import json
+import re
 from collections.abc import Iterable
 
 from raysim.design.study import Study
@@ -23,7 +24,7 @@ _MEASURES = {
     "seconds": "Seconds per replication",
 }
 _OF_METRICS = ("bias", "rmse_of_mean", "rmse", "coverage")
-_HEADINGS = ("Outcome", "Method", "Estimand", "Replications", "Failed", *_MEASURES.values())
+_HEADINGS = ("Outcome", "Method", "Estimand", "Converged", "Failed", *_MEASURES.values())
 
 
 class Wording:
@@ -56,7 +57,9 @@ class Wording:
         return f"{words}, {self.estimand(parameter)}" if parameter else words
 
     def term(self, term: str) -> str:
-        names = term.split(":")
+        # A factor's own name may have a colon in it.
+        whole = [re.escape(name) for name in self.factors if ":" in name]
+        names = re.findall("|".join([*whole, "[^:]+"]), term)
         return " × ".join(self.factors.get(name) or self.name(name) for name in names)
 
     def _measure(self, name: str) -> str:

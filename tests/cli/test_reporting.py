@@ -32,7 +32,7 @@ def test_a_figure_is_saved_in_the_format_of_its_suffix(run, tmp_path, suffix, st
 def test_a_table_is_printed_for_one_option(run):
     assert "nested-loop" in raysim("export", run)
     text = raysim("export", run, "summary", "--show", "method=second", "--format", "markdown")
-    assert text.startswith("| Factor 1 | Estimand | Replications |")
+    assert text.startswith("| Factor 1 | Estimand | Converged |")
     assert len(text.splitlines()) == 2 + 3 * 2
 
 

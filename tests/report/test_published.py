@@ -44,7 +44,9 @@ def test_findings_are_judged_on_the_papers_cells_alone(tmp_path):
     assert ranges == ["Bias, first ability", "-0.77", "-0.05", "-1.00", "-0.20"]
     shares = found.table("published-anova").iloc[0]
     assert (shares["Published"], shares["This run"]) == pytest.approx((0.5, 1), abs=1e-3)
-    assert "reads the paper with skip_rule = bernoulli" in found.html()
+    html = found.html()
+    assert "reads the paper with skip_rule = bernoulli" in html
+    assert "this run has as few as 3." in html
 
 
 @pytest.mark.parametrize(

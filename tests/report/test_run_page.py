@@ -2,7 +2,7 @@ import itertools
 import re
 import shutil
 import xml.etree.ElementTree as ET
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -227,6 +227,15 @@ def test_a_run_can_be_extended_after_its_report(run_inline, toy, tmp_path):
     failed = run.status()["failed"].sum()
     assert f"240 ran and {failed} failed" in (out / "report.html").read_text()
     assert run_inline(toy, out=out, reps=21).status()["done"].sum() == 252
+
+
+def test_a_run_of_only_failures_says_so_and_why(run_inline, toy, tmp_path):
+    toy.add('[methods.broken]\nfunction = "toy_means:broken"')
+    with suppress(RaysimError):
+        run_inline(toy, out=tmp_path / "run", methods=["broken"], reps=2)
+    html = Path(write_report(tmp_path / "run")).read_text()
+    assert "Every replication failed" in html
+    assert "undefined_name" in html
 
 
 def test_a_report_that_fails_does_not_fail_the_run(tmp_path):
