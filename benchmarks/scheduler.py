@@ -1,19 +1,22 @@
 """A projection: the real scheduler and planner, serving simulated workers on a simulated clock.
 
-python benchmarks/scheduler.py [--workers 10000] [--reps 1000000] [--call-ms MS]
+python benchmarks/scheduler.py [--workers 10000] [--reps 1000000 4000000] [--call-ms MS]
 
 The driver's clock advances by the time that scheduling and writing plans really take, and by the
 cost of a Ray call for each chunk, which is measured first on a private Ray unless it is given.
-Workers are all there from the start, and their own writes take no time.
+Workers are all there from the start, and their own writes take no time. Each number of
+replications gets a process of its own, so that the driver's memory can be compared.
 """
 
 import argparse
 import heapq
 import itertools
+import multiprocessing
 import random
-import resource
+import re
 import tempfile
 from collections import deque
+from pathlib import Path
 from time import perf_counter
 
 from raysim.design.study import Study
@@ -88,15 +91,21 @@ def project(workers, reps, call_seconds, out):
     print(f"replications    {CELLS * reps:,} in {next(order):,} chunks")
     print(f"projected time  {max(free):,.0f} s")
     print(f"workers busy    {work / workers / max(free):.1%}")
-    print(f"driver memory   {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB")
+    # The peak from getrusage would include that of the parent, which has run Ray.
+    peak = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+    print(f"driver memory   {peak / 1024:.0f} MB\n", flush=True)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--workers", type=int, default=10_000)
-    parser.add_argument("--reps", type=int, default=1_000_000)
+    parser.add_argument("--reps", type=int, nargs="+", default=[1_000_000, 4_000_000])
     parser.add_argument("--call-ms", type=float)
     options = parser.parse_args()
     call = options.call_ms / 1000 if options.call_ms else seconds_for_a_call()
-    with tempfile.TemporaryDirectory() as folder:
-        project(options.workers, options.reps, call, folder)
+    for reps in options.reps:
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            multiprocessing.get_context("spawn").Pool(1) as process,
+        ):
+            process.apply(project, (options.workers, reps, call, folder))

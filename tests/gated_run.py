@@ -24,7 +24,7 @@ def pass_gate():
 
 
 class GatedRun:
-    def __init__(self, toy, out, reps):
+    def __init__(self, toy, out, reps, pause=0.02):
         self.out = str(out)
         self.log = toy.path.with_name("driver.log")
         self.output = toy.path.with_name("driver.out")
@@ -34,7 +34,7 @@ class GatedRun:
         self._numbers = itertools.count()
         self._folder = open_folder(out)
         self._driver = None
-        toy.replace("time.sleep(cell.pause)", "time.sleep(0.02); pass_gate()")
+        toy.replace("time.sleep(cell.pause)", f"time.sleep({pause}); pass_gate()")
         toy.module.write_text(toy.module.read_text() + GATE.format(gate=str(self._gate)))
 
     def __enter__(self):

@@ -11,7 +11,7 @@ from moto.server import ThreadedMotoServer
 
 from raysim.runner.cluster import PRIVATE_NODE, private_settings
 
-PATIENCE_SECONDS = 240
+PATIENCE_SECONDS = 480
 
 
 class S3:
@@ -62,8 +62,9 @@ class Nodes:
         self.logs = logs
         self.cluster = Cluster(shutdown_at_exit=False)
         # A killed node refuses its checks at once, and a slow one still has its time for each.
-        checks = {"health_check_period_ms": 500}
-        self.cluster.add_node(num_cpus=0, _system_config=checks, **PRIVATE_NODE)
+        # At their usual low priority, workers would starve on a busy machine.
+        settings = {"health_check_period_ms": 500, "worker_niceness": 0}
+        self.cluster.add_node(num_cpus=0, _system_config=settings, **PRIVATE_NODE)
         self.address = self.cluster.address
 
     def add(self, cores=1):

@@ -167,6 +167,8 @@ def _connection(**options: Any) -> Iterator[None]:
     from ray.exceptions import AuthenticationError
 
     on_terminate = signal.getsignal(signal.SIGTERM)
+    notices = patch("ray._private.worker.print_to_stdstream", _print_notice)
+    notices.start()
     try:
         try:
             with warnings.catch_warnings(action="ignore", category=FutureWarning):
@@ -176,5 +178,12 @@ def _connection(**options: Any) -> Iterator[None]:
         yield
     finally:
         ray.shutdown()
+        notices.stop()
         if on_terminate is not None and threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, on_terminate)
+
+
+def _print_notice(data: dict[str, Any], ignore_prefix: bool) -> None:
+    """Ray would report a lost node on standard output, among the results, with pages of its log."""
+    for notice in data["lines"]:
+        print("Ray:", notice.partition("\n")[0], file=sys.stderr)

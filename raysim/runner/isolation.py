@@ -13,10 +13,12 @@ from concurrent.futures.process import BrokenProcessPool
 from time import perf_counter
 from typing import Self
 
+from raysim.errors import RaysimError
 from raysim.runner.replication import Outcome, Replicator
 from raysim.store.records import Span
 
 ATTEMPTS = 2
+STARTS = 5
 
 _replicator: Replicator
 
@@ -41,18 +43,30 @@ class IsolatedReplicator:
 
     def _alone(self, span: Span) -> Outcome:
         for _ in range(ATTEMPTS):
-            if self._child is None:
-                self._child = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
-                self._child.submit(_start_child, self._build).result()
+            child = self._child or self._start()
             start = perf_counter()
             try:
-                return self._child.submit(_replicate, span).result()
+                return child.submit(_replicate, span).result()
             except BrokenProcessPool:
                 seconds = perf_counter() - start
                 self._dismiss()
         if self._time_limit and seconds >= self._time_limit:
             return Outcome("timed_out", seconds, f"Passed the limit of {self._time_limit:g} s")
         return Outcome("crashed", seconds, "Its process died, also when it ran alone")
+
+    def _start(self) -> ProcessPoolExecutor:
+        """A child that dies as it starts, as on a node that is shutting down, blames nothing."""
+        for _ in range(STARTS):
+            self._child = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+            try:
+                self._child.submit(_start_child, self._build).result()
+                return self._child
+            except BrokenProcessPool:
+                self._dismiss()
+        raise RaysimError(
+            "A worker's child processes keep dying as they load the study, perhaps for want of "
+            "memory. Repeat the command with fewer --workers; finished work is kept."
+        )
 
     def _dismiss(self) -> None:
         if self._child:

@@ -2,7 +2,7 @@
 
 import glob
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 
 import duckdb
@@ -11,6 +11,9 @@ from pyarrow import fs
 
 from raysim.store.files import View, conform, decode, is_sound
 from raysim.store.folder import Folder
+
+KEPT_BYTES = 256 * 2**20
+"""How much of a view in S3 a connection keeps. Most commands scan a view several times."""
 
 _SQL_TYPES = {
     pa.bool_(): "BOOLEAN",
@@ -45,9 +48,9 @@ def define_view(
     connection.execute(f"SET VARIABLE {view}_files = ?", [paths])
     # Without stated types, the first file's would be forced on the others.
     columns = ", ".join(
-        f"{name}: {{name: {name}, type: '{_SQL_TYPES[field.type]}', default_value: NULL}}"
-        for field in schema
-        for name in [duckdb.ConstantExpression(field.name)]
+        f"{name}: {{name: {name}, type: '{_SQL_TYPES[column.type]}', default_value: NULL}}"
+        for column in schema
+        for name in [duckdb.ConstantExpression(column.name)]
     )
     connection.execute(
         f"SET enable_external_file_cache = false; CREATE TEMP VIEW {view} AS "
@@ -62,13 +65,15 @@ def unsound(folder: Folder, names: list[str]) -> list[str]:
     return [name for name, sound in zip(names, verdicts, strict=True) if not sound]
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Stream:
     """Files that are fetched as a query takes their rows. Arrow's scanner would run far ahead."""
 
     folder: Folder
     names: list[str]
     schema: pa.Schema
+    _kept: dict[str, bytes] = field(default_factory=dict)
+    _kept_bytes: int = 0
 
     def __arrow_c_schema__(self) -> object:
         return self.schema.__arrow_c_schema__()
@@ -78,8 +83,14 @@ class _Stream:
         return reader.__arrow_c_stream__(requested_schema)
 
     def _batches(self) -> Iterator[pa.RecordBatch]:
-        contents = self.folder.each(self.folder.read, self.names)
+        contents = self.folder.each(self._fetch, self.names)
         for name, content in zip(self.names, contents, strict=True):
             if not is_sound(content):
                 raise OSError(f"{name} is damaged.")
+            if name not in self._kept and self._kept_bytes + len(content) <= KEPT_BYTES:
+                self._kept[name] = content
+                self._kept_bytes += len(content)
             yield from conform(decode(content), self.schema).to_batches()
+
+    def _fetch(self, name: str) -> bytes:
+        return self._kept.get(name) or self.folder.read(name)

@@ -55,9 +55,10 @@ def test_a_submitted_job_completes_and_exports_what_the_dashboard_shows(
             "RAY_TMPDIR": scratch,
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:8000",
+            "RAY_worker_niceness": "0",
         }
         inside = [*SEALED, sys.executable, "-m", "tests.cluster.test_jobs", tmp_path]
-        subprocess.run(inside, cwd=ROOT, env=os.environ | settings, check=True, timeout=600)
+        subprocess.run(inside, cwd=ROOT, env=os.environ | settings, check=True, timeout=1200)
     assert rows_of(tmp_path / "run") == rows_of(run_inline(toy, out=tmp_path / "inline"))
     assert "Running on the Ray cluster" in (tmp_path / "gated/driver.out").read_text()
 

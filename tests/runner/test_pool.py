@@ -1,47 +1,34 @@
 """Runs on a cluster of several nodes on loopback, whose head has no cores."""
 
+import os
+import shutil
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 import raysim
 from raysim import RaysimError
-from raysim.runner.cluster import PRIVATE_NODE, private_settings
+from raysim.runner.cluster import connect
+from tests.gated_run import GatedRun
+from tests.services import ray_nodes, raylet, s3_server, wait_until
 
-
-class Nodes:
-    def __init__(self):
-        from ray.cluster_utils import Cluster
-
-        self.cluster = Cluster(shutdown_at_exit=False)
-        self.cluster.add_node(num_cpus=0, **PRIVATE_NODE)
-        self.address = self.cluster.address
-
-    def add(self, cores=1):
-        return self.cluster.add_node(num_cpus=cores, **PRIVATE_NODE)
-
-    def kill(self, node):
-        self.cluster.remove_node(node, allow_graceful=False)
+HIDDEN = ["unshare", "--map-root-user", "--mount", "sh", "-c", 'mount -t tmpfs - "$0" && exec "$@"']
 
 
 @pytest.fixture(scope="module")
 def head():
-    with private_settings():
-        nodes = Nodes()
-        try:
-            yield nodes
-        finally:
-            nodes.cluster.shutdown()
+    with ray_nodes() as nodes:
+        yield nodes
 
 
 @pytest.fixture
 def nodes(head):
     yield head
-    for node in list(head.cluster.worker_nodes):
-        head.cluster.remove_node(node)
+    head.clear()
 
 
 def wait_for_files(out, more, running):
@@ -55,22 +42,91 @@ def wait_for_files(out, more, running):
         time.sleep(0.02)
 
 
-def test_a_run_starts_with_no_workers_and_outlives_its_nodes(
-    nodes, toy, tmp_path, run_inline, rows_of
+def test_a_run_to_s3_that_meets_every_mishap_gives_the_rows_of_an_embedded_run(
+    nodes, toy, tmp_path, rows_of
 ):
-    out = tmp_path / "run"
-    with ThreadPoolExecutor() as threads:
-        running = threads.submit(
-            raysim.run, toy, out=out, set={"pause": 0.05}, address=nodes.address
+    command = [sys.executable, "-m", "raysim", "run", toy, "--reps=40", "--workers=1"]
+    table = subprocess.check_output([*command, "--format=csv", "--out", tmp_path / "embedded"])
+
+    with s3_server() as s3, GatedRun(toy, f"{s3.url}/run", reps=40) as run:
+        run.start(nodes.address)
+        wait_until(lambda: "Running on the Ray cluster" in run.log.read_text())
+        three = [nodes.add() for _ in range(3)]
+        wait_until(lambda: all(map(run.has_used, three)))
+        run.store_more()
+
+        nodes.kill(three[0])
+        run.store_more()
+
+        with s3.away():
+            end = time.monotonic() + 20
+            newcomer = nodes.add()
+            run.advance_until(lambda: time.monotonic() > end)
+        run.store_more()
+        wait_until(lambda: run.has_used(newcomer))
+
+        run.kill_driver()
+        assert raysim.open_run(run.out).status()["remaining"].sum() > 0
+        run.start(nodes.address)
+        run.finish()
+        assert rows_of(run.out) == rows_of(tmp_path / "embedded")
+        # Ray's notices of the lost node must not be among the results.
+        assert run.output.read_text().splitlines()[0] == table.decode().splitlines()[0]
+
+        folder = raysim.open_run(run.out).store.folder
+        logs = [run.log, *Path(nodes.logs).glob("ray/session_latest/logs/**/*.*")]
+        assert len(logs) > 10
+        for content in [*map(folder.read, folder.names()), *map(Path.read_bytes, logs)]:
+            for name in ("AWS_SECRET_ACCESS_KEY", "AWS_ACCESS_KEY_ID", "RAY_AUTH_TOKEN"):
+                assert os.environ[name].encode() not in content
+
+
+def test_cores_are_given_back_as_the_work_runs_out(nodes, tmp_path):
+    import ray
+
+    from raysim.runner.pool import Pool
+
+    def hold_until(path):
+        while not path.exists():
+            time.sleep(0.05)
+
+    def has_free(cores):
+        return ray.available_resources().get("CPU", 0) == cores
+
+    nodes.add(cores=2)
+    with connect(nodes.address, None):
+        with Pool(lambda: hold_until, None) as pool:
+            wait_until(lambda: pool.resize(100, grow=True) or list(pool.wait(0)) or pool.size == 2)
+            wait_until(lambda: has_free(0))
+            pool.submit(tmp_path / "never")
+            pool.resize(0, grow=False)
+            # An actor that was left waiting for a core would take this one.
+            wait_until(lambda: has_free(1))
+        wait_until(lambda: has_free(2))
+        actors = ray._private.state.actors(job_id=ray.get_runtime_context().worker.current_job_id)
+    assert len(actors) > 2
+    assert {actor["State"] for actor in actors.values()} == {"DEAD"}
+
+
+def test_a_node_that_cannot_see_the_folder_stops_the_run(nodes, toy, tmp_path, monkeypatch):
+    from ray._private import services
+
+    shared = tmp_path / "shared"
+    shared.mkdir()
+    if not shutil.which("unshare") or subprocess.run([*HIDDEN, shared, "true"]).returncode:
+        pytest.skip("needs mount namespaces")
+    start = services.start_ray_process
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            services,
+            "start_ray_process",
+            lambda command, *rest, **more: start([*HIDDEN, str(shared), *command], *rest, **more),
         )
-        time.sleep(2)
-        first = nodes.add()
-        wait_for_files(out, 4, running)
-        nodes.kill(first)
-        assert raysim.open_run(out).status()["remaining"].sum() > 0
-        nodes.add(cores=2)
-        run = running.result(timeout=180)
-    assert rows_of(run) == rows_of(run_inline(toy, out=tmp_path / "at once"))
+        blind = nodes.add()
+    with pytest.raises(RaysimError, match="A worker can't see"):
+        raysim.run(toy, out=shared / "run", address=nodes.address)
+    assert list(Path(f"/proc/{raylet(blind)}/root{shared}").iterdir()) == []
+    assert raysim.open_run(shared / "run").status()["done"].sum() == 0
 
 
 def test_a_fatal_replication_is_isolated_and_can_be_retried(nodes, toy, tmp_path, monkeypatch):

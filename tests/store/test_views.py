@@ -80,6 +80,18 @@ def test_a_damaged_footer_is_named(place, query):
         run.sql(query)
 
 
+@pytest.mark.parametrize(("room", "fetches"), [(10**6, 2), (0, 4)])
+def test_a_connection_keeps_what_it_has_room_for(s3, tmp_path, monkeypatch, room, fetches):
+    monkeypatch.setattr("raysim.store.views.KEPT_BYTES", room)
+    store = stored(f"{s3.url}/{tmp_path.name}", chunk(1), chunk(2.5)).store
+    with store.connect() as connection:
+        fetched, read = [], store.folder.read
+        monkeypatch.setattr(store.folder, "read", lambda name: fetched.append(name) or read(name))
+        for _ in range(2):
+            assert connection.execute("SELECT sum(level) FROM replications").fetchall() == [(7,)]
+    assert len(fetched) == fetches
+
+
 def test_files_are_read_only_a_little_ahead(tmp_path):
     folder, items = open_folder(tmp_path), iter(range(1000))
     results = folder.each(lambda item: -item, items)
