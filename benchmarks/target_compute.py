@@ -38,7 +38,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", nargs="?", default="multi-attempt")
     parser.add_argument("--measure", default="bias_2")
-    parser.add_argument("--target-mcse", type=float, default=0.004)
+    parser.add_argument("--target-mcse", type=float, default=0.005)
     parser.add_argument("--workers", type=int)
     parser.add_argument("--out", help="Keeps the run, and resumes it.")
     args = parser.parse_args()
