@@ -11,6 +11,7 @@ from raysim.irt.arrays import Floats, Ints
 from raysim.irt.kernels.curves import GPCM, GRADED, LOGISTIC
 from raysim.irt.kernels.lanes import padded
 from raysim.irt.model import Model
+from raysim.irt.parameters import LIMIT
 from raysim.irt.reduction import Reduction
 
 # An axis reaches ±6 SDs. Its points are even in u, with z = 4 sinh(u / 4), so that they thin out
@@ -173,7 +174,8 @@ def _counts(
         peak = steps * (steps + 2) / 12
     else:
         peak = np.where(steps > 1, 1 / 3, 1 / 4) if model.family == GRADED else 1 / 4
-    information = peak * slopes**2
+    # An item that is steeper than a binary one at the limit is a runaway, not worth resolving.
+    information = np.minimum(peak * slopes**2, LIMIT**2 / 2)
     answered = np.minimum(longest / np.maximum((slopes != 0).sum(axis=0), 1), 1)
     precision = (
         answered

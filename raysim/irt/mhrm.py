@@ -48,8 +48,7 @@ def mhrm(likelihood: Likelihood, parameters: Parameters, x: Floats, most: int) -
             newton = inverse @ gradient
             draw[:] = parameters.within_limits(x + newton)
             step = newton * min(gain, _LONGEST_STEP / np.abs(newton).max())
-            if parameters.model.allows(parameters.values(x + step)):
-                x = parameters.within_limits(x + step)
+            x = _allowed(parameters, parameters.within_limits(x + step), otherwise=x)
         means.append(draws.mean(axis=0))
         if warm >= _LEAST_ROUNDS:
             kept = np.array(means[_WARM_ROUNDS + warm // 8 :])
@@ -58,7 +57,13 @@ def mhrm(likelihood: Likelihood, parameters: Parameters, x: Floats, most: int) -
             allowed = np.maximum(_SHARE_OF_SE * np.sqrt(inverse.diagonal()), _NEGLIGIBLE)
             precise, iterations = bool((mcse < allowed).all()), len(means) * _ROUND
             if precise or iterations >= most:
-                return Averaged(kept.mean(axis=0), mcse, iterations, precise)
+                return Averaged(
+                    _allowed(parameters, kept.mean(axis=0), x), mcse, iterations, precise
+                )
+
+
+def _allowed(parameters: Parameters, x: Floats, otherwise: Floats) -> Floats:
+    return x if parameters.model.allows(parameters.values(x)) else otherwise
 
 
 def _recentre(
