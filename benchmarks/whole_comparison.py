@@ -33,10 +33,8 @@ def memory(process):
 
 def measure(persons, structure, workers, folder):
     data = raysim.simulate("subscores", set={"n_persons": persons, "structure": structure})
+    items = raysim.simulate("subscores", set={"n_persons": 50}, table="items")
     write(data, folder / "data.csv")
-    items = (
-        data.columns[3:].to_series().str.extract(r"(?P<item>(?P<testlet>(?P<domain>.+?)_\d+).+)")
-    )
     write(items, folder / "items.csv")
     command = [sys.executable, "-m", "raysim", "compare", "data.csv", "--items", "items.csv"]
     command += ["--id", "pupil", "--groups", "gender,language", "--workers", str(workers)]

@@ -5,6 +5,7 @@ from typing import Any
 
 import altair as alt
 import pandas as pd
+
 from raysim.dashboards.theme import COLOURS, GREY, Chart, series, tooltip
 
 _ROW = alt.Step(20)
@@ -74,6 +75,7 @@ def misfit(rows: Any, by: str) -> Chart:
     details = [tooltip("observed", "Observed", ".2%"), tooltip("expected", "Expected", ".2%")]
     layers = alt.layer(
         base.mark_bar(color=COLOURS[5]).encode(x=x, tooltip=details),
+        base.mark_rule(color=COLOURS[0]).encode(x="lower:Q", x2="upper"),
         base.mark_tick(color="black", thickness=2, opacity=1).encode(x="expected:Q"),
         data=rows,
     )
@@ -129,7 +131,7 @@ def contours(rows: pd.DataFrame, factors: Sequence[str]) -> Chart:
         x=alt.X("x:Q", title=factors[0], scale=scale),
         y=alt.Y("y:Q", title=factors[1], scale=scale),
     )
-    shades = alt.Scale(scheme=alt.SchemeParams("viridis", extent=[0, 0.85]))
+    shades = alt.Scale(type="sqrt", scheme=alt.SchemeParams("viridis", extent=[0, 0.85]))
     labels = base.transform_filter(alt.datum.labelled).encode(text=alt.Text("level:Q", format="~g"))
     layers = alt.layer(
         base.mark_line(strokeWidth=1.5).encode(

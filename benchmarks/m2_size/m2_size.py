@@ -8,6 +8,14 @@ from raysim import NotConverged
 from raysim.irt.estimation import estimate
 from raysim.irt.m2 import m2
 from raysim.irt.responses import Responses
+from raysim.studies.recovery import generator
+
+
+def generate(cell: generator.Cell, rng):
+    """A bifactor model gets three domains, which it needs to be well identified."""
+    if cell.model == "bifactor":
+        cell = cell.model_copy(update={"domains": 3})
+    return generator.generate(cell, rng)
 
 
 def tested(sitting):

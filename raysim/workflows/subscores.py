@@ -13,6 +13,8 @@ from raysim.irt.presets import GUESSING_PRIOR
 from raysim.irt.responses import Responses
 from raysim.tables.item_map import ItemMap
 
+_LEAST_PERSONS = 20
+
 
 def prmse_table(fit: Estimate, item_map: ItemMap | None) -> pd.DataFrame:
     if item_map is None or len(item_map.domains) < 2:
@@ -35,12 +37,17 @@ def model_prmse(fit: Estimate, item_map: ItemMap) -> pd.DataFrame:
     has_domains = np.array_equal(model.pattern[:, model.correlated], item_map.in_domain)
     if not has_domains or len(model.factors) < len(item_map.domains) + len(item_map.testlets):
         return pd.DataFrame()
+    # Subscores are compared with the total among the persons who have them all.
+    has_all = ((responses.matrix() >= 0) @ item_map.in_domain).all(axis=1)
+    if has_all.sum() < _LEAST_PERSONS:
+        return pd.DataFrame()
     everything = np.ones((len(model.items), 1), bool)
     whole = Model.of(model.family, model.items, ["total"], model.categories, everything)
     if len(model.entries("guessing")):
         whole = constrain(whole, [GUESSING_PRIOR])
-    total = estimate(whole, responses).scores().theta[:, 0]
-    figures = added_value.from_model(model, responses, model.correlated, total)
+    total = estimate(whole, responses).scores().theta[has_all, 0]
+    takers = responses.take(np.flatnonzero(has_all))
+    figures = added_value.from_model(model, takers, model.correlated, total)
     return _table("model", figures, item_map)
 
 
@@ -54,4 +61,4 @@ def _table(basis: str, figures: added_value.Prmse, item_map: ItemMap) -> pd.Data
     table = pd.DataFrame({"domain": item_map.domains, "basis": basis, **figures._asdict()})
     table.loc[is_one_testlet(item_map), list(figures._fields)] = np.nan
     adds_value = (table["subscore"] > table["total"]).astype("boolean")
-    return table.assign(adds_value=adds_value.mask(table["total"].isna()))
+    return table.assign(adds_value=adds_value.mask(table[["subscore", "total"]].isna().any(axis=1)))

@@ -156,7 +156,11 @@ def problems(fits: pd.DataFrame) -> list[Block]:
             "Details": rows["message"],
         }
     )
-    return [Table("problems", "The fits that need care, or failed.", table)]
+    return [
+        Table("problems", "The fits that need care, or failed.", table),
+        "An estimate that grows without limit often belongs to an item that is scored from other "
+        "items, or that one of them gives away. If so, leave it out with --ignore.",
+    ]
 
 
 def _melted(fits: pd.DataFrame, names: Mapping[str, str]) -> pd.DataFrame:

@@ -44,7 +44,7 @@ def _diagram(loadings: pd.DataFrame) -> Iterator[dict[str, Any]]:
         own = [key for key in counts.index if key[0] == factor] or list(counts.index)
         places[factor] = across = float(np.mean([x[key] for key in own]))
         y = 1 if above else -1
-        label = str(factor) if above or labelled else ""
+        label = ("general" if factor == "theta" else str(factor)) if above or labelled else ""
         yield {"shape": "factor", "name": factor, "label": label, "x": across, "y": y}
         for key, count in counts.items():
             ends = {"x": across, "y": y, "x2": x[key], "y2": 0.18 * y}

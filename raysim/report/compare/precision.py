@@ -10,7 +10,8 @@ from raysim.dashboards import compare as charts
 from raysim.report.compare.scores import first
 from raysim.report.page import Block, Figure, Views
 
-_HIGHEST_ERROR, _CONTOURS = 2.0, 8
+_HIGHEST_ERROR = 2.0
+_QUANTILES = [0.15, 0.35, 0.55, 0.75, 0.9]
 _CONTOUR_FIGURES = {
     "primary": (
         "contours",
@@ -74,7 +75,7 @@ def _contours(surfaces: pd.DataFrame) -> pd.DataFrame:
     for model, rows in surfaces.groupby("model", sort=False):
         grid = rows.pivot_table("information", "theta_2", "theta_1")
         tracer = contour_generator(grid.columns, grid.index, grid.to_numpy())
-        for level in _levels(float(rows["information"].max())):
+        for level in _levels(rows["information"]):
             for points in tracer.lines(level):
                 line = pd.DataFrame(np.asarray(points), columns=["x", "y"]).round(2)
                 # The label goes where the line crosses the diagonal, or comes nearest to it.
@@ -84,8 +85,6 @@ def _contours(surfaces: pd.DataFrame) -> pd.DataFrame:
     return pd.concat(lines).reset_index(names="step")
 
 
-def _levels(highest: float) -> list[float]:
-    """Round numbers below the highest."""
-    unit = 10.0 ** np.floor(np.log10(highest / _CONTOURS))
-    step = next(unit * k for k in (1, 2, 5, 10) if unit * k * _CONTOURS >= highest)
-    return [float(level) for level in np.arange(step, highest, step)]
+def _levels(amounts: "pd.Series[float]") -> list[float]:
+    """Quantiles, to two digits. Even steps would crowd together around one steep item."""
+    return sorted({float(f"{level:.2g}") for level in amounts.quantile(_QUANTILES)} - {0.0})

@@ -29,7 +29,7 @@ def added_value(prmse: pd.DataFrame) -> list[Block]:
     if not len(prmse):
         return []
     if prmse["adds_value"].isna().all():
-        return ["No domain has the two testlets or separate items that its PRMSE needs."]
+        return ["There is no PRMSE for any domain, for the reason given in the verdict."]
     table = pd.DataFrame(
         {
             "Domain": prmse["domain"],
@@ -54,6 +54,7 @@ def person_fit(misfit: pd.DataFrame, recommended: str | None) -> list[Block]:
         keys.assign(flag=title, observed=misfit[flag], expected=misfit[f"expected_{flag}"])
         for flag, title in _FLAGS.items()
     )
+    rows["lower"], rows["upper"] = _interval(rows["observed"], rows["n_persons"])
     overall = rows["grouping"] == rows["grouping"].iloc[0]
     blocks: list[Block] = [
         "Zh is low for a person whose answers are erratic for their score, and high for one whose "
@@ -62,7 +63,8 @@ def person_fit(misfit: pd.DataFrame, recommended: str | None) -> list[Block]:
         "persons with like scores and numbers of answers.",
         Views(
             "misfit",
-            "Persons who misfit and overfit. A bar is observed, and a black mark expected.",
+            "Persons who misfit and overfit. A bar is the observed share, with a line for its 95% "
+            "interval, and a black mark is the expected one.",
             rows[overall],
             {"Items": "scope"},
             lambda rows, _: charts.misfit(rows, "model"),
@@ -87,7 +89,7 @@ def person_fit(misfit: pd.DataFrame, recommended: str | None) -> list[Block]:
             "Model": first(misfit["model"], recommended),
             "By": misfit["grouping"].mask(misfit["grouping"] == misfit["grouping"].iloc[0]),
             "Group": misfit["group"],
-            "Persons": misfit["n_persons"].astype(int),
+            "Persons": misfit["n_persons"],
             **{heading: misfit[name].map("{:.2%}".format) for name, heading in shares.items()},
         }
     )
@@ -96,6 +98,13 @@ def person_fit(misfit: pd.DataFrame, recommended: str | None) -> list[Block]:
         table.insert(0, "Items", misfit["scope"])
         table, selectors = table.drop(columns=["By", "Group"]), ["Items"]
     return [*blocks, Table("misfit-shares", "The shares of misfit and overfit.", table, selectors)]
+
+
+def _interval(share: "pd.Series[float]", n: "pd.Series[int]") -> tuple[Any, Any]:
+    """Wilson's 95% interval, which holds for a handful of cases too."""
+    pull = 1.96**2 / n
+    half = (pull * share * (1 - share) + pull**2 / 4) ** 0.5
+    return (share + pull / 2 - half) / (1 + pull), (share + pull / 2 + half) / (1 + pull)
 
 
 def correlations(pairs: pd.DataFrame, factors: pd.DataFrame) -> list[Block]:

@@ -14,7 +14,7 @@ from raysim.irt.responses import Responses
 from raysim.tables.writing import write
 from raysim.workflows.calibration import suffixed
 from raysim.workflows.compare import misfit
-from raysim.workflows.compare.ranking import fit_table, labels, model_table
+from raysim.workflows.compare.ranking import fit_table, model_table
 from raysim.workflows.compare.sample import Sample
 from raysim.workflows.compare.verdict import Verdict, judge
 from raysim.workflows.compare.worker import ALL, Job, Outcome, Task
@@ -98,9 +98,10 @@ def assemble(
         tables["misfit"] = misfit.shares(zh, tables["expected_flags"], sample.groups)
 
     def stacked(name: str) -> pd.DataFrame:
-        parts = [tables[name].assign(**labels(candidate)) for candidate, tables in fitted]
-        table = pd.concat([pd.DataFrame(columns=["scope", "model"], dtype="str"), *parts])
-        return table.reset_index(drop=True)
+        parts = {(c.scope, c.name): tables[name] for c, tables in fitted if len(tables[name])}
+        if not parts:
+            return pd.DataFrame(columns=["scope", "model"])
+        return pd.concat(parts, names=["scope", "model"]).droplevel(2).reset_index()
 
     prmse = pd.DataFrame(columns=["domain"])
     if len(job.item_map.domains) > 1:

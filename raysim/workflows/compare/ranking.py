@@ -23,15 +23,15 @@ _TYPES = dict.fromkeys(_FIGURES, "float") | dict.fromkeys(
     ["n_persons", "n_parameters", "df"], "Int64"
 )
 _MESSAGES = ["message", "m2_message"]
-
-
-def labels(candidate: Candidate) -> dict[str, str]:
-    return {"scope": candidate.scope, "model": candidate.name}
+_COLUMNS = [
+    *("scope", "model", "structure", "itemtype", "rank", "held_out", "behind", "behind_se"),
+    *("within_noise", "ties_with", "status", "failed_folds", *_FIGURES, *_MESSAGES),
+]
 
 
 def fit_table(chosen: Sequence[Candidate], outcomes: Mapping[Task, Outcome]) -> pd.DataFrame:
     rows = [
-        labels(chosen[task.candidate]) | {"fold": task.fold or None} | row
+        _labels(chosen[task.candidate]) | {"fold": task.fold or None} | row
         for task in sorted(outcomes)
         for row in outcomes[task].fits
     ]
@@ -52,7 +52,7 @@ def model_table(
         for k in members:
             parts = [outcomes[Task(k, fold)].held_out for fold in range(1, folds + 1)]
             found = [part for part in parts if part is not None]
-            rows[k] = labels(chosen[k]) | outcomes[Task(k, ALL)].fits[0]
+            rows[k] = _labels(chosen[k]) | outcomes[Task(k, ALL)].fits[0]
             rows[k] |= {"structure": chosen[k].model, "itemtype": chosen[k].itemtype}
             rows[k]["failed_folds"] = folds - len(found)
             if len(found) == folds and rows[k]["status"] != "failed":
@@ -71,10 +71,8 @@ def model_table(
     return pd.concat(tables, ignore_index=True).astype(types)
 
 
-_COLUMNS = [
-    *("scope", "model", "structure", "itemtype", "rank", "held_out", "behind", "behind_se"),
-    *("within_noise", "ties_with", "status", "failed_folds", *_FIGURES, *_MESSAGES),
-]
+def _labels(candidate: Candidate) -> dict[str, str]:
+    return {"scope": candidate.scope, "model": candidate.name}
 
 
 def _tie(one: Candidate, other: Candidate, fit: dict[str, Any], rival: dict[str, Any]) -> bool:

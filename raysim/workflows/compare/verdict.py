@@ -130,9 +130,9 @@ def _on_subscore(domain: str, rows: pd.DataFrame) -> tuple[bool | None, str]:
     known = rows[rows["adds_value"].notna()]
     if not len(known):
         return None, (
-            f"Whether the {domain} subscore adds value can't be told. Its reliability needs two "
-            "testlets or separate items that share persons: within a single testlet, the domain "
-            "can't be told from the passage."
+            f"Whether the {domain} subscore adds value can't be told. That needs persons who took "
+            "the other domains too, and two testlets or more of this one: with only one, skill in "
+            "the domain can't be separated from doing well on that passage."
         )
     figures = "; ".join(
         f"{row['subscore']:.3f} against {row['total']:.3f} from "
