@@ -66,7 +66,8 @@ def by_fold(rows: Any, column: str, panels: Sequence[str], title: str) -> Chart:
         data=rows,
     ).properties(width=660 // len(panels), height=_ROW)
     facet = alt.Column(f"{column}:N", title=None, sort=list(panels))
-    return layers.facet(column=facet, spacing=24).resolve_scale(x="independent")
+    chart: Chart = layers.facet(column=facet, spacing=24).resolve_scale(x="independent")
+    return chart
 
 
 def misfit(rows: Any, by: str) -> Chart:
@@ -79,7 +80,8 @@ def misfit(rows: Any, by: str) -> Chart:
         base.mark_tick(color="black", thickness=2, opacity=1).encode(x="expected:Q"),
         data=rows,
     )
-    return layers.properties(width=330, height=_ROW).facet(alt.Column("flag:N", title=None))
+    flags = alt.Column("flag:N", title=None)
+    return layers.properties(width=330, height=_ROW).facet(column=flags, spacing=28)
 
 
 def correlations(rows: pd.DataFrame, numbers: bool) -> Chart:

@@ -11,11 +11,11 @@ from raysim.irt.responses import Responses
 from raysim.studies.recovery import generator
 
 
-def generate(cell: generator.Cell, rng):
+def generate(cell: generator.Cell, rng, fixed_rng):
     """A bifactor model gets three domains, which it needs to be well identified."""
     if cell.model == "bifactor":
         cell = cell.model_copy(update={"domains": 3})
-    return generator.generate(cell, rng)
+    return generator.generate(cell, rng, fixed_rng=fixed_rng)
 
 
 def tested(sitting):
