@@ -69,4 +69,5 @@ def sparse_log(n_persons, n_items, each, seed=3):
 def attempts(n_persons, n_items, seed=4, **changes):
     """A log of the study multi-attempt, and its truth."""
     cell = {"proportion": 0.6, "growth": (0, 0.5), "n_persons": n_persons, "n_items": n_items}
-    return generate(Cell(**STUDY["settings"] | cell | changes), np.random.default_rng(seed))
+    rng = np.random.default_rng(seed)
+    return generate(Cell(**STUDY["settings"] | cell | changes), rng, rng)

@@ -1,6 +1,6 @@
 import os
 import shutil
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import pytest
@@ -86,16 +86,30 @@ class InlinePool:
         yield Done(task, self.work(task))
 
 
-@pytest.fixture
-def run_inline():
-    """`raysim.run` with all of the runner and the store, but without starting Ray."""
+@contextmanager
+def inline_pool():
+    """All of the runner and the store, but in this process and without starting Ray."""
     from raysim.runner.cluster import Cluster
 
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("raysim.runner.pool.Pool", InlinePool)
+        here = nullcontext(Cluster("this process", 1))
+        patch.setattr("raysim.workflows.running.connect", lambda *_: here)
+        yield
+
+
+@pytest.fixture
+def without_ray():
+    with inline_pool():
+        yield
+
+
+@pytest.fixture
+def run_inline():
+    """`raysim.run` without Ray, in a test that may also start one."""
+
     def run(study, **options):
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("raysim.runner.pool.Pool", InlinePool)
-            here = nullcontext(Cluster("this process", 1))
-            patch.setattr("raysim.workflows.running.connect", lambda *_: here)
+        with inline_pool():
             return raysim.run(study, **{"quiet": True} | options)
 
     return run

@@ -1,6 +1,7 @@
 """The `raysim` command."""
 
 import io
+import logging
 import sys
 from typing import Annotated
 
@@ -39,6 +40,9 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    notices = logging.getLogger("raysim")
+    notices.addHandler(logging.StreamHandler())
+    notices.setLevel(logging.INFO)
     try:
         app()
     except RaysimError as error:

@@ -21,6 +21,8 @@ DECIMALS = 4
 
 _FORMULA = r"\s*[=+\-@]|[\t\r]"
 _NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
+# A figure with its standard error and perhaps its count, as summaries print them.
+_FIGURE = rf"\s*{_NUMBER}(?: \(\s*{_NUMBER}\))?(?: n=\d+)?\s*"
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
 # An underscore between two letters or digits has no meaning in Markdown.
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])")
@@ -134,7 +136,9 @@ def _latex(frame: pd.DataFrame) -> str:
 
 
 def _latex_number(text: str) -> str:
-    mantissa, _, exponent = text.replace("inf", r"\infty").partition("e")
+    if len(words := re.sub(r"\( +", "(", text).split()) > 1:
+        return " ".join(f"${word}$" for word in words)
+    mantissa, _, exponent = text.strip().replace("inf", r"\infty").partition("e")
     if exponent:
         return rf"${mantissa} \times 10^{{{int(exponent)}}}$"
     return mantissa and f"${mantissa}$"
@@ -157,7 +161,11 @@ def _aligned(
 
 
 def _is_numeric(column: "pd.Series[Any]") -> bool:
-    return column.dtype.kind in "iuf"
+    if column.dtype.kind != "O":
+        return column.dtype.kind in "iuf"
+    texts = column.dropna().astype("str")
+    with_errors = texts.str.contains("(", regex=False).any()
+    return bool(with_errors and (texts.str.fullmatch(_FIGURE) | (texts == "")).all())
 
 
 def _readable(column: "pd.Series[Any]") -> list[str]:

@@ -1,11 +1,13 @@
 """The factor levels and settings that shape a built-in study like the user's own data."""
 
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
-from raysim.errors import RaysimError
+from raysim.errors import RaysimError, listed
 from raysim.irt.attempts import SKIPPED
+from raysim.tables.layout import Layout
 from raysim.tables.logs import AttemptLog
 from raysim.workflows.calibration import Table
 from raysim.workflows.log_fit import LogFit, fit_attempts, read_attempts
@@ -17,7 +19,10 @@ def overrides(study: str, data: Table, **flags: Any) -> dict[str, Any]:
     if study == "subscores":
         from raysim.workflows.compare.likeness import like
 
-        return like(data, **flags)
+        items, known = flags.pop("items", None), {field.name for field in fields(Layout)}
+        if for_logs := [f"--{name.replace('_', '-')}" for name in flags if name not in known]:
+            raise RaysimError(f"The subscores study takes no log. Leave out {listed(for_logs)}.")
+        return like(data, items, **flags)
     if study != "multi-attempt":
         raise RaysimError(
             "--like shapes the studies multi-attempt and subscores. Name one of them."

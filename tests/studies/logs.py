@@ -13,4 +13,5 @@ STUDY = tomllib.loads((files("raysim.studies.multi_attempt") / "study.toml").rea
 
 def generated(seed=0, **changes):
     cell = {"proportion": 0.6, "growth": (0.5, 1), "n_persons": 400, "n_items": 5}
-    return generate(Cell(**STUDY["settings"] | cell | changes), np.random.default_rng(seed))
+    streams = np.random.default_rng(seed), np.random.default_rng(99)
+    return generate(Cell(**STUDY["settings"] | cell | changes), *streams)

@@ -152,3 +152,10 @@ def test_impossible_cells_are_refused_before_anything_starts(changes, message, t
     with pytest.raises(raysim.RaysimError, match=message):
         raysim.prepare("multi-attempt", out=tmp_path / "run", set=changes)
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("fixed", [False, True])
+def test_the_bank_can_be_the_same_in_every_replication(fixed):
+    one, other = (generated(seed, fixed_items=fixed)[1] for seed in (1, 2))
+    assert np.array_equal(one.difficulty, other.difficulty) == fixed
+    assert not np.array_equal(one.theta[:, 0], other.theta[:, 0])

@@ -90,3 +90,10 @@ def test_a_failed_write_keeps_the_old_file(tmp_path, monkeypatch):
 def test_an_unknown_suffix_is_refused(tmp_path):
     with pytest.raises(RaysimError, match=r"\.csv, \.tsv"):
         write(FRAME, tmp_path / "a.doc")
+
+
+def test_a_figure_with_its_error_is_set_as_a_number():
+    frame = pd.DataFrame({"bias": ["-0.12 (0.01)", "10.50 (0.20)"], "label": ["-1 (a)", "2 (3)"]})
+    latex = render(frame, "latex")
+    assert r"\begin{tabular}{rl}" in latex
+    assert "$-0.12$ $(0.01)$ & -1 (a)" in latex

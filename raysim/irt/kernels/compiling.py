@@ -1,5 +1,6 @@
 """How kernels are compiled and cached."""
 
+import logging
 from collections.abc import Callable
 from contextlib import suppress
 from hashlib import sha256
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 from platformdirs import user_cache_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -25,6 +27,24 @@ _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.g
 _CACHE = Path(
     numba.config.CACHE_DIR or user_cache_path("raysim"), sha256(_SOURCES).hexdigest()[:16]
 )
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Says once that a kernel is being compiled, since that takes seconds."""
+
+    announced = False
+
+    def on_start(self, compiling: Any) -> None:
+        ours = compiling.data["dispatcher"].py_func.__module__.startswith("raysim.")
+        if ours and not self.announced:
+            self.announced = True
+            logging.getLogger("raysim").info("Compiling for this machine, which is needed once.")
+
+    def on_end(self, compiling: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
 
 
 def kernel(function: Function) -> Function:

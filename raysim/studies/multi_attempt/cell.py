@@ -19,6 +19,7 @@ class Cell(BaseModel):
     bank: int = Field(le=100_000)
     slopes: tuple[float, ...]
     difficulties: tuple[float, ...]
+    fixed_items: bool
     skip_intercept: float
     skip_ability: float
     skip_difficulty: float

@@ -39,17 +39,17 @@ class Visit(NamedTuple):
     ability: float
 
 
-def generate(cell: Cell, rng: Generator) -> tuple[SimulatedLog, Truth]:
-    n = cell.n_persons
-    slope = np.array(cell.slopes or rng.uniform(0.8, 2.19, cell.bank))
-    difficulty = np.array(cell.difficulties or rng.standard_normal(cell.bank))
+def generate(cell: Cell, rng: Generator, fixed_rng: Generator) -> tuple[SimulatedLog, Truth]:
+    n, of_bank = cell.n_persons, fixed_rng if cell.fixed_items else rng
+    slope = np.array(cell.slopes or of_bank.uniform(0.8, 2.19, cell.bank))
+    difficulty = np.array(cell.difficulties or of_bank.standard_normal(cell.bank))
     theta = np.column_stack((rng.standard_normal(n), np.full(n, np.nan)))
     returns = _share_of(n, cell.proportion, rng)
     shift = rng.standard_normal(n) if cell.growth_rule == "normal" else np.ones(n)
     platform = Platform(
         slope=slope,
         difficulty=difficulty,
-        invites_repeat=_share_of(cell.bank, cell.reattempt_share, rng),
+        invites_repeat=_share_of(cell.bank, cell.reattempt_share, of_bank),
         n_items=cell.n_items,
         skip=(cell.skip_intercept, *_skip_coefficients(cell)),
         skips_at_random=cell.skip_rule == "bernoulli",

@@ -29,6 +29,7 @@ class Cell(BaseModel):
     n_persons: int = Field(ge=10)
     n_items: int = Field(ge=3)
     missing: float = Field(ge=0, lt=1)
+    fixed_items: bool
     domains: int = Field(ge=2)
     testlets_per_domain: int = Field(ge=1)
     correlation: float = Field(ge=0, le=1)
@@ -68,7 +69,9 @@ class Truth:
     n_primary: int
 
 
-def generate(cell: Cell, rng: np.random.Generator) -> tuple[Sitting, Truth]:
+def generate(
+    cell: Cell, rng: np.random.Generator, fixed_rng: np.random.Generator
+) -> tuple[Sitting, Truth]:
     items = [f"item_{j + 1}" for j in range(cell.n_items)]
     domains = _cut({"domain": items}, cell.domains)
     if cell.model == "within":  # Every third item of a domain loads on the next domain too.
@@ -82,7 +85,8 @@ def generate(cell: Cell, rng: np.random.Generator) -> tuple[Sitting, Truth]:
     model = build_model(structure, cell.itemtype, items, categories)
     n_primary = 1 if cell.model in ("unidimensional", "bifactor", "testlet") else cell.domains
 
-    true = model.at(_draw_parameters(model, n_primary, cell.correlation, rng))
+    of_items = fixed_rng if cell.fixed_items else rng
+    true = model.at(_draw_parameters(model, n_primary, cell.correlation, of_items))
     theta = draw_abilities(true, cell.n_persons, rng)
     codes = draw_responses(true, theta, rng)
     if cell.missing:
