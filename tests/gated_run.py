@@ -13,6 +13,7 @@ GATE = """
 def pass_gate():
     gate = Path({gate!r})
     (gate / f"seen-{{os.getppid()}}").touch()
+    time.sleep(0 if (gate / "open").exists() else {pause})
     while not (gate / "open").exists():
         for ticket in gate.glob("ticket-*"):
             try:
@@ -34,8 +35,10 @@ class GatedRun:
         self._numbers = itertools.count()
         self._folder = open_folder(out)
         self._driver = None
-        toy.replace("time.sleep(cell.pause)", f"time.sleep({pause}); pass_gate()")
-        toy.module.write_text(toy.module.read_text() + GATE.format(gate=str(self._gate)))
+        toy.replace("time.sleep(cell.pause)", "pass_gate()")
+        toy.module.write_text(
+            toy.module.read_text() + GATE.format(gate=str(self._gate), pause=pause)
+        )
 
     def __enter__(self):
         return self

@@ -76,7 +76,7 @@ def test_a_run_to_s3_that_meets_every_mishap_gives_the_rows_of_an_embedded_run(
         folder = raysim.open_run(run.out).store.folder
         logs = [run.log, *Path(nodes.logs).glob("ray/session_latest/logs/**/*.*")]
         assert len(logs) > 10
-        for content in [*map(folder.read, folder.names()), *map(Path.read_bytes, logs)]:
+        for content in [*folder.each(folder.read, folder.names()), *map(Path.read_bytes, logs)]:
             for name in ("AWS_SECRET_ACCESS_KEY", "AWS_ACCESS_KEY_ID", "RAY_AUTH_TOKEN"):
                 assert os.environ[name].encode() not in content
 
