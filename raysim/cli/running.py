@@ -139,7 +139,7 @@ def simulate(
     rep: Annotated[int, typer.Option(help="The replication whose data is wanted.")] = 1,
     seed: SeedOption = None,
 ) -> None:
-    """Write one generated data set. A factor that is not set takes its first level."""
+    """Write one generated data set. A factor that is not set takes its default level."""
     from raysim.design.overrides import parse_assignments
     from raysim.tables.writing import checked_destination
     from raysim.workflows.simulating import data_set

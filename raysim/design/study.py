@@ -113,6 +113,8 @@ class Study(BaseModel):
     settings: dict[str, JsonValue] = {}
     methods: Annotated[dict[str, Method], Field(min_length=1)]
     anova: Anova = Anova()
+    simulate: dict[str, JsonValue] = {}
+    """The levels and settings that `raysim simulate` takes unless it is given others."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -51,9 +51,10 @@ def from_model(model: Model, responses: Responses, factors: Ints, total: Floats)
     """Haberman and Sinharay (2010), for a fitted model's domain `factors` and a `total` score.
 
     An EAP score's PRMSE is 1 − E[posterior variance] / variance. The total is a function of the
-    responses, so its covariance with θ equals that with the EAP score.
+    responses, so its covariance with θ equals that with the EAP score. Only persons with
+    responses in every domain count.
     """
-    answered = responses.lists.lengths > 0
+    answered = ((responses.matrix() >= 0) @ model.pattern[:, factors]).all(axis=1)
     variances = model.latent(model.values).sd[factors] ** 2
     theta, se = (x[answered][:, factors] for x in score(Likelihood(model, responses), model.values))
     own = []

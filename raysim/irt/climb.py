@@ -12,6 +12,8 @@ from raysim.irt.preconditioning import ExpandedEm, Preconditioner
 # The cross-product information of a sample costs about this many evaluations of that sample.
 _DENSE_COST = 12
 _STEPS_BETWEEN_GRIDS = 8
+# A grid mostly outgrows its budget when a slope runs off, and MH-RM does worse with that.
+_BUDGET_UNDER_WAY = 10
 _IMMOVABLE, _PILOT_TOLERANCE = 1e15, 0.05
 
 
@@ -46,7 +48,7 @@ class Climb:
         self._dense: Floats | None = None
         self._inverse: tuple[bytes, Floats] | None = None
         self.point: Point
-        self._move_to(self._grid_for(x), x)
+        self._move_to(self._grid_for(x, budget=1), x)
 
     def run(self, most: int) -> "Climb":
         """Step until the optimum, or until there have been `most` iterations."""
@@ -62,7 +64,7 @@ class Climb:
                 break
             self._finishing |= better is None
             if better is None or self.iterations % _STEPS_BETWEEN_GRIDS == 2:
-                needed = self._grid_for(self.point.x)
+                needed = self._grid_for(self.point.x, _BUDGET_UNDER_WAY)
                 if not self.grid.covers(needed):
                     self._move_to(self.grid.joined(needed), self.point.x)
                 elif better is None:
@@ -94,8 +96,10 @@ class Climb:
             self._inverse = pinned.tobytes(), inverse
         return self._inverse[1].dot
 
-    def _grid_for(self, x: Floats) -> Grid:
-        grid = self.likelihood.grid(self.parameters.values(x), blend=not self._finishing)
+    def _grid_for(self, x: Floats, budget: float) -> Grid:
+        grid = self.likelihood.grid(
+            self.parameters.values(x), blend=not self._finishing, budget=budget
+        )
         if grid is None:
             raise Unaffordable
         return grid

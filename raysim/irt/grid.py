@@ -19,13 +19,13 @@ from raysim.irt.reduction import Reduction
 _REACH, _BEND = 6.0, 4.0
 _SPAN = 2 * _BEND * math.asinh(_REACH / _BEND)
 # The largest spacing: in SDs of the narrowest posterior, and in logits of the steepest item.
-_PER_SD, _PER_LOGIT = 1.25, 1.3
+_PER_SD, _PER_LOGIT = 1.25, 1.7
 _MOST_POINTS = 2048
 # Above this correlation, a blended grid is exact.
 _PERFECT = 1 - 2e-6
 
 # Beyond these, MH-RM is the better way: multiplications for each person, and bytes of tables.
-_MOST_WORK, _MOST_AXES = 1e7, 8
+_MOST_WORK, _MOST_AXES = 4e6, 8
 _MOST_BYTES = 2**30
 
 
@@ -112,11 +112,16 @@ def lay_out(
 
 
 def choose_grid(
-    model: Model, values: Floats, reduction: Reduction, longest: int, accuracy: Accuracy
+    model: Model,
+    values: Floats,
+    reduction: Reduction,
+    longest: int,
+    accuracy: Accuracy,
+    budget: float = 1,
 ) -> Grid | None:
     """The cheapest accurate grid for persons with up to `longest` responses in a branch.
 
-    Returns None if no grid is affordable.
+    Returns None if no grid is affordable. `budget` multiplies the work that is.
     """
     latent, primary = model.latent(values), reduction.primary
     linked, prior = latent.correlated, np.ones(len(model.factors))
@@ -145,7 +150,9 @@ def choose_grid(
 
     work = {grid: _work(grid, reduction, longest) for grid in choices}
     fitting = [
-        g for g in choices if work[g] <= _MOST_WORK and _table_bytes(model, g) <= _MOST_BYTES
+        g
+        for g in choices
+        if work[g] <= budget * _MOST_WORK and _table_bytes(model, g) <= _MOST_BYTES
     ]
     return min(fitting, key=work.__getitem__, default=None)
 
@@ -184,7 +191,7 @@ def _counts(
     )
     # One steep item needs more points than its information suggests.
     steepest = 4 * information.max(axis=0) / _PER_LOGIT**2
-    density = np.sqrt(np.maximum(precision / _PER_SD**2 + steepest / 4, steepest))
+    density = np.sqrt(np.maximum(precision / _PER_SD**2 + steepest / 2, steepest))
     return np.asarray(np.minimum(fineness * _SPAN * density + 3, _MOST_POINTS), int)
 
 

@@ -15,6 +15,8 @@ from raysim.irt.simulation import trace
 
 # A moment has at most four items, so a grid for a short test is exact.
 _LONGEST = 8
+# A steeper item has run off, and is not worth more points on every axis.
+_STEEPEST = 6.0
 _MOST_POINTS, _SOBOL_POINTS, _STEP = 2**17, 2**15, 1e-4
 
 
@@ -33,7 +35,9 @@ class Implied:
             reduction = Reduction(
                 np.arange(0), reduction.primary, reduction.group, reduction.group, 1
             )
-        grid = joint_grid(model, model.values, reduction, _LONGEST)
+        tamed = model.values.copy()
+        tamed[model.entries("slope")] = tamed[model.entries("slope")].clip(-_STEEPEST, _STEEPEST)
+        grid = joint_grid(model, tamed, reduction, _LONGEST)
         if not grid.primary:
             outer = np.zeros((0, 1)), np.ones(1)
         elif len(grid.primary) < 8 and n_points(grid) <= _MOST_POINTS:

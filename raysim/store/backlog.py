@@ -74,7 +74,7 @@ def backlog(
     cells = counts or dict.fromkeys(study.cells(), study.reps)
     if store:
         left.n_plans = _count_plans(store)
-        plans = map(store.plans.read, range(1, left.n_plans + 1))
+        plans = store.folder.each(store.plans.read, range(1, left.n_plans + 1))
         redo: dict[str, tuple[Chunk, set[str]]] = {}
         for part in survey(store, (chunk for plan in plans for chunk in plan.chunks)):
             spans = part.chunk.only({part.method}).spans

@@ -121,8 +121,8 @@ def align_columns(store: Store) -> None:
     for method, metrics in store.metrics().items():
         schemas = replications_schema(store.study, metrics), estimates_schema(store.study)
         for view, schema in zip(_VIEWS, schemas, strict=True):
-            for name in store.files(view, method):
-                found = store.schema(name)
+            names = store.files(view, method)
+            for name, found in zip(names, store.folder.each(store.schema, names), strict=True):
                 if found and not found.equals(schema) and (table := store.read(name)):
                     store.folder.write(
                         name, encode(table, schema.with_metadata(found.metadata or {}))

@@ -112,7 +112,7 @@ class Journal(Generic[Record]):
         return max((int(stem) for stem in stems if stem.isdecimal()), default=0)
 
     def __iter__(self) -> Iterator[Record]:
-        return map(self.read, range(1, len(self) + 1))
+        return self._folder.each(self.read, range(1, len(self) + 1))
 
     def read(self, number: int) -> Record:
         return read_record(self._folder, self._file(number), self._kind)

@@ -36,9 +36,8 @@ def survey(store: Store, chunks: Iterable[Chunk]) -> Iterator[Part]:
     """Compare planned chunks with the files."""
     present = {*store.files("replications"), *store.files("estimates")}
     spoilt = {name for name in store.suspects() & present if store.read(name) is None}
-    for chunk in chunks:
-        for method, rows in chunk.rows().items():
-            yield _inspect(store, chunk, method, rows, present, spoilt)
+    parts = ((chunk, method, rows) for chunk in chunks for method, rows in chunk.rows().items())
+    yield from store.folder.each(lambda part: _inspect(store, *part, present, spoilt), parts)
 
 
 def status(store: Store) -> pd.DataFrame:

@@ -43,7 +43,8 @@ def simulate(
 ) -> pd.DataFrame:
     """The data of one replication, or the side `table` of that name.
 
-    A factor that is not in `set` takes its first level. The frame's `attrs["cell"]` names them all.
+    A factor that is not in `set` takes its level in the study's `[simulate]` table, or else its
+    first. The frame's `attrs["cell"]` names them all.
     """
     data = data_set(study, set=set, rep=rep, seed=seed)
     if table is not None and table not in data.side_tables:
@@ -59,6 +60,8 @@ def data_set(
     if not 1 <= rep <= MOST_REPS:
         raise RaysimError(f"Replications count from 1 to {MOST_REPS:,}, so there is no {rep}.")
     program, _ = load(study, set, seed=seed)
+    if program.study.simulate:
+        program, _ = load(study, {**program.study.simulate, **(set or {})}, seed=seed)
     design = program.study
     for name in set or ():
         if name in design.factors and len(design.factors[name].levels) > 1:

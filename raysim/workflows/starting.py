@@ -127,6 +127,7 @@ def _study_file(study: str, like: str | os.PathLike[str] | None, layout: Mapping
 
         for key, value in plain(overrides(study, Path(like), **layout)).items():
             _assign(document, key, value)
+        document.pop("simulate", None)
         shaped = from_document(document.unwrap(), f"{study} shaped like {like}", source.parent)
         Program(shaped).check_cells()
     return tomlkit.dumps(document) + _OWN_TABLE

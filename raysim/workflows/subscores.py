@@ -37,7 +37,6 @@ def model_prmse(fit: Estimate, item_map: ItemMap) -> pd.DataFrame:
     has_domains = np.array_equal(model.pattern[:, model.correlated], item_map.in_domain)
     if not has_domains or len(model.factors) < len(item_map.domains) + len(item_map.testlets):
         return pd.DataFrame()
-    # Subscores are compared with the total among the persons who have them all.
     has_all = ((responses.matrix() >= 0) @ item_map.in_domain).all(axis=1)
     if has_all.sum() < _LEAST_PERSONS:
         return pd.DataFrame()
@@ -45,9 +44,8 @@ def model_prmse(fit: Estimate, item_map: ItemMap) -> pd.DataFrame:
     whole = Model.of(model.family, model.items, ["total"], model.categories, everything)
     if len(model.entries("guessing")):
         whole = constrain(whole, [GUESSING_PRIOR])
-    total = estimate(whole, responses).scores().theta[has_all, 0]
-    takers = responses.take(np.flatnonzero(has_all))
-    figures = added_value.from_model(model, takers, model.correlated, total)
+    total = estimate(whole, responses).scores().theta[:, 0]
+    figures = added_value.from_model(model, responses, model.correlated, total)
     return _table("model", figures, item_map)
 
 

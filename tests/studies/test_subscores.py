@@ -1,7 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 import raysim
+from raysim.cli.app import app
 from raysim.errors import RaysimError
 from raysim.irt.estimation import estimate
 from raysim.irt.likelihood import Likelihood
@@ -76,3 +79,11 @@ def test_held_out_likelihoods_without_a_grid_are_those_on_one(monkeypatch):
     exact = held_out(fit, responses)
     monkeypatch.setattr(Likelihood, "grid", lambda *_: None)
     assert held_out(fit, responses) == pytest.approx(exact, abs=0.08)
+
+
+def test_simulate_writes_veras_size_and_the_item_map_beside_it(tmp_path):
+    arguments = ["simulate", "subscores", "--out", str(tmp_path / "vera.parquet")]
+    assert CliRunner().invoke(app, arguments).exit_code == 0
+    data, items = (pd.read_parquet(tmp_path / f"{name}.parquet") for name in ("vera", "vera_items"))
+    assert data.shape == (81_454, 47)
+    assert items["item"].tolist() == list(data.columns[3:])
