@@ -3,7 +3,7 @@
 import numpy as np
 
 from raysim.irt.arrays import Floats
-from raysim.irt.grid import Grid
+from raysim.irt.grid import Grid, n_points
 from raysim.irt.likelihood import Likelihood
 from raysim.irt.optimiser import Ascent, Point
 from raysim.irt.parameters import MOST_DENSE, Parameters
@@ -14,7 +14,11 @@ _DENSE_COST = 12
 _STEPS_BETWEEN_GRIDS = 8
 # A grid mostly outgrows its budget when a slope runs off, and MH-RM does worse with that.
 _BUDGET_UNDER_WAY = 10
-_IMMOVABLE, _PILOT_TOLERANCE = 1e15, 0.05
+# A grid with more points is searched at this fineness, to this tolerance.
+_LARGE_GRID, _COARSE, _SEARCH_TOLERANCE = 200, 0.5, 0.05
+# With fewer persons × points, an evaluation takes no longer than choosing a grid does.
+_SMALL_WORK = 100_000
+_IMMOVABLE = 1e15
 
 
 class Unaffordable(Exception):
@@ -22,54 +26,62 @@ class Unaffordable(Exception):
 
 
 class Climb:
-    """One run of the optimiser.
+    """One run of the optimiser: a search on cheap grids, then the last steps on an exact one.
 
-    It starts with the cheap item-by-item preconditioner, and takes up the dense cross-product
-    information whenever the steps since the last one have cost twice what that does. For a large
-    sample that is soon; a well-conditioned small one is done before. Two correlated factors start
-    on a blended grid, which is cheap at any correlation, and only the last steps are on an exact
-    one, unless the run is a `pilot`.
+    The search blends two correlated factors, which is cheap at any correlation, and thins out a
+    large grid. The preconditioner is at first the cheap one. The dense cross-product information is
+    taken whenever the steps since the last one have cost twice what that does. For a large sample
+    that is soon; a well-conditioned small one is done before.
     """
 
-    def __init__(
-        self, likelihood: Likelihood, parameters: Parameters, x: Floats, pilot: bool = False
-    ) -> None:
+    def __init__(self, likelihood: Likelihood, parameters: Parameters, x: Floats) -> None:
         self.likelihood, self.parameters = likelihood, parameters
-        self.ascent = Ascent(
-            parameters.size, _PILOT_TOLERANCE if pilot else likelihood.accuracy.tolerance
-        )
-        self._pilot, self._finishing = pilot, False
-        self.iterations = 0
-        latent = parameters.is_latent * likelihood.responses.n_persons / 2
+        self.ascent, self.iterations = Ascent(parameters.size), 0
+        latent = parameters.is_latent * (likelihood.responses.n_persons / 2)
         self._diagonal = parameters.prior_precision + latent
-        self._cheap = ExpandedEm(
-            parameters, likelihood.reduction.primary, likelihood.persons_per_branch
-        )
+        primary = likelihood.reduction.primary
+        self._cheap = ExpandedEm(parameters, primary, likelihood.persons_per_branch)
         self._dense: Floats | None = None
         self._inverse: tuple[bytes, Floats] | None = None
+        # In the plainest models the cheap preconditioner is so near the truth that the decrement
+        # can be trusted further.
+        plain = likelihood.model.width == 2 and not parameters.is_latent.any()
+        self._tolerance = likelihood.accuracy.tolerance * (10 if plain else 1)
+        self._blend, self._fineness = True, 1.0
+        grid = self._grid_for(x, budget=1)
+        if n_points(grid) > _LARGE_GRID:
+            self._fineness = _COARSE
+            grid = self._grid_for(x)
         self.point: Point
-        self._move_to(self._grid_for(x, budget=1), x)
+        self._move_to(grid, x)
 
-    def run(self, most: int) -> "Climb":
-        """Step until the optimum, or until there have been `most` iterations."""
-        sampled = min(self.likelihood.ample / self.likelihood.responses.n_persons, 1)
-        interval = max(round(2 * _DENSE_COST * sampled), 6)
-        while self.iterations < most:
-            better = self.ascent.step(self._objective, self.point, self._preconditioner())
-            if better is not None:
-                self.point, self.iterations = better, self.iterations + 1
-                if self.iterations % interval == 0:
-                    self.sharpen()
-            elif self._pilot:
-                break
-            self._finishing |= better is None
-            if better is None or self.iterations % _STEPS_BETWEEN_GRIDS == 2:
-                needed = self._grid_for(self.point.x, _BUDGET_UNDER_WAY)
-                if not self.grid.covers(needed):
-                    self._move_to(self.grid.joined(needed), self.point.x)
-                elif better is None:
-                    break
+    @property
+    def converged(self) -> bool:
+        return self.ascent.decrement < self._tolerance
+
+    def search(self, most: int) -> "Climb":
+        """Step until the optimum is near, or until there have been `most` iterations."""
+        self._steps(_SEARCH_TOLERANCE, most)
         return self
+
+    def finish(self, most: int) -> "Climb":
+        self.search(most)
+        self._blend, self._fineness = False, 1.0
+        self._keep_up(self._grid_for(self.point.x))
+        while True:
+            start = self.point.x
+            self._steps(self._tolerance, most)
+            hardly_moved = np.abs(self.point.x - start).max() < 0.05
+            if hardly_moved or not self._keep_up(self._grid_for(self.point.x)):
+                return self
+
+    def result(self) -> tuple[Floats, float]:
+        """x and its log-likelihood, after a last step that is too short to need checking."""
+        parameters, point = self.parameters, self.point
+        x = parameters.within_limits(point.x + self.ascent.direction)
+        if not (self.converged and parameters.model.allows(parameters.values(x))):
+            return point.x, point.loglik
+        return x, point.value + self.ascent.decrement / 2 + parameters.penalty(x)[0]
 
     def sharpen(self) -> None:
         """Precondition with the cross-product information from here on, if it is small enough."""
@@ -84,25 +96,45 @@ class Climb:
         gradient = self.point.gradient
         return self.point.value + float(gradient @ self._preconditioner()(gradient)) / 2
 
-    def _preconditioner(self) -> Preconditioner:
-        pinned = self.point.pinned
-        if self._dense is None:
-            diagonal = self._diagonal + _IMMOVABLE * pinned
-            return self._cheap(
-                self.parameters.values(self.point.x), self.point.information, diagonal
+    def _steps(self, tolerance: float, most: int) -> None:
+        n_persons = self.likelihood.responses.n_persons
+        interval = max(round(2 * _DENSE_COST * min(self.likelihood.ample / n_persons, 1)), 10)
+        first_look = 2 if n_persons * n_points(self.grid) > _SMALL_WORK else 0
+        while self.iterations < most:
+            better = self.ascent.step(
+                self._objective, self.point, self._preconditioner(), tolerance
             )
-        if self._inverse is None or self._inverse[0] != pinned.tobytes():
-            inverse = np.linalg.inv(self._dense + np.diag(_IMMOVABLE * pinned))
-            self._inverse = pinned.tobytes(), inverse
+            if better is None:
+                return
+            self.point, self.iterations = better, self.iterations + 1
+            if self.iterations % interval == 0:
+                self.sharpen()
+            if self.iterations % _STEPS_BETWEEN_GRIDS == first_look:
+                self._keep_up(self._grid_for(better.x))
+
+    def _preconditioner(self) -> Preconditioner:
+        point = self.point
+        if self._dense is None:
+            diagonal = self._diagonal + _IMMOVABLE * point.pinned
+            return self._cheap(point.values, point.information, diagonal)
+        if self._inverse is None or self._inverse[0] != point.pinned.tobytes():
+            inverse = np.linalg.inv(self._dense + np.diag(_IMMOVABLE * point.pinned))
+            self._inverse = point.pinned.tobytes(), inverse
         return self._inverse[1].dot
 
-    def _grid_for(self, x: Floats, budget: float) -> Grid:
-        grid = self.likelihood.grid(
-            self.parameters.values(x), blend=not self._finishing, budget=budget
-        )
+    def _grid_for(self, x: Floats, budget: float = _BUDGET_UNDER_WAY) -> Grid:
+        values = self.parameters.values(x)
+        grid = self.likelihood.grid(values, self._fineness, blend=self._blend, budget=budget)
         if grid is None:
             raise Unaffordable
         return grid
+
+    def _keep_up(self, needed: Grid) -> bool:
+        """Move to a grid that is as fine as needed, and say whether that was another one."""
+        grid = self.grid.joined(needed)
+        if moves := grid != self.grid:
+            self._move_to(grid, self.point.x)
+        return moves
 
     def _move_to(self, grid: Grid, x: Floats) -> None:
         self.grid = grid
@@ -111,16 +143,17 @@ class Climb:
         self.point = point
 
     def _objective(self, x: Floats) -> Point | None:
-        x = self.parameters.within_limits(x)
-        values = self.parameters.values(x)
-        if not self.parameters.model.allows(values):
+        parameters = self.parameters
+        x = parameters.within_limits(x)
+        values = parameters.values(x)
+        if not parameters.model.allows(values):
             return None
         try:
             loglik, gradient, information = self.likelihood.on(self.grid).evaluate(values)
         except np.linalg.LinAlgError:  # A correlation of exactly ±1 has no coupled grid.
             return None
-        penalty, slope = self.parameters.penalty(x)
-        gradient = self.parameters.gather(gradient) - slope
-        pinned = x * np.sign(gradient) >= self.parameters.limit - 1e-6
+        penalty, slope = parameters.penalty(x)
+        gradient = parameters.gather(gradient) - slope
+        pinned = x * np.sign(gradient) >= parameters.limit - 1e-6
         gradient[pinned] = 0
-        return Point(x, loglik - penalty, gradient, loglik, information, pinned)
+        return Point(x, values, loglik - penalty, gradient, loglik, information, pinned)

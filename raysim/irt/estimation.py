@@ -101,10 +101,10 @@ def _evaluated(
 
 
 def _on_grids(likelihood: Likelihood, parameters: Parameters, x: Floats, most: int) -> Estimate:
-    climb = _best_start(likelihood, parameters, x).run(most)
-    point, ascent = climb.point, climb.ascent
-    found = point.x, np.abs(ascent.direction), climb.iterations, ascent.converged
-    return Estimate(likelihood, parameters, *found, "quadrature", climb.grid, point.loglik)
+    climb = _best_start(likelihood, parameters, x).finish(most)
+    x, loglik = climb.result()
+    found = x, np.abs(climb.ascent.direction), climb.iterations, climb.converged
+    return Estimate(likelihood, parameters, *found, "quadrature", climb.grid, loglik)
 
 
 def _best_start(likelihood: Likelihood, parameters: Parameters, x: Floats) -> Climb:
@@ -120,7 +120,7 @@ def _best_start(likelihood: Likelihood, parameters: Parameters, x: Floats) -> Cl
     held.prior_precision = np.maximum(parameters.prior_precision, _PILOT_PRECISION * large)
     climbs: list[Climb] = []
     for start in starts:
-        found = Climb(sample, held, start, pilot=True).run(_PILOT_ITERATIONS).point.x
+        found = Climb(sample, held, start).search(_PILOT_ITERATIONS).point.x
         if not any(np.abs(np.abs(found) - np.abs(c.point.x)).max() < 0.15 for c in climbs):
             climbs.append(Climb(likelihood, parameters, found))
             if large and likelihood.model.width > 2:

@@ -44,12 +44,12 @@ class Accuracy:
 
     With `blend`, two factors whose correlation is near 1 get no more points for that, at a small
     cost in accuracy: see `coupling.blended`. The optimiser stops when g′H⁻¹g is below `tolerance`,
-    which by default is within 0.003 standard errors of the optimum.
+    which by default is 0.01 standard errors from the optimum, and then takes that last step.
     """
 
     fineness: float = 1.0
     blend: bool = False
-    tolerance: float = 1e-5
+    tolerance: float = 1e-4
 
 
 EXACT = Accuracy()
@@ -62,9 +62,6 @@ class Grid:
     layout: Layout
     primary: tuple[int, ...]
     specific: int
-
-    def covers(self, other: "Grid") -> bool:
-        return self.joined(other) == self
 
     def joined(self, other: "Grid") -> "Grid":
         """A grid at least as accurate as both. Of two layouts, the other's is taken."""

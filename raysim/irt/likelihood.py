@@ -41,11 +41,13 @@ class Likelihood:
             return self
         return Likelihood(self.model, responses, self.accuracy, self.seed)
 
-    def grid(self, values: Floats, *, blend: bool = False, budget: float = 1) -> Grid | None:
+    def grid(
+        self, values: Floats, fineness: float = 1, *, blend: bool = False, budget: float = 1
+    ) -> Grid | None:
         longest = max(part.longest for part in self.shards)
         # Persons' errors add up, and fall as exp(−points²), so more persons need a few more points.
         share = 0.67 + 0.05 * math.log10(max(self.responses.n_persons, 1000))
-        accuracy = Accuracy(self.accuracy.fineness * share, self.accuracy.blend or blend)
+        accuracy = Accuracy(self.accuracy.fineness * fineness * share, self.accuracy.blend or blend)
         return choose_grid(self.model, values, self.reduction, longest, accuracy, budget)
 
     def on(self, grid: Grid) -> Quadrature:

@@ -11,7 +11,10 @@ from raysim.irt.kernels import lists as kernels
 
 
 class Lists(NamedTuple):
-    """List i is `rows[starts[i] : starts[i + 1]]`. Kernels take the two as `*lists`."""
+    """List i is `rows[starts[i] : starts[i + 1]]`. Kernels take the two as `*lists`.
+
+    Rows are unsigned, which spares numba a check for a negative index at every use.
+    """
 
     starts: Ints
     rows: Ints
@@ -19,7 +22,7 @@ class Lists(NamedTuple):
     @classmethod
     def empty(cls, n_lists: int, n_rows: int) -> "Lists":
         """Room for a kernel to write to, with one spare row."""
-        return cls(np.zeros(n_lists + 1, np.int64), np.empty(n_rows + 1, np.int32))
+        return cls(np.zeros(n_lists + 1, np.int64), np.empty(n_rows + 1, np.uint32))
 
     @classmethod
     def of(cls, owners: Ints, rows: Ints, n_lists: int) -> "Lists":
@@ -75,11 +78,11 @@ class Lists(NamedTuple):
         patterns, lists = Lists.empty(most, size), Lists.empty(self.n_lists, size)
         count = kernels.find_patterns(
             *self,
-            group,
+            group.astype(np.uint32),
             _salt(len(group).bit_length()),
             np.zeros(n_groups, np.int64),
-            np.empty(n_groups + 1, np.int32),
-            np.zeros((2 << most.bit_length(), 2), np.int64),
+            np.empty(n_groups + 1, np.uint32),
+            np.zeros((4 << most.bit_length(), 2), np.int64),
             *patterns,
             *lists,
         )

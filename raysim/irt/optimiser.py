@@ -17,6 +17,7 @@ class Point(NamedTuple):
     """An objective at x. A `pinned` parameter is at a limit, and its gradient counts as zero."""
 
     x: Floats
+    values: Floats
     value: float
     gradient: Floats
     loglik: float
@@ -34,38 +35,32 @@ class Ascent:
     useful when the caller changes the grid or the preconditioner between calls to `step`.
     """
 
-    def __init__(self, size: int, tolerance: float) -> None:
-        self._tolerance = tolerance
+    def __init__(self, size: int) -> None:
         self._steps, self._changes = np.empty((2, _MEMORY, size))
         self._shares = np.empty(_MEMORY)
         self._count = 0
         self.direction, self.decrement = np.zeros(size), math.inf
 
-    @property
-    def converged(self) -> bool:
-        """Whether g′H⁻¹g, twice the gain that is left, is within the tolerance."""
-        return self.decrement < self._tolerance
-
     def forget(self) -> None:
         self._count = 0
 
     def step(
-        self, objective: Objective, point: Point, precondition: Preconditioner
+        self, objective: Objective, point: Point, precondition: Preconditioner, tolerance: float
     ) -> Point | None:
-        """A higher point, or None at the optimum or where no step helps."""
+        """A higher point. None if no step helps, or the `decrement` g′H⁻¹g is within tolerance."""
         direction = point.gradient.copy()
         algebra.deflate(self._steps, self._changes, self._count, direction, self._shares)
         direction = precondition(direction)
         algebra.inflate(self._steps, self._changes, self._count, direction, self._shares)
         self.direction, self.decrement = direction, float(direction @ point.gradient)
-        if self.converged:
+        if self.decrement < tolerance:
             return None
         better = _search(objective, point, direction, self.decrement)
         if better is None:
             if not self._count:
                 return None
             self.forget()
-            return self.step(objective, point, precondition)
+            return self.step(objective, point, precondition, tolerance)
         step, change = better.x - point.x, point.gradient - better.gradient
         if (better.pinned != point.pinned).any():
             self.forget()

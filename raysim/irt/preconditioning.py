@@ -25,18 +25,17 @@ class ExpandedEm:
     def __init__(self, parameters: Parameters, primary: Ints, n_persons: float) -> None:
         model, home = parameters.model, parameters.home
         width, depth = model.width, model.loads.shape[1]
-        self._parameters, self._shape = parameters, (width, width, int(home.max()) // width + 1)
+        self._shape = (width, width, int(home.max()) // width + 1)
 
         # A tied parameter lies in the block of the first item that has it.
-        n_blocks, (item, slot) = self._shape[2], np.divmod(home, width)
-        self._places = slot * n_blocks + item
-        self._diagonals = self._places + slot * width * n_blocks
+        item, slot = np.divmod(home, width)
+        self._places = np.array((slot, item)).T.copy()
         homes = np.full(len(model.ties), -1)
         homes[parameters.entries] = home[parameters.number]
         block, row = np.divmod(model.by_item(homes)[:, :, None], width)
-        together = (block == block.swapaxes(1, 2)) & (block >= 0)
-        targets = (row * width + row.swapaxes(1, 2)) * n_blocks + block
-        self._targets = np.where(together, targets, width * width * n_blocks).ravel()
+        self._targets = np.empty((len(block), width, width, 3), np.int64)
+        self._targets[..., 0], self._targets[..., 1] = row, row.swapaxes(1, 2)
+        self._targets[..., 2] = np.where(block == block.swapaxes(1, 2), block, -1)
 
         # Along both directions, a parameter moves by a multiple of its item's slope on the factor.
         item = np.where(parameters.is_latent, 0, item)
@@ -52,20 +51,14 @@ class ExpandedEm:
 
     def __call__(self, values: Floats, information: Floats, diagonal: Floats) -> Preconditioner:
         """From the items' complete `information`, and a `diagonal` to add to it."""
-        shape, places = self._shape, self._places
-        size = shape[0] * shape[1] * shape[2]
-        flat = np.asarray(np.bincount(self._targets, information.ravel(), size + 1)[:size], float)
-        flat[self._diagonals] += diagonal
-        flat.reshape(-1, shape[2])[:: shape[0] + 1] += 0.01
-        blocks = flat.reshape(shape)
-        algebra.invert(blocks, np.empty(shape[1:]))
-        directions = (values[self._sources] * self._multiples).reshape(-1, len(places))
-        resistance = self._n_persons + directions**2 @ diagonal
+        directions = (values[self._sources] * self._multiples).reshape(-1, len(diagonal))
 
         def precondition(gradient: Floats) -> Floats:
-            spread = np.zeros(shape[1:])
-            spread.ravel()[places] = gradient
-            by_item = np.einsum("vwb,wb->vb", blocks, spread).ravel()[places]
-            return np.asarray(by_item + (directions @ gradient / resistance) @ directions)
+            step = gradient.copy()
+            algebra.expanded_em_step(
+                self._targets.reshape(-1, 3), information.ravel(), self._places, diagonal,
+                directions, self._n_persons, np.zeros(self._shape), np.empty(self._shape[1:]), step,
+            )  # fmt: skip
+            return step
 
         return precondition

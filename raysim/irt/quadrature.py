@@ -14,7 +14,7 @@ from raysim.irt.arrays import Floats, Singles
 from raysim.irt.coupling import Coupling, blended, normal
 from raysim.irt.grid import Grid, Layout, lay_out, normal_points
 from raysim.irt.kernels import curves, sums
-from raysim.irt.kernels.lanes import LANES, aligned
+from raysim.irt.kernels.lanes import aligned
 from raysim.irt.lists import Lists
 from raysim.irt.model import FIXED, Model
 from raysim.irt.reduction import Reduction
@@ -68,6 +68,7 @@ class Quadrature:
         self.curves.fill(0)
         self.table = aligned(rows, points)
         self._scores = aligned(model.width + 1, int(model.categories.max()) * points, dtype=float)
+        self._terms = aligned(points)
         self._buffers: dict[str, Singles] = {}
         self._latent_is_free = bool((model.ties[model.n_item_entries :] != FIXED).any())
         self._latent_values = b""
@@ -125,8 +126,7 @@ class Quadrature:
         if shard.testlets is None:
             return inner, inner
         outer = self._buffer("testlets", shard.testlets.n_lists, self.width)
-        terms = self._buffer("terms", self.grid.specific, LANES)
-        sums.integrate_specific(*shard.testlets, inner, self._weights, terms, outer)
+        sums.integrate_specific(*shard.testlets, inner, self._weights, self._terms, outer)
         return inner, outer
 
     def batches(self, shard: Shard, table: Singles) -> Iterator[Batch]:
@@ -160,7 +160,9 @@ class Quadrature:
     def _backward(self, shard: Shard, inner: Singles, outer: Singles, weights: Singles) -> Singles:
         if shard.testlets is not None:
             counts = self._zeros("inner counts", *inner.shape)
-            sums.spread_specific(*shard.testlets, inner, self.log_weights, outer, weights, counts)
+            sums.spread_specific(
+                *shard.testlets, inner, self.log_weights, self._terms, outer, weights, counts
+            )
             weights = counts
         if shard.bundles is not None:
             counts = self._zeros("item counts", *self.table.shape)

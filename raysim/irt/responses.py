@@ -26,7 +26,8 @@ class Responses:
     def from_matrix(cls, codes: Ints, categories: ArrayLike) -> "Responses":
         """From `codes[person, item]`: 0 up to the item's `categories` − 1, or −1 for missing."""
         first_row = first_rows(np.broadcast_to(categories, codes.shape[1]))
-        if (codes >= np.diff(first_row).astype(codes.dtype)).any():
+        sizes = first_row[1:] - first_row[:-1]
+        if codes.max(initial=0) >= sizes.min() and (codes >= sizes.astype(codes.dtype)).any():
             raise ValueError("A response lies outside its item's categories.")
         lists = Lists.empty(len(codes), int(np.count_nonzero(codes >= 0)))
         kernels.from_matrix(np.require(codes, np.int8, ["C", "W"]), first_row, *lists)
@@ -66,7 +67,7 @@ class Responses:
 
     @cached_property
     def item_of_row(self) -> Ints:
-        items = np.arange(self.n_items, dtype=np.int32)
+        items = np.arange(self.n_items, dtype=np.uint32)
         return items.repeat(self.first_row[1:] - self.first_row[:-1])
 
     @cached_property

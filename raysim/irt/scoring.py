@@ -49,7 +49,7 @@ def score(
     if method == "eap":
         theta, se = likelihood.moments(values, grid or likelihood.grid(values))
     elif len(model.factors) <= _MOST_MODAL_FACTORS:
-        theta, se = _modal(likelihood, values, method)
+        theta, se = _modal(likelihood, values, method, grid)
     else:
         raise RaysimError(f"{method.upper()} takes up to {_MOST_MODAL_FACTORS} factors. Use EAP.")
     absent = likelihood.responses.lists.lengths == 0
@@ -57,12 +57,17 @@ def score(
     return Scores(theta, se)
 
 
-def _modal(likelihood: Likelihood, values: Floats, method: Scoring) -> Scores:
+def _modal(likelihood: Likelihood, values: Floats, method: Scoring, grid: Grid | None) -> Scores:
     model, latent = likelihood.model, likelihood.model.latent(values)
     target = log_posterior(model, values) if method == "map" else _weighted(model, values, method)
+    starts = np.zeros((len(model.factors), likelihood.responses.n_persons))
+    if len(starts) == 1 and latent.sd[0] and (grid := grid or likelihood.grid(values)):
+        # With one factor, an EAP score costs less than one of the Newton steps that it saves.
+        starts = likelihood.moments(values, grid)[0].T
+        starts = (starts - latent.mean) / latent.sd if method == "map" else starts
     modes, variances = [], []
     for part in likelihood.responses.parts(batch_size(model)):
-        start = np.zeros((len(model.factors), part.n_persons))
+        start, starts = starts[:, : part.n_persons], starts[:, part.n_persons :]
         mode, covariance = find_modes(target, Points(model, part), start)
         if method == "map":
             mode, covariance = latent.theta(mode), transformed(latent.scale, covariance)

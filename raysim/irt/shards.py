@@ -57,10 +57,14 @@ def _shard(responses: Responses, reduction: Reduction, outcomes: Ints) -> Shard:
     room = min(n_lists // _LISTS_PER_PATTERN, _MOST_BUNDLE_PATTERNS)
     if responses.density >= _LEAST_DENSITY and room >= outcomes.min() ** 2:
         bundle, most = _bundle(reduction.group, outcomes, room)
-        if testlets is None:
+        if testlets is None or groups is None:
             bundles, units = units.patterns(bundle[item], most)
         else:
             bundles, testlets = testlets.patterns(bundle[item], most)
+            # Neighbours that share their testlet and first bundle find their rows in the cache.
+            order = np.lexsort((testlets.rows[testlets.starts[:-1]], groups))
+            testlets, groups = testlets.take(order), groups[order]
+            units = Lists(units.starts, order.argsort().astype(np.uint32)[units.rows])
     return Shard(responses, bundles, testlets, groups, units, longest)
 
 

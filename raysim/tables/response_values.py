@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,13 +24,15 @@ def response_values(
     frame: pd.DataFrame, missing: Sequence[str | float], *, long: bool = False
 ) -> NDArray[np.int8]:
     """The values, from 0 to 127 or MISSING, as columns × rows."""
-    n_rows, n_columns = frame.shape
-    values = np.empty((n_columns, n_rows), np.int8)
-    step = max(1, _CELLS_IN_CACHE // n_rows)
-    for start in range(0, n_columns, step):
-        slab = frame if step >= n_columns else frame.iloc[:, start : start + step]
-        if not _narrow(cell_numbers(slab, missing), missing, values[start : start + step]).all():
-            raise _diagnosis(frame, missing, long)
+    values = np.empty(frame.shape[::-1], np.int8)
+    # A small table is quickest in one piece, and a large one column by column, within the cache.
+    pieces: Iterable[tuple[NDArray[Any], NDArray[np.int8]]]
+    if frame.size <= _CELLS_IN_CACHE:
+        pieces = [(cell_numbers(frame, missing), values)]
+    else:
+        pieces = zip((_numbers(c, missing) for _, c in frame.items()), values, strict=True)
+    if not all(_narrow(numbers, missing, narrow).all() for numbers, narrow in pieces):
+        raise _diagnosis(frame, missing, long)
     return values
 
 
@@ -66,14 +68,17 @@ def cell_numbers(slab: pd.DataFrame, missing: Sequence[str | float]) -> NDArray[
     cells = slab.to_numpy().T if slab.shape[1] > 1 or slab.dtypes.iloc[0].kind != "O" else None
     if cells is not None and cells.dtype.kind in "biuf":
         return cells
+    return np.array([_numbers(column, missing) for _, column in slab.items()], float)
+
+
+def _numbers(column: "pd.Series[Any]", missing: Sequence[str | float]) -> NDArray[Any]:
+    if column.dtype.kind in "biuf" and (cells := column.to_numpy()).dtype.kind in "biuf":
+        return cells
     blanks = {*BLANKS, *(folded(str(code)) for code in missing)}
-    numbers = np.empty(slab.shape[::-1])
-    for row, (_, column) in zip(numbers, slab.items(), strict=True):
-        index, distinct = pd.factorize(column)
-        words = [folded(str(cell)) for cell in distinct]
-        parsed = [np.nan if word in blanks else number(word) for word in words]
-        row[:] = np.array([*parsed, np.nan])[index]
-    return numbers
+    index, distinct = pd.factorize(column)
+    words = [folded(str(cell)) for cell in distinct]
+    parsed = [np.nan if word in blanks else number(word) for word in words]
+    return np.array([*parsed, np.nan])[index]
 
 
 def number(word: str) -> float:

@@ -1,6 +1,6 @@
 """Linear algebra on problems too small to be worth a call to LAPACK each."""
 
-from raysim.irt.arrays import Floats
+from raysim.irt.arrays import Floats, Ints
 from raysim.irt.kernels.compiling import inlined, kernel
 
 
@@ -26,6 +26,52 @@ def invert(matrices: Floats, pivots: Floats) -> None:
                             matrices[r, c, i] -= matrices[r, k, i] * matrices[k, c, i]
                 for i in range(count):
                     matrices[r, k, i] *= -matrices[k, k, i]
+
+
+@kernel
+def expanded_em_step(
+    targets: Ints,
+    information: Floats,
+    places: Ints,
+    diagonal: Floats,
+    directions: Floats,
+    resistance: float,
+    blocks: Floats,
+    vectors: Floats,
+    x: Floats,
+) -> None:
+    """Replace x by B⁻¹x + Σ v (v·x) / (resistance + v′Dv), over the `directions` v.
+
+    B is block diagonal. Each number of the flat `information` is added to `blocks[slot, slot,
+    block]` at its row of `targets`, unless that is negative, and the `diagonal` D at the `places`
+    (slot, block) of x. `vectors[slot, block]` is scratch space, and `blocks` comes in as zeros.
+    """
+    for k in range(len(information)):
+        if targets[k, 2] >= 0:
+            blocks[targets[k, 0], targets[k, 1], targets[k, 2]] += information[k]
+    for i in range(len(x)):
+        blocks[places[i, 0], places[i, 0], places[i, 1]] += diagonal[i]
+    for slot in range(len(blocks)):
+        for block in range(blocks.shape[2]):
+            blocks[slot, slot, block] += 0.01
+    invert(blocks, vectors)
+
+    for slot in range(len(blocks)):
+        for block in range(blocks.shape[2]):
+            vectors[slot, block] = 0
+    for i in range(len(x)):
+        vectors[places[i, 0], places[i, 1]] = x[i]
+        x[i] = 0
+    for v in range(len(directions)):
+        along, against = 0.0, resistance
+        for i in range(len(x)):
+            along += directions[v, i] * vectors[places[i, 0], places[i, 1]]
+            against += directions[v, i] ** 2 * diagonal[i]
+        for i in range(len(x)):
+            x[i] += directions[v, i] * along / against
+    for i in range(len(x)):
+        for slot in range(len(blocks)):
+            x[i] += blocks[places[i, 0], slot, places[i, 1]] * vectors[slot, places[i, 1]]
 
 
 @inlined

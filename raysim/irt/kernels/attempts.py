@@ -1,5 +1,7 @@
 """From a log of attempts to responses."""
 
+import numpy as np
+
 from raysim.irt.arrays import Bools, Ints
 from raysim.irt.kernels.compiling import kernel
 
@@ -31,7 +33,7 @@ def place_rows(
     size, n_items = 0, len(state)
     for row in range(len(person)):
         who, j, later, outcome = person[row], item[row], int(occasion[row] > 1), correct[row]
-        history = state[j]
+        history = state[np.uint32(j)]
         known = history[PERSON] == who
         for k in range(1, N_STATES):
             history[k] *= known

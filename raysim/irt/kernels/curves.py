@@ -24,10 +24,10 @@ LOG_P, FIRST, SECOND, OWN = range(4)
 
 @inlined
 def _logistic(u: Lanes) -> tuple[Lanes, Lanes]:
-    """σ(u) and log σ(u), without overflow."""
-    below = maximum(-u, 0.0)
-    log_p = -below - log(1.0 + exp(-u - 2.0 * below))
-    return exp(log_p), log_p
+    """σ(u) and log σ(u)."""
+    u = maximum(u, -500.0)
+    odds = 1.0 + exp(-u)
+    return 1.0 / odds, -log(odds)
 
 
 @inlined

@@ -101,7 +101,7 @@ class _Emitter:
         return value
 
     def exp(self, x: Any) -> Any:
-        """eˣ = 2ⁿ·eʳ with |r| ≤ ½ log 2, by Taylor series, for x ≤ 0 or slightly above.
+        """eˣ = 2ⁿ·eʳ with |r| ≤ ½ log 2, by Taylor series, for x that doesn't overflow.
 
         In float32 it is never below e⁻⁴⁰, so that products of two are not slow subnormals.
         """

@@ -16,17 +16,18 @@ def from_matrix(codes: Ints, first_row: Ints, starts: Ints, rows: Ints) -> None:
     size = starts[0] = 0
     for person in range(len(codes)):
         for item in range(codes.shape[1]):
-            rows[size] = first_row[item] + codes[person, item]
-            size += codes[person, item] >= 0
+            code = codes[person, item]
+            rows[size] = first_row[item] + code
+            size += code >= 0
         starts[person + 1] = size
 
 
 @kernel
 def to_matrix(starts: Ints, rows: Ints, item_of_row: Ints, first_row: Ints, codes: Ints) -> None:
     for person in range(len(codes)):
-        for k in range(starts[person], starts[person + 1]):
-            item = item_of_row[rows[k]]
-            codes[person, item] = rows[k] - first_row[item]
+        for row in rows[starts[person] : starts[person + 1]]:
+            item = item_of_row[row]
+            codes[person, item] = row - first_row[item]
 
 
 @kernel
@@ -44,8 +45,8 @@ def distribute(owners: Ints, entries: Ints, starts: Ints, rows: Ints) -> None:
 @kernel
 def tally(rows: Ints, counts: Ints) -> None:
     """Count how often each row is listed."""
-    for k in range(len(rows)):
-        counts[rows[k]] += 1
+    for row in rows:
+        counts[row] += 1
 
 
 @kernel
@@ -56,9 +57,9 @@ def split(
     size = new_starts[0] = 0
     for i in range(len(starts) - 1):
         for g in range(n_groups):
-            for k in range(starts[i], starts[i + 1]):
-                new_rows[size] = rows[k]
-                size += group[rows[k]] == g
+            for row in rows[starts[i] : starts[i + 1]]:
+                new_rows[size] = row
+                size += group[row] == g
             new_starts[i * n_groups + g + 1] = size
 
 
@@ -85,22 +86,23 @@ def find_patterns(
     n_patterns = size = new_size = pattern_starts[0] = new_starts[0] = 0
     mask = len(slots) - 1
     for i in range(len(starts) - 1):
-        n_touched = 0
-        for k in range(starts[i], starts[i + 1]):
-            g = group[rows[k]]
-            touched[n_touched] = g
-            n_touched += keys[g] == 0
-            keys[g] += salt[rows[k]]
-        for t in range(n_touched):
-            g = touched[t]
+        own, n_touched, last, key = rows[starts[i] : starts[i + 1]], 0, -1, 0
+        for row in own:
+            # Rows of one group mostly come together, and a run of them adds up in a register.
+            g = group[row]
+            if g != last:
+                key, last, touched[n_touched] = keys[g], g, g
+                n_touched += key == 0
+            keys[g] = key = key + salt[row]
+        for g in touched[:n_touched]:
             key, keys[g] = keys[g], 0
             slot = key & mask
             while slots[slot, 0] != key and slots[slot, 1] != 0:
                 slot = (slot + 1) & mask
             if slots[slot, 1] == 0:
-                for k in range(starts[i], starts[i + 1]):
-                    pattern_rows[size] = rows[k]
-                    size += group[rows[k]] == g
+                for row in own:
+                    pattern_rows[size] = row
+                    size += group[row] == g
                 n_patterns += 1
                 slots[slot, 0], slots[slot, 1], pattern_starts[n_patterns] = key, n_patterns, size
             new_rows[new_size] = slots[slot, 1] - 1

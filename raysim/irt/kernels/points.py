@@ -26,13 +26,14 @@ def tile(
     size = starts[0] = 0
     for person in range(len(lists) - 1):
         t, lane = person // LANES, person % LANES
-        for k in range(lists[person], lists[person + 1]):
-            item = item_of_row[rows[k]]
-            if cell_of_item[item] < starts[t]:
+        first_cell = starts[t]
+        for row in rows[lists[person] : lists[person + 1]]:
+            item = item_of_row[row]
+            if cell_of_item[item] < first_cell:
                 cell_of_item[item], items[size] = size, item
                 store(codes, (size, 0), -1.0)
                 size += 1
-            codes[cell_of_item[item], lane] = rows[k] - first_row[item]
+            codes[cell_of_item[item], lane] = row - first_row[item]
         starts[t + 1] = size
 
 

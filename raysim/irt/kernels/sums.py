@@ -9,7 +9,6 @@ from raysim.irt.arrays import Ints, Singles
 from raysim.irt.kernels.compiling import inlined, kernel
 from raysim.irt.kernels.lanes import (
     LANES,
-    Lanes,
     exp,
     fill,
     largest,
@@ -21,34 +20,36 @@ from raysim.irt.kernels.lanes import (
 )
 
 
-@inlined
-def _sum(table: Singles, rows: Ints, start: int, end: int, q: int) -> Lanes:
-    value = fill(table, 0.0)
-    for k in range(start, end):
-        value += load(table, (rows[k], q))
-    return value
-
-
-@inlined
-def _add(counts: Singles, rows: Ints, start: int, end: int, q: int, value: Lanes) -> None:
-    for k in range(start, end):
-        store(counts, (rows[k], q), load(counts, (rows[k], q)) + value)
-
-
 @kernel
 def gather(starts: Ints, rows: Ints, table: Singles, out: Singles) -> None:
-    """`out[i]` = the sum of the table's rows in list i."""
+    """`out[i]` = the sum of the table's rows in list i.
+
+    Two vectors go through a list together, since its end costs more than its additions. An odd
+    last one pairs with itself.
+    """
+    last = table.shape[1] - LANES
     for i in range(len(starts) - 1):
-        for q in range(0, table.shape[1], LANES):
-            store(out, (i, q), _sum(table, rows, starts[i], starts[i + 1], q))
+        for q in range(0, table.shape[1], 2 * LANES):
+            r = min(q + LANES, last)
+            left = right = fill(table, 0.0)
+            for row in rows[starts[i] : starts[i + 1]]:
+                left, right = left + load(table, (row, q)), right + load(table, (row, r))
+            store(out, (i, q), left)
+            store(out, (i, r), right)
 
 
 @kernel
 def scatter(starts: Ints, rows: Ints, weights: Singles, counts: Singles) -> None:
     """Add `weights[i]` to the counts of every row in list i."""
+    last = counts.shape[1] - LANES
     for i in range(len(starts) - 1):
-        for q in range(0, counts.shape[1], LANES):
-            _add(counts, rows, starts[i], starts[i + 1], q, load(weights, (i, q)))
+        for q in range(0, counts.shape[1], 2 * LANES):
+            r = min(q + LANES, last)
+            left, right = load(weights, (i, q)), load(weights, (i, r))
+            for row in rows[starts[i] : starts[i + 1]]:
+                sums = left + load(counts, (row, q)), right + load(counts, (row, r))
+                store(counts, (row, q), sums[0])
+                store(counts, (row, r), sums[1])
 
 
 @kernel
@@ -80,6 +81,16 @@ def weigh(likelihoods: Singles, priors: Singles, masses: Singles) -> None:
             store(likelihoods, (i, q), maximum(joint * (1.0 / mass), 1e-18))
 
 
+@inlined
+def _sum_rows(table: Singles, rows: Ints, terms: Singles) -> None:
+    """Row by row, which suits the long rows of a testlet's table."""
+    for q in range(0, len(terms), LANES):
+        store(terms, (q,), load(table, (rows[0], q)))
+    for row in rows[1:]:
+        for q in range(0, len(terms), LANES):
+            store(terms, (q,), load(terms, (q,)) + load(table, (row, q)))
+
+
 @kernel
 def integrate_specific(
     starts: Ints, rows: Ints, table: Singles, weights: Singles, terms: Singles, out: Singles
@@ -87,21 +98,18 @@ def integrate_specific(
     """`out[i, g]` = log Σₛ weightₛ · exp(the sum of list i's rows at the point (s, g)).
 
     This is the dimension reduction of Gibbons and Hedeker: list i is a response pattern of one
-    testlet, s its specific factor and g the primary ones. `terms[s, LANES]` is scratch space.
+    testlet, s its specific factor and g the primary ones. `terms` is scratch space for one row.
     """
     width = out.shape[1]
     for i in range(len(starts) - 1):
-        start, end = starts[i], starts[i + 1]
+        _sum_rows(table, rows[starts[i] : starts[i + 1]], terms)
         for g in range(0, width, LANES):
-            peak = fill(out, -1e30)
-            for s in range(len(weights)):
-                term = _sum(table, rows, start, end, s * width + g)
-                store(terms, (s, 0), term)
-                peak = maximum(peak, term)
-            mass = fill(out, 0.0)
+            peak, mass = load(terms, (g,)), fill(out, 0.0)
+            for s in range(1, len(weights)):
+                peak = maximum(peak, load(terms, (s * width + g,)))
             for s in range(len(weights)):
                 # A weight added as a logarithm would round the same way for every person.
-                mass += weights[s] * exp(load(terms, (s, 0)) - peak)
+                mass += weights[s] * exp(load(terms, (s * width + g,)) - peak)
             store(out, (i, g), peak + log(mass))
 
 
@@ -111,6 +119,7 @@ def spread_specific(
     rows: Ints,
     table: Singles,
     log_weights: Singles,
+    terms: Singles,
     integrals: Singles,
     weights: Singles,
     counts: Singles,
@@ -118,10 +127,13 @@ def spread_specific(
     """Spread `weights[i, g]` over the posterior of s, and add it to the rows of list i."""
     width = integrals.shape[1]
     for i in range(len(starts) - 1):
-        start, end = starts[i], starts[i + 1]
+        own = rows[starts[i] : starts[i + 1]]
+        _sum_rows(table, own, terms)
         for g in range(0, width, LANES):
             integral, weight = load(integrals, (i, g)), load(weights, (i, g))
             for s in range(len(log_weights)):
-                q = s * width + g
-                term = _sum(table, rows, start, end, q) + log_weights[s]
-                _add(counts, rows, start, end, q, weight * exp(term - integral))
+                term = load(terms, (s * width + g,)) + log_weights[s]
+                store(terms, (s * width + g,), weight * exp(term - integral))
+        for row in own:
+            for q in range(0, len(terms), LANES):
+                store(counts, (row, q), load(counts, (row, q)) + load(terms, (q,)))
