@@ -18,7 +18,8 @@ _BUDGET_UNDER_WAY = 10
 _LARGE_GRID, _COARSE, _SEARCH_TOLERANCE = 200, 0.5, 0.05
 # With fewer persons × points, an evaluation takes no longer than choosing a grid does.
 _SMALL_WORK = 100_000
-_IMMOVABLE = 1e15
+# A parameter stays at a limit that it reaches, unless in the end it is pulled back this hard.
+_IMMOVABLE, _PULL = 1e15, 0.1
 
 
 class Unaffordable(Exception):
@@ -36,7 +37,7 @@ class Climb:
 
     def __init__(self, likelihood: Likelihood, parameters: Parameters, x: Floats) -> None:
         self.likelihood, self.parameters = likelihood, parameters
-        self.ascent, self.iterations = Ascent(parameters.size), 0
+        self.ascent, self.iterations = Ascent(parameters.limit), 0
         latent = parameters.is_latent * (likelihood.responses.n_persons / 2)
         self._diagonal = parameters.prior_precision + latent
         primary = likelihood.reduction.primary
@@ -71,6 +72,10 @@ class Climb:
         while True:
             start = self.point.x
             self._steps(self._tolerance, most)
+            if self.point.inward.any() and self.iterations < most:
+                self.iterations += 1
+                self._move_to(self.grid, self.point.x * np.where(self.point.inward, 0.99, 1))
+                continue
             hardly_moved = np.abs(self.point.x - start).max() < 0.05
             if hardly_moved or not self._keep_up(self._grid_for(self.point.x)):
                 return self
@@ -154,6 +159,7 @@ class Climb:
             return None
         penalty, slope = parameters.penalty(x)
         gradient = parameters.gather(gradient) - slope
-        pinned = x * np.sign(gradient) >= parameters.limit - 1e-6
+        pinned = np.abs(x) >= parameters.limit - 1e-6
+        inward = pinned & (x * gradient < -_PULL)
         gradient[pinned] = 0
-        return Point(x, values, loglik - penalty, gradient, loglik, information, pinned)
+        return Point(x, values, loglik - penalty, gradient, loglik, information, pinned, inward)

@@ -14,7 +14,10 @@ _MEMORY, _LONGEST_STEP, _MOST_HALVINGS = 24, 1.5, 20
 
 
 class Point(NamedTuple):
-    """An objective at x. A `pinned` parameter is at a limit, and its gradient counts as zero."""
+    """An objective at x. A `pinned` parameter is at a limit, and its gradient counts as zero.
+
+    `inward` marks those that it would have moved back.
+    """
 
     x: Floats
     values: Floats
@@ -23,6 +26,7 @@ class Point(NamedTuple):
     loglik: float
     information: Floats
     pinned: Bools
+    inward: Bools
 
 
 Objective = Callable[[Floats], Point | None]
@@ -35,7 +39,8 @@ class Ascent:
     useful when the caller changes the grid or the preconditioner between calls to `step`.
     """
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, limit: Floats) -> None:
+        self._limit, size = limit, len(limit)
         self._steps, self._changes = np.empty((2, _MEMORY, size))
         self._shares = np.empty(_MEMORY)
         self._count = 0
@@ -55,7 +60,7 @@ class Ascent:
         self.direction, self.decrement = direction, float(direction @ point.gradient)
         if self.decrement < tolerance:
             return None
-        better = _search(objective, point, direction, self.decrement)
+        better = _search(objective, point, direction, self.decrement, self._reach(point))
         if better is None:
             if not self._count:
                 return None
@@ -70,10 +75,20 @@ class Ascent:
             self._count += 1
         return better
 
+    def _reach(self, point: Point) -> float:
+        """How much of the direction to try: not far, and no further than the first limit."""
+        size, distance = np.abs(self.direction), np.abs(point.x)
+        length = min(1.0, _LONGEST_STEP / float((size / (1 + distance / 4)).max()))
+        if (beyond := (distance + length * size > self._limit) & ~point.pinned).any():
+            room = self._limit - point.x * np.sign(self.direction)
+            length = min(length, float((room[beyond] / size[beyond]).min()))
+        return length
 
-def _search(objective: Objective, point: Point, direction: Floats, slope: float) -> Point | None:
+
+def _search(
+    objective: Objective, point: Point, direction: Floats, slope: float, length: float
+) -> Point | None:
     """Backtrack until the objective rises."""
-    length = min(1.0, _LONGEST_STEP / float((np.abs(direction) / (1 + np.abs(point.x) / 4)).max()))
     noise = 2e-5 * math.sqrt(abs(point.value) + 1)
     for _ in range(_MOST_HALVINGS):
         trial = objective(point.x + length * direction)
