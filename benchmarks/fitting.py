@@ -101,6 +101,13 @@ def _time_sequential(n_persons, n_items):
     return seconds, raysim.fit(log.to_frame(), model="sequential").loglik
 
 
+def _exact_loglik(job, general, specific, intercepts):
+    """A coarse grid can overstate a log-likelihood, so integrate at the peer's estimates."""
+    slopes = [slope for pair in zip(general, specific, strict=True) for slope in pair]
+    fixed = [raysim.Fix("slope", slopes), raysim.Fix("intercept", intercepts)]
+    return raysim.fit(job.responses, model="bifactor", items=job.item_map, constraints=fixed).loglik
+
+
 def _row(work, measured, job, peers, target):
     (seconds, loglik), megabytes = measured
     timings = {peer: timing for peer in peers if (timing := time_peer(peer, job))}
@@ -108,5 +115,6 @@ def _row(work, measured, job, peers, target):
         return Row(work, seconds, megabytes)
     fastest = min(timings, key=lambda peer: timings[peer].seconds)
     best = timings[fastest]
-    gain = None if None in (loglik, best.loglik) else loglik - best.loglik
+    theirs = _exact_loglik(job, *best.bifactor) if best.bifactor else best.loglik
+    gain = None if None in (loglik, theirs) else loglik - theirs
     return Row(work, seconds, megabytes, fastest, best.seconds, target, loglik_gain=gain)

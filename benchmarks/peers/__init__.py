@@ -48,6 +48,8 @@ class Timing:
     seconds: float
     loglik: float | None = None
     n_parameters: int | None = None
+    bifactor: list[list[float]] | None = None
+    """General slopes, specific slopes and intercepts, where the peer's own grid is too coarse."""
 
 
 def time_peer(peer: str, job: Job, timeout: float | None = None) -> Timing | None:

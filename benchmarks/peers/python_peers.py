@@ -126,7 +126,7 @@ def best_time(task: Callable[[], Any], job: SimpleNamespace) -> tuple[float, Any
     return min(times), result
 
 
-def run(job: SimpleNamespace) -> dict[str, float] | str:
+def run(job: SimpleNamespace) -> dict[str, Any] | str:
     peer = {"PyPI mirt": pypi_mirt, "theta-irt": theta_irt, "girth": girth}[job.peer]
     route = None if job.model == "sequential" else peer(job, pd.read_csv(job.responses))
     if route is None or job.task not in {"fit", *route.uses}:
@@ -135,7 +135,11 @@ def run(job: SimpleNamespace) -> dict[str, float] | str:
         timed = [best_time(partial(fit, route.data), job) for fit in route.fits]
         seconds, found = min(timed, key=lambda pair: pair[0])
         loglik, n_parameters = route.describe(found)
-        return {"seconds": seconds, "loglik": float(loglik), "n_parameters": int(n_parameters)}
+        timing = {"seconds": seconds, "loglik": float(loglik), "n_parameters": int(n_parameters)}
+        if (job.peer, job.model) == ("PyPI mirt", "bifactor"):
+            names = ("general_loadings", "specific_loadings", "intercepts")
+            timing["bifactor"] = [found.model.parameters[name].tolist() for name in names]
+        return timing
     found = route.fits[0](route.data[: job.calibration_persons])
     return {"seconds": best_time(partial(route.uses[job.task], found, route.data), job)[0]}
 

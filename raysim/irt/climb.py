@@ -9,8 +9,9 @@ from raysim.irt.optimiser import Ascent, Point
 from raysim.irt.parameters import MOST_DENSE, Parameters
 from raysim.irt.preconditioning import ExpandedEm, Preconditioner
 
-# The cross-product information of a sample costs about this many evaluations of that sample.
-_DENSE_COST = 12
+# The cross-product information of a sample with no missing responses costs about this many
+# evaluations of that sample, on a small grid and on a large one.
+_DENSE_COST = 40, 12
 _STEPS_BETWEEN_GRIDS = 8
 # A grid mostly outgrows its budget when a slope runs off, and MH-RM does worse with that.
 _BUDGET_UNDER_WAY = 10
@@ -50,7 +51,8 @@ class Climb:
         self._tolerance = likelihood.accuracy.tolerance * (10 if plain else 1)
         self._blend, self._fineness = True, 1.0
         grid = self._grid_for(x, budget=1)
-        if n_points(grid) > _LARGE_GRID:
+        self._is_large = n_points(grid) > _LARGE_GRID
+        if self._is_large:
             self._fineness = _COARSE
             grid = self._grid_for(x)
         self.point: Point
@@ -103,7 +105,8 @@ class Climb:
 
     def _steps(self, tolerance: float, most: int) -> None:
         n_persons = self.likelihood.responses.n_persons
-        interval = max(round(2 * _DENSE_COST * min(self.likelihood.ample / n_persons, 1)), 10)
+        cost = _DENSE_COST[self._is_large] / self.likelihood.responses.density
+        interval = max(round(2 * cost * min(self.likelihood.ample / n_persons, 1)), 10)
         first_look = 2 if n_persons * n_points(self.grid) > _SMALL_WORK else 0
         while self.iterations < most:
             better = self.ascent.step(

@@ -115,4 +115,4 @@ class Likelihood:
     @property
     def ample(self) -> int:
         """Enough persons to show the shape of the likelihood: 4,000 answers to each item."""
-        return int(4000 / max(self.responses.density, 1e-6))
+        return int(4000 / self.responses.density)

@@ -10,6 +10,7 @@ from raysim.irt.kernels import curves, sums
 from raysim.irt.kernels.lanes import aligned
 from raysim.irt.model import FIXED
 from raysim.irt.quadrature import Batch, Quadrature
+from raysim.irt.responses import first_rows
 from raysim.irt.shards import Shard
 
 _STEP = 0.01
@@ -76,20 +77,21 @@ def person_gradients(quadrature: Quadrature, values: Floats) -> Singles:
 def _item_gradients(quadrature: Quadrature, shard: Shard) -> Singles:
     """[person, item, parameter]: the posterior mean of the derivative of log P(response)."""
     model, responses = quadrature.model, shard.responses
-    item_of_row, lists = responses.item_of_row, responses.lists
+    item_of_row, group_of = responses.item_of_row, quadrature.reduction.group
     by_slope = quadrature.curves[:, [curves.FIRST]] * quadrature.theta[model.loads[item_of_row]]
     by_own = quadrature.curves[:, curves.OWN :]
     derivatives = np.concatenate((by_slope, by_own), axis=1, dtype=np.float32)
-    chosen = np.zeros((responses.n_persons, len(item_of_row)), np.float32)
-    chosen[lists.owners, lists.listed] = 1
-    by_row = np.zeros((*chosen.shape, model.width), np.float32)
+    codes = responses.matrix()
+    by_item = np.zeros((*codes.shape, model.width), np.float32)
     inner, outer = quadrature.forward(shard)
     for batch in quadrature.batches(shard, outer):
         for group, persons, posteriors in _blocks(quadrature, shard, inner, outer, batch):
-            rows = np.flatnonzero(quadrature.reduction.group[item_of_row] == group)
+            items, rows = np.flatnonzero(group_of == group), group_of[item_of_row] == group
             means = posteriors @ derivatives[rows].reshape(-1, posteriors.shape[1]).T
-            by_row[np.ix_(persons, rows)] = means.reshape(len(persons), len(rows), -1)
-    return np.add.reduceat(by_row * chosen[:, :, None], responses.first_row[:-1], axis=1)
+            who, what = np.nonzero((own := codes[np.ix_(persons, items)]) >= 0)
+            chosen = who * rows.sum() + first_rows(model.categories[items])[what] + own[who, what]
+            by_item[persons[who], items[what]] = means.reshape(-1, model.width).take(chosen, axis=0)
+    return by_item
 
 
 def _blocks(

@@ -63,7 +63,7 @@ class Responses:
     @property
     def density(self) -> float:
         """The share of the persons × items matrix that is filled."""
-        return len(self.lists.listed) / max(self.n_persons * self.n_items, 1)
+        return max(len(self.lists.listed), 1) / max(self.n_persons * self.n_items, 1)
 
     @cached_property
     def item_of_row(self) -> Ints:
