@@ -10,6 +10,8 @@ from functools import partial
 from pathlib import Path
 from time import perf_counter
 
+import pandas as pd
+
 import raysim
 from benchmarks import inputs
 from benchmarks.measuring import Row, best_time, isolated
@@ -69,12 +71,13 @@ def _once(work):
 
 
 def _read_fit_and_score(path, options):
-    def work():
-        fit = raysim.fit(path, **options)
-        assert fit.estimate.converged
-        fit.scores()
-
-    return best_time(work)[0]
+    """Once, as a user would, after a few rows have loaded the kernels."""
+    raysim.fit(pd.read_csv(path, nrows=5000), **options).scores()
+    start = perf_counter()
+    fit = raysim.fit(path, **options)
+    fit.scores()
+    assert fit.estimate.converged
+    return perf_counter() - start
 
 
 def _time_methods():

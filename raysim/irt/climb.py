@@ -1,5 +1,8 @@
 """Maximising a likelihood on grids that keep up with the parameters."""
 
+from collections.abc import Sequence
+from functools import reduce
+
 import numpy as np
 
 from raysim.irt.arrays import Floats
@@ -36,7 +39,14 @@ class Climb:
     that is soon; a well-conditioned small one is done before.
     """
 
-    def __init__(self, likelihood: Likelihood, parameters: Parameters, x: Floats) -> None:
+    def __init__(
+        self,
+        likelihood: Likelihood,
+        parameters: Parameters,
+        x: Floats,
+        rivals: Sequence[Floats] = (),
+    ) -> None:
+        """The first grid suits the `rivals` too, so that climbs from them can be compared."""
         self.likelihood, self.parameters = likelihood, parameters
         self.ascent, self.iterations = Ascent(parameters.limit), 0
         latent = parameters.is_latent * (likelihood.responses.n_persons / 2)
@@ -56,7 +66,7 @@ class Climb:
             self._fineness = _COARSE
             grid = self._grid_for(x)
         self.point: Point
-        self._move_to(grid, x)
+        self._move_to(reduce(Grid.joined, map(self._grid_for, rivals), grid), x)
 
     @property
     def converged(self) -> bool:

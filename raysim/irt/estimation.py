@@ -19,7 +19,7 @@ from raysim.irt.responses import Responses
 from raysim.irt.scoring import Scores, score
 from raysim.irt.vocabulary import Method, Scoring
 
-_PILOT_ITERATIONS, _PILOT_PRECISION = 60, 0.25
+_PILOT_ITERATIONS, _PILOT_PRECISION, _SAME_OPTIMUM = 60, 0.25, 0.25
 _MOST_ITERATIONS, _MOST_MHRM_ITERATIONS = 500, 10_000
 _MOST_SAMPLED_FACTORS = 50
 
@@ -118,14 +118,18 @@ def _best_start(likelihood: Likelihood, parameters: Parameters, x: Floats) -> Cl
     held = copy(parameters)
     held.prior_mean = np.where(parameters.prior_precision > 0, parameters.prior_mean, x)
     held.prior_precision = np.maximum(parameters.prior_precision, _PILOT_PRECISION * large)
-    climbs: list[Climb] = []
+    optima: list[Floats] = []
     for start in starts:
         found = Climb(sample, held, start).search(_PILOT_ITERATIONS).point.x
-        if not any(np.abs(np.abs(found) - np.abs(c.point.x)).max() < 0.15 for c in climbs):
-            climbs.append(Climb(likelihood, parameters, found))
-            if large and likelihood.model.width > 2:
-                climbs[-1].sharpen()
-    return max(climbs, key=Climb.promise)
+        if all(np.abs(np.abs(found) - np.abs(other)).max() > _SAME_OPTIMUM for other in optima):
+            optima.append(found)
+    climbs = [
+        Climb(likelihood, parameters, x, optima[:k] + optima[k + 1 :]) for k, x in enumerate(optima)
+    ]
+    if large and likelihood.model.width > 2:
+        for climb in climbs:
+            climb.sharpen()
+    return max(climbs, key=Climb.promise) if len(climbs) > 1 else climbs[0]
 
 
 def _starts(likelihood: Likelihood, parameters: Parameters, x: Floats) -> Iterator[Floats]:

@@ -114,5 +114,7 @@ class Likelihood:
 
     @property
     def ample(self) -> int:
-        """Enough persons to show the shape of the likelihood: 4,000 answers to each item."""
-        return int(4000 / self.responses.density)
+        """Enough persons to show the shape of the likelihood: 4,000 answers to each item, or a
+        fiftieth of all, which is as cheap beside them and saves steps.
+        """
+        return max(int(4000 / self.responses.density), self.responses.n_persons // 50)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from raysim.irt.arrays import Floats, Ints, Singles
+from raysim.irt.grid import normal_points
 from raysim.irt.kernels import curves, sums
 from raysim.irt.kernels.lanes import aligned
 from raysim.irt.model import FIXED
@@ -14,6 +15,7 @@ from raysim.irt.responses import first_rows
 from raysim.irt.shards import Shard
 
 _STEP = 0.01
+_POWERS = np.array([[1], [2]])
 
 
 class _Block(NamedTuple):
@@ -28,27 +30,47 @@ def moments(quadrature: Quadrature, values: Floats) -> tuple[Floats, Floats]:
     """Posterior means and SDs as [person, factor]."""
     reduction, latent = quadrature.reduction, quadrature.model.latent(values)
     quadrature.tabulate(values)
-    centred = quadrature.theta - latent.mean[:, None]
+    centred = quadrature.theta[:, : quadrature.width] - latent.mean[:, None]
     powers = np.stack((centred, centred**2), axis=-1).astype(np.float32)
     n_persons = sum(shard.responses.n_persons for shard in quadrature.shards)
-    sums_ = np.zeros((len(centred), n_persons, 2))
-    sums_[reduction.specific, :, 1] = latent.sd[reduction.specific, None] ** 2
+    found = np.zeros((len(centred), n_persons, 2))
+    found[reduction.specific, :, 1] = latent.sd[reduction.specific, None] ** 2
     offset, n_branches = 0, quadrature.n_branches
     for shard in quadrature.shards:
         inner, outer = quadrature.forward(shard)
+        given_primary = _specific_moments(quadrature, shard, inner, outer)
         for batch in quadrature.batches(shard, outer):
             start = offset + batch.start
             for k, factor in enumerate(reduction.primary):
                 own = batch.posteriors[k % n_branches :: n_branches]
-                sums_[factor, start : start + len(own)] = own @ powers[factor, : quadrature.width]
-            if len(reduction.specific):
-                for group, persons, posteriors in _blocks(quadrature, shard, inner, outer, batch):
-                    if group < len(reduction.specific):
-                        factor = reduction.specific[group]
-                        sums_[factor, offset + persons] = posteriors @ powers[factor]
+                found[factor, start : start + len(own)] = own @ powers[factor]
+            if shard.groups is not None:
+                in_testlet = shard.groups[batch.units.listed] < len(reduction.specific)
+                units, patterns = batch.units.owners[in_testlet], batch.units.listed[in_testlet]
+                factors = reduction.specific[shard.groups[patterns]]
+                z = np.vecdot(given_primary[:, patterns], batch.posteriors[units])
+                found[factors, start + units // n_branches] = (z * latent.sd[factors] ** _POWERS).T
         offset += shard.responses.n_persons
-    first, second = sums_.T
+    first, second = found.T
     return latent.mean + first, np.sqrt(np.maximum(second - first**2, 0))
+
+
+def _specific_moments(
+    quadrature: Quadrature, shard: Shard, inner: Singles, outer: Singles
+) -> Singles:
+    """E[z] and E[z²] of each pattern's specific factor, given each primary point.
+
+    Each is a ratio of two integrals. Those are logarithms, so the powers are shifted above zero.
+    """
+    if shard.testlets is None:
+        return np.empty(0, np.float32)
+    z, weights = normal_points((quadrature.grid.specific,))
+    shifts, found = (1 - z.min(), 0.1), aligned(2, *outer.shape)
+    for power, shift, out in zip(z**_POWERS, shifts, found, strict=True):
+        tilted = (weights * (power + shift)).astype(np.float32)
+        sums.integrate_specific(*shard.testlets, inner, tilted, aligned(inner.shape[1]), out)
+        out[:] = np.exp(out - outer) - np.float32(shift)
+    return found
 
 
 def person_logliks(quadrature: Quadrature, values: Floats) -> Floats:

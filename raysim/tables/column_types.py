@@ -27,6 +27,8 @@ def typed(cells: pa.Array | pa.ChunkedArray, as_text: bool = False) -> "pd.Serie
     values = None if as_text else _values(distinct)
     if values is None:
         values = pc.if_else(pc.equal(distinct, ""), None, distinct)
+    if repeats and (pa.types.is_integer(values.type) or pa.types.is_floating(values.type)):
+        return pd.Series(np.array(values).take(pc.index_in(cells, distinct)), copy=False)
     column = values.take(pc.index_in(cells, distinct)) if repeats else values
     if pa.types.is_string(column.type):
         return pd.Series(column, dtype="str")
