@@ -10,11 +10,11 @@ import sys
 
 import pandas as pd
 
-from benchmarks import fitting, scaling
+from benchmarks import analysis_scale, fitting, report_scale, scaling, whole_study
 from benchmarks.measuring import Row
 from raysim.tables.writing import render
 
-GROUPS = (fitting, scaling)
+GROUPS = (whole_study, fitting, scaling, analysis_scale, report_scale)
 
 
 def _time(seconds):
@@ -29,7 +29,7 @@ def _figure(value):
 
 def cells(row: Row) -> dict[str, str]:
     sense = "as long" if row.at_most else "faster"
-    target = "" if row.target is None else f"{'≤' if row.at_most else '≥'} {row.target:,g}×"
+    target = "" if row.target is None else f"{'≤' if row.at_most else '≥'} {_figure(row.target)}×"
     return {
         "Work": row.work,
         "Time": _time(row.seconds),

@@ -1,28 +1,22 @@
-"""Time and memory of `summary`, `sql` and `anova` on a large run, beside plain DuckDB.
+"""`summary`, `sql`, `anova` and `diff` on 10 million rows in 10,000 cells, beside plain DuckDB."""
 
-    python -m benchmarks.analysis_scale [--cells 10000] [--rows 10000000] [--estimates]
-
-Each job runs in a process of its own. Its time leaves out imports, and its memory is the peak.
-"""
-
-import argparse
 import itertools
-import multiprocessing
-import resource
 import tempfile
-import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import duckdb
 import numpy as np
 import pandas as pd
 
-import raysim.analysis.anova  # noqa: F401
+from benchmarks.measuring import Row, best_time, isolated
 from benchmarks.synthetic_run import write_run
-from raysim.tables.writing import render
 from raysim.workflows.analyse import open_run
 
+LEVELS = list(range(10))
+FACTORS = {"a": LEVELS, "b": LEVELS, "c": [n / 10 for n in LEVELS], "d": [f"d{n}" for n in LEVELS]}
+REPS, CELLS_A_FILE = 500, 20
 METHODS = ["first", "second"]
 METRICS = ["error_1", "mse_1", "error_2", "mse_2", "rate"]
 QUERY = (
@@ -59,51 +53,30 @@ JOBS = {
 }
 
 
-def chunks(
-    factors: dict[str, list], reps: int, cells_a_file: int, estimates: bool
-) -> Iterator[tuple[pd.DataFrame, pd.DataFrame | None]]:
+def chunks() -> Iterator[tuple[pd.DataFrame, None]]:
     rng = np.random.default_rng(0)
-    cells = pd.DataFrame(itertools.product(*factors.values()), columns=list(factors))
-    each = pd.DataFrame(itertools.product(range(1, reps + 1), METHODS), columns=["rep", "method"])
-    for start in range(0, len(cells), cells_a_file):
-        keys = cells[start : start + cells_a_file].merge(each, how="cross")
+    cells = pd.DataFrame(itertools.product(*FACTORS.values()), columns=list(FACTORS))
+    each = pd.DataFrame(itertools.product(range(1, REPS + 1), METHODS), columns=["rep", "method"])
+    for start in range(0, len(cells), CELLS_A_FILE):
+        keys = cells[start : start + CELLS_A_FILE].merge(each, how="cross")
         metrics = {name: rng.uniform(size=len(keys)) for name in METRICS}
-        named = keys.assign(parameter="mean", truth=0.5, estimate=metrics["rate"], se=0.3)
-        yield keys.assign(status="ok", seconds=0.1, **metrics), named if estimates else None
+        yield keys.assign(status="ok", seconds=0.1, **metrics), None
 
 
-def measure(job: str, path: Path) -> tuple[float, float]:
-    start = time.perf_counter()
-    JOBS[job][0](path)
-    return time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+def _time(job: str, path: Path) -> float:
+    return best_time(partial(JOBS[job][0], path))[0]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cells", type=int, default=10_000)
-    parser.add_argument("--rows", type=int, default=10_000_000)
-    parser.add_argument("--cells-a-file", type=int, default=20)
-    parser.add_argument("--estimates", action="store_true", help="also store a named estimate")
-    options = parser.parse_args()
-    levels = list(range(max(2, round(options.cells**0.25))))
-    factors = {
-        "a": levels,
-        "b": levels,
-        "c": [n / 10 for n in levels],
-        "d": [f"d{n}" for n in levels],
-    }
-    reps = options.rows // len(levels) ** 4 // len(METHODS)
-    seconds, rows = {}, []
+def rows(wanted: Callable[[str], bool], with_peers: bool) -> Iterator[Row]:
+    if not wanted("Analysis of 10 million rows"):
+        return
     with tempfile.TemporaryDirectory() as folder:
-        written = chunks(factors, reps, options.cells_a_file, options.estimates)
-        path = write_run(Path(folder), written, factors=factors, methods=METHODS, reps=reps)
+        path = write_run(Path(folder), chunks(), factors=FACTORS, methods=METHODS, reps=REPS)
+        seconds = {}
         for job, (_, baseline, limit) in JOBS.items():
-            with multiprocessing.get_context("spawn").Pool(1) as pool:
-                seconds[job], gigabytes = pool.apply(measure, (job, path))
-            ratio = seconds[job] / seconds[baseline] if baseline else None
-            rows.append((job, seconds[job], gigabytes, baseline, ratio, limit))
-    print(render(pd.DataFrame(rows, columns=["job", "seconds", "GB", "against", "ratio", "limit"])))
-
-
-if __name__ == "__main__":
-    main()
+            seconds[job], megabytes = isolated(_time, job, path, threads=2)
+            if baseline:
+                beside = baseline, seconds[baseline], limit
+                yield Row(
+                    f"`{job}`: 10 million rows", seconds[job], megabytes, *beside, at_most=True
+                )

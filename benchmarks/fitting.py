@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 import raysim
 from benchmarks import inputs
-from benchmarks.measuring import Row, best_time, isolated
+from benchmarks.measuring import Row, best_time, command, isolated
 from benchmarks.peers import PEERS, Job, time_peer
 from raysim.studies.multi_attempt.methods import sequential
 
@@ -61,6 +62,8 @@ CASES = [
     Case("M2*, bifactor, battery", inputs.battery, R + PYPI, 2, "bifactor", task="m2"),
     Case("M2*, bifactor, battery, beside R", inputs.battery, R, 50, "bifactor", task="m2"),
 ]
+COMPARISON = "`raysim compare`: battery, two cores"
+PEER_TIMINGS = {}
 SEQUENTIAL_SIZES = [(500, 5), (1000, 15), (5000, 30)]
 
 
@@ -82,6 +85,20 @@ def rows(wanted: Callable[[str], bool], with_peers: bool) -> Iterator[Row]:
                 yield _row(
                     case.work, isolated(_time, job), job, case.peers * with_peers, case.target
                 )
+        if wanted(COMPARISON):
+            yield _comparison(Path(name))
+
+
+def _comparison(folder):
+    """The whole command on two cores, beside the peer's one bifactor fit of the same data."""
+    rng, data = np.random.default_rng(0), inputs.battery()
+    data.assign(group=rng.integers(2, size=len(data))).to_csv(folder / "all.csv", index=False)
+    inputs.battery_map().to_csv(folder / "items.csv", index=False)
+    flags = "--items", "items.csv", "--groups", "group", "--workers", 2, "--address", "local"
+    measured = command("compare", "all.csv", *flags, cwd=folder)
+    if peer := PEER_TIMINGS.get("Bifactor, battery", {}).get("PyPI mirt"):
+        return Row(COMPARISON, *measured, "PyPI mirt, one bifactor fit", peer.seconds, 1)
+    return Row(COMPARISON, *measured)
 
 
 def _time(job):
@@ -111,6 +128,7 @@ def _exact_loglik(job, general, specific, intercepts):
 def _row(work, measured, job, peers, target):
     (seconds, loglik), megabytes = measured
     timings = {peer: timing for peer in peers if (timing := time_peer(peer, job))}
+    PEER_TIMINGS[work] = timings
     if not timings:
         return Row(work, seconds, megabytes)
     fastest = min(timings, key=lambda peer: timings[peer].seconds)

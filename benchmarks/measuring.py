@@ -2,12 +2,17 @@
 
 import multiprocessing
 import os
+import subprocess
+import sys
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from time import perf_counter
 from typing import Any
+
+import psutil
 
 THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS")
 
@@ -51,10 +56,10 @@ def best_time(work: Callable[[], Any], seconds: float = 2.0) -> tuple[float, Any
     return min(times), result
 
 
-def isolated(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
-    """A function's result from a fresh process with one thread, and that process's peak in MB."""
+def isolated(function: Callable[..., Any], *arguments: Any, threads: int = 1) -> tuple[Any, float]:
+    """A function's result from a fresh process, and that process's peak in MB."""
     before = dict(os.environ)
-    os.environ.update(dict.fromkeys(THREAD_LIMITS, "1"))
+    os.environ.update(dict.fromkeys(THREAD_LIMITS, str(threads)))
     try:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             return pool.submit(_with_peak, function, *arguments).result()
@@ -64,7 +69,27 @@ def isolated(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]
 
 
 def _with_peak(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
-    result = function(*arguments)
-    # Unlike getrusage, this starts afresh in a new process.
-    kilobytes = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
-    return result, int(kilobytes) * 1024 / 1e6
+    return function(*arguments), _peak(psutil.Process())
+
+
+def command(*arguments: object, **options: Any) -> tuple[float, float]:
+    """The seconds of a raysim command, and the peak MB of it and all that it starts."""
+    call = [sys.executable, "-m", "raysim", *map(str, arguments)]
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    start, process, peak = perf_counter(), psutil.Popen(call, **quiet, **options), 0
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            peak = max(peak, sum(map(_peak, (process, *process.children(recursive=True)))))
+        with suppress(psutil.TimeoutExpired):
+            process.wait(0.2)
+    if process.returncode:
+        raise RuntimeError(f"{call} exited with {process.returncode}.")
+    return perf_counter() - start, peak
+
+
+def _peak(process: psutil.Process) -> float:
+    """Unlike getrusage, this starts afresh in a new process. It counts shared pages for each."""
+    with suppress(OSError, IndexError):
+        status = Path(f"/proc/{process.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+    return 0.0

@@ -1,25 +1,20 @@
-"""The size and build time of a report, as cells and replications grow.
+"""The size and build time of a report, as cells and replications grow."""
 
-python -m benchmarks.report_scale [--keep FOLDER]
-"""
-
-import argparse
 import itertools
 import tempfile
-import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import raysim
+from benchmarks.measuring import Row, best_time, isolated
 from benchmarks.synthetic_run import write_run
 
 SHAPES = [
     ((5, 4, 3, 3), 100),
-    ((5, 4, 3, 3), 1_000),
     ((5, 4, 3, 3), 10_000),
-    ((10, 10, 10), 100),
     ((10, 10, 10, 10), 100),
 ]
 METHODS = ["first", "second"]
@@ -45,21 +40,15 @@ def synthetic(path: Path, levels: tuple[int, ...], reps: int) -> Path:
     return write_run(path, map(chunk, parts), factors=factors, methods=METHODS, reps=reps)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--keep", type=Path, help="a folder in which to keep the runs and pages")
-    keep = parser.parse_args().keep
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = keep or Path(scratch)
-        raysim.open_run(synthetic(Path(scratch) / "warm-up", (2, 2), 5)).report()
-        print(f"{'cells':>8} {'replications':>13} {'MB':>6} {'seconds':>8}")
-        for levels, reps in SHAPES:
-            cells = int(np.prod(levels))
-            run = raysim.open_run(synthetic(folder / f"{cells}x{reps}", levels, reps))
-            start = time.perf_counter()
-            size = Path(run.report()).stat().st_size
-            print(f"{cells:8,} {reps:13,} {size / 1e6:6.2f} {time.perf_counter() - start:8.1f}")
+def _time(path: Path) -> tuple[float, int]:
+    seconds, page = best_time(raysim.open_run(path).report)
+    return seconds, Path(page).stat().st_size
 
 
-if __name__ == "__main__":
-    main()
+def rows(wanted: Callable[[str], bool], with_peers: bool) -> Iterator[Row]:
+    for levels, reps in SHAPES:
+        if wanted(work := f"`report`: {np.prod(levels):,} cells × {reps:,}"):
+            with tempfile.TemporaryDirectory() as folder:
+                run = synthetic(Path(folder), levels, reps)
+                (seconds, size), megabytes = isolated(_time, run, threads=2)
+            yield Row(f"{work}, a page of {size / 1e6:.1f} MB", seconds, megabytes)

@@ -10,11 +10,8 @@ from functools import partial
 from pathlib import Path
 from time import perf_counter
 
-import pandas as pd
-
-import raysim
 from benchmarks import inputs
-from benchmarks.measuring import Row, best_time, isolated
+from benchmarks.measuring import Row, best_time, command, isolated
 from raysim.studies.multi_attempt import methods
 
 IMPORTS = "import numba, scipy.optimize, pandas"
@@ -24,20 +21,24 @@ def rows(wanted: Callable[[str], bool], with_peers: bool) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         path = Path(name, "data.csv")
 
-        def from_file(frame, **options):
-            frame.to_csv(path, index=False)
-            return isolated(_read_fit_and_score, path, options)
+        def from_file(frame, *flags):
+            """The whole command, after a few rows have had the kernels compiled."""
+            for rows in (frame.head(5000), frame):
+                rows.to_csv(path, index=False)
+                measured = command("fit", path, *flags, "--scores", Path(name, "scores.parquet"))
+            return measured
 
-        if wanted(work := "Bifactor, 815,000 × 44, from CSV to scores"):
-            options = {"model": "bifactor", "items": inputs.battery_map()}
-            small, large = (from_file(inputs.battery(n), **options) for n in (81_500, 815_000))
+        if wanted(work := "`raysim fit`: bifactor, 815,000 × 44"):
+            inputs.battery_map().to_csv(items := Path(name, "items.csv"), index=False)
+            flags = "--model", "bifactor", "--items", items
+            small, large = (from_file(inputs.battery(n), *flags) for n in (81_500, 815_000))
             yield Row(work, *large, "a tenth of it", small[0], 12, at_most=True)
-        if wanted(work := "2PL, 200,000 × 5,000 with 30 each, from CSV to scores"):
+        if wanted(work := "`raysim fit`: 2PL, 200,000 × 5,000 with 30 each"):
             yield Row(work, *from_file(inputs.sparse_log(200_000, 5000, 30)))
         for model in ("sequential", "growth", "skip-aware"):
-            if wanted(work := f"`{model}`, 10 million rows, from CSV to scores"):
+            if wanted(work := f"`raysim fit`: {model}, 10 million rows"):
                 logs = (inputs.attempts(n, 30)[0].to_frame() for n in (20_600, 206_000))
-                small, large = (from_file(log, model=model) for log in logs)
+                small, large = (from_file(log, "--model", model) for log in logs)
                 yield Row(work, *large, "a tenth of it", small[0], 12, at_most=True)
         if wanted("`growth` and `skip-aware` over the 180 cells"):
             times, megabytes = isolated(_time_methods)
@@ -67,16 +68,6 @@ def rows(wanted: Callable[[str], bool], with_peers: bool) -> Iterator[Row]:
 def _once(work):
     start = perf_counter()
     work()
-    return perf_counter() - start
-
-
-def _read_fit_and_score(path, options):
-    """Once, as a user would, after a few rows have loaded the kernels."""
-    raysim.fit(pd.read_csv(path, nrows=5000), **options).scores()
-    start = perf_counter()
-    fit = raysim.fit(path, **options)
-    fit.scores()
-    assert fit.estimate.converged
     return perf_counter() - start
 
 

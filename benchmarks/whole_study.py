@@ -1,69 +1,67 @@
-"""The share of the cores' time that a whole study spends in replications, and its actors' memory.
+"""Whole studies on two cores: `multi-attempt`, and a trivial one beside R SimDesign."""
 
-python benchmarks/whole_study.py [STUDY] [--reps N] [--workers N] [--method M]
-
-With benchmarks/trivial/study.toml as the study, the rate shows raysim's own cost per replication.
-"""
-
-import argparse
+import os
+import subprocess
 import tempfile
 import threading
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from pathlib import Path
 from time import perf_counter
 
 import psutil
 
 import raysim
+from benchmarks.measuring import Row, command, isolated
 from raysim.runner.cluster import connect
 from raysim.runner.driver import drive
 
-
-def watch_memory(peaks, stop):
-    """Resident memory includes the shared libraries, so it overstates what one more actor costs."""
-    driver = psutil.Process()
-    while not stop.wait(1):
-        peaks["driver"] = max(peaks["driver"], driver.memory_info().rss)
-        for child in driver.children(recursive=True):
-            with suppress(psutil.NoSuchProcess):
-                if child.name().startswith("ray::Actor"):
-                    peaks["actor"] = max(peaks["actor"], child.memory_info().rss)
+TRIVIAL = Path(__file__).with_name("trivial")
+CORES, REPS, PEER_REPS = 2, 400_000, 20_000
 
 
-def measure(study, reps, workers, methods, out):
-    request = raysim.prepare(study, out=out, reps=reps, methods=methods)
-    request.planner.begin()
-    peaks, stop, marks = {"driver": 0, "actor": 0}, threading.Event(), {}
+def rows(wanted: Callable[[str], bool], with_peers: bool) -> Iterator[Row]:
+    if wanted(work := "`raysim run multi-attempt`, two cores"):
+        with tempfile.TemporaryDirectory() as folder:
+            run = "run", "multi-attempt", "--workers", CORES, "--address", "local", "--out"
+            command(*run, Path(folder, "compiles"), "--reps", 1)
+            yield Row(work, *command(*run, Path(folder, "timed")))
+        (seconds, busy, _, actor), _ = isolated(_drive, "multi-attempt", None)
+        work = "The same after start-up, and its largest actor"
+        yield Row(work, seconds, actor, "time inside replications", busy / CORES, 1 / 0.9, True)
+    if wanted(work := "A trivial study, a million replications on two cores"):
+        (seconds, _, done, actor), _ = isolated(_drive, TRIVIAL / "study.toml", REPS)
+        beside = ("SimDesign", 1e6 / _simdesign_rate(), 4) if with_peers else ()
+        yield Row(work, 1e6 * seconds / done, actor, *beside)
+
+
+def _drive(study, reps):
+    """Seconds after start-up, the cores' seconds in replications, their number, and actor MB."""
+    marks, sizes, stop = [], [0], threading.Event()
 
     def note(progress):
         if progress.workers:
-            marks.setdefault("ready", perf_counter())
-        marks["end"] = perf_counter()
+            marks.append(perf_counter())
 
-    threading.Thread(target=watch_memory, args=(peaks, stop), daemon=True).start()
-    launch = perf_counter()
-    with connect("local", workers) as cluster:
-        progress = drive(request.job(), request.planner, cluster.most_workers, note)
+    def watch():
+        while not stop.wait(1):
+            for child in psutil.Process().children(recursive=True):
+                with suppress(psutil.NoSuchProcess):
+                    if child.name().startswith("ray::Actor"):
+                        sizes.append(child.memory_info().rss / 1e6)
+
+    threading.Thread(target=watch, daemon=True).start()
+    with tempfile.TemporaryDirectory() as out, connect("local", CORES):
+        request = raysim.prepare(study, out=out, reps=reps)
+        request.planner.begin()
+        progress = drive(request.job(), request.planner, CORES, note)
     stop.set()
-
-    seconds = marks["end"] - marks["ready"]
-    print(request.describe())
-    print(f"workers              {cluster.most_workers}")
-    print(f"start-up             {marks['ready'] - launch:.1f} s")
-    print(f"after start-up       {seconds:.1f} s")
-    print(f"replications         {progress.done:,}, of which {progress.failed:,} failed")
-    print(f"rate                 {progress.done / seconds:,.0f}/s")
-    print(f"inside replications  {progress.core_seconds / seconds / cluster.most_workers:.1%}")
-    print(f"files                {len(raysim.open_run(out).store.files('replications')):,}")
-    for name, peak in peaks.items():
-        print(f"{f'largest {name}':<21}{peak / 2**20:.0f} MB")
+    return marks[-1] - marks[0], progress.core_seconds, progress.statuses["ok"], max(sizes)
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("study", nargs="?", default="multi-attempt")
-    parser.add_argument("--reps", type=int)
-    parser.add_argument("--workers", type=int)
-    parser.add_argument("--method", action="append")
-    options = parser.parse_args()
+def _simdesign_rate():
+    call = [os.environ["RAYSIM_RSCRIPT"], TRIVIAL / "simdesign.R", str(PEER_REPS), str(CORES)]
     with tempfile.TemporaryDirectory() as folder:
-        measure(options.study, options.reps, options.workers, options.method, folder)
+        printed = subprocess.run(call, cwd=folder, stdout=subprocess.PIPE, text=True, check=True)
+    done, seconds = map(float, printed.stdout.split()[-2:])
+    return done / seconds

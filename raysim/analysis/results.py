@@ -38,6 +38,7 @@ class Results:
     shared: tuple[str, ...] = ("method",)
     """The columns of `design` across which replications of one number share random numbers."""
     seed: int | None = None
+    planned_rows: int = 0
 
     @property
     def factors(self) -> list[str]:

@@ -18,6 +18,9 @@ Drop = Literal["method", "all"]
 
 Unit = Literal["cell", "replication"]
 
+MOST_ROWS_IN_ORDER = 2_000_000
+"""Up to here, one thread adds floats in one order, so that every call gives the same digits."""
+
 NO_PARAMETER = ""
 _CELL = '"cell number"'
 
@@ -53,11 +56,11 @@ class Terms:
             raise RaysimError("To drop a replication for all methods, name the column `rep`.")
         self.results = results
         self._connection = results.connection
-        # One thread adds floats in one order, so every call gives the same digits. Joins run as
-        # written, because DuckDB can't tell that the right side is the small one, and it must
-        # not hold all rows in memory to save a second scan.
+        if results.planned_rows <= MOST_ROWS_IN_ORDER:
+            self._connection.execute("SET threads = 1")
+        # Joins run as written, because DuckDB can't tell that the right side is the small one, and
+        # it must not hold all rows in memory to save a second scan.
         self._connection.execute(
-            "SET threads = 1; "
             "SET disabled_optimizers = 'join_order,build_side_probe_side,common_subplan'"
         )
         self._define_rows(drop, last_rep)

@@ -263,7 +263,9 @@ def study_results(study: Study, connection: duckdb.DuckDBPyConnection) -> Result
     cells = pd.DataFrame(list(study.cells()), columns=list(study.factors))
     levels = {name: factor.levels for name, factor in study.factors.items()}
     design = design_frame(cells, levels, list(study.methods))
-    return Results(connection, design, (*study.common, "method"), study.seed)
+    return Results(
+        connection, design, (*study.common, "method"), study.seed, len(design) * study.reps
+    )
 
 
 def _names(names: Names) -> Sequence[str] | None:
