@@ -45,6 +45,8 @@ def anova(
     )
     if not model.strip():
         terms = _default_terms(results, methods, level)
+        if not terms:
+            raise RaysimError("An ANOVA needs a factor with two levels, or two methods.")
     else:
         if not formula and level == "replication" and len(methods) > 1:
             model = f"({model}) * method"
@@ -72,14 +74,18 @@ def anova(
             caveat(f"No replication has a value of {outcome.name}.")
         for parameter, found in rows.groupby("parameter"):
             present = [method for method in methods if method in found["method"].unique()]
-            for group in [methods] if together else [[method] for method in present]:
+            groups, own_terms = [methods] if together else [[method] for method in present], terms
+            # Methods need not all estimate the same parameters.
+            if not model.strip() and (fewer := _default_terms(results, present, level)):
+                groups, own_terms = [present], fewer
+            for group in groups:
                 observations = grid.observations(outcome.name, str(parameter), group, products)
                 labels = {
                     "outcome": outcome.term if level == "replication" else outcome.name,
                     "parameter": parameter or None,
                     "method": None if together else group[0],
                 }
-                table = anova_table(observations, terms, type)
+                table = anova_table(observations, own_terms, type)
                 tables.append(pd.DataFrame(labels, table.index, dtype="str").join(table))
     if not tables:
         raise RaysimError("There is no outcome to analyse. Name one with --outcome.")
@@ -103,8 +109,6 @@ def _default_terms(results: Results, methods: Sequence[str], level: Unit) -> lis
     """Main effects, and two-way interactions if they leave a residual."""
     design = results.design[results.design["method"].isin(methods)]
     df = {name: size - 1 for name in design.columns if (size := design[name].nunique()) > 1}
-    if not df:
-        raise RaysimError("An ANOVA needs a factor with two levels, or two methods.")
     crossed = [*combinations(df, 1), *combinations(df, 2)]
     rank = 1 + sum(math.prod(df[name] for name in names) for names in crossed)
     if level == "cell" and rank >= len(design):

@@ -13,6 +13,8 @@ from raysim.tables.writing import render
 
 _GAP = 2
 _TITLES = ["outcome", "parameter", "method", "versus"]
+_SPELLED = {"η²": "eta sq.", "ω²": "omega sq.", "η²p": "partial eta sq."}
+"""pdfLaTeX stops at a Greek letter in text."""
 
 
 def summary_pages(summary: Summary, width: float = math.inf) -> Iterator[pd.DataFrame]:
@@ -39,9 +41,11 @@ def summary_pages(summary: Summary, width: float = math.inf) -> Iterator[pd.Data
         yield labelled(labels, numbers.iloc[:, page])[shown]
 
 
-def anova_pages(table: pd.DataFrame, width: float) -> Iterator[pd.DataFrame]:
-    """One table for each outcome. Intervals are left out where they don't fit."""
+def anova_pages(table: pd.DataFrame, width: float, *, greek: bool = True) -> Iterator[pd.DataFrame]:
+    """Each method's table for each outcome. Intervals are left out where they don't fit."""
     titles = [name for name in _TITLES if name in table]
+    if "method" in table:
+        table = table.iloc[pd.factorize(table["method"])[0].argsort(kind="stable")]
     for _, rows in table.groupby(titles, sort=False, dropna=False):
         page = pd.DataFrame(
             {
@@ -60,7 +64,7 @@ def anova_pages(table: pd.DataFrame, width: float) -> Iterator[pd.DataFrame]:
         page["95% CI"] = ["" if math.isnan(low) else f"{low:.3f}–{high:.3f}" for low, high in ends]
         if sum(_width(column) for _, column in page.items()) - _GAP > width:
             del page["95% CI"]
-        yield rows[titles].dropna(axis=1).join(page)
+        yield rows[titles].dropna(axis=1).join(page if greek else page.rename(columns=_SPELLED))
 
 
 def diff_page(tests: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """The performance measures. Each is a function of the mean of one term over replications."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -88,11 +88,23 @@ def choose(
     return [known[name] for name in chosen]
 
 
-def main_outcomes(known: dict[str, Measure]) -> list[str]:
-    """The outcomes of a study that names none: bias and RMSE if it has them."""
-    names = [measure.name for measure in choose(known, None) if measure != CONVERGENCE]
-    main = [name for name in names if name.partition("_")[0] in ("bias", "rmse")]
-    return main or names or [CONVERGENCE.name]
+def main_outcomes(known: dict[str, Measure], named: Sequence[str] = ()) -> list[str]:
+    """What a study is about: see `leading`."""
+    return leading(
+        [measure.name for measure in choose(known, None)], [n for n in named if n in known]
+    )
+
+
+def leading(names: Sequence[str], named: Sequence[str]) -> list[str]:
+    """The `named` outcomes and the RMSE of each bias among them, or else every bias and RMSE."""
+    rmse = [name.replace("bias", "rmse", 1) for name in named if name.partition("_")[0] == "bias"]
+    usual = [name for name in names if name.partition("_")[0] in ("bias", "rmse")]
+    return (
+        list(dict.fromkeys([*named, *(name for name in rmse if name in names)]))
+        or usual
+        or [name for name in names if name != CONVERGENCE.name]
+        or [CONVERGENCE.name]
+    )
 
 
 def _of_estimates(results: Results) -> list[Measure]:

@@ -1,7 +1,7 @@
 """Performance measures by cell, pooled over factors, or as differences between methods."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,17 @@ class Summary:
     """The replications that were used, that failed, and that another method's failure dropped."""
     measures: pd.DataFrame
     """The columns `group`, `parameter`, `position`, `measure`, `value`, `mcse` and `n`."""
+
+    @property
+    def names(self) -> list[str]:
+        """The measures that have a value, in order."""
+        rows = self.measures.dropna(subset="value").sort_values("position")
+        return list(rows["measure"].unique())
+
+    def only(self, names: Sequence[str]) -> "Summary":
+        """These measures, in this order."""
+        rows = self.measures[self.measures["measure"].isin(names)]
+        return replace(self, measures=rows.assign(position=rows["measure"].map(names.index)))
 
     def long(self) -> pd.DataFrame:
         """A row for each group, parameter and measure."""

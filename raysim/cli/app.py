@@ -48,3 +48,8 @@ def main() -> None:
     except RaysimError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
+    except (ImportError, RuntimeError) as error:
+        # Ctrl-C arrives as one of these from a compiled module's import, or from a query.
+        if not isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
+            raise
+        sys.exit(130)

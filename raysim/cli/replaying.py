@@ -7,6 +7,8 @@ from typing import Annotated
 
 import typer
 
+from raysim.cli.options import FormatOption, MethodOption, RunArgument
+from raysim.cli.printing import print_table, say
 from raysim.errors import listed
 from raysim.tables.formats import Format
 
@@ -15,15 +17,13 @@ app = typer.Typer()
 
 @app.command()
 def replay(
-    location: Annotated[str, typer.Argument(metavar="RUN", help="A folder or s3:// URL.")],
+    location: RunArgument,
     rep: Annotated[int, typer.Option(metavar="K", help="The replication's number.")],
     assignments: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="KEY=V", help="The cell's level of a factor. Repeatable."),
     ] = None,
-    method: Annotated[
-        list[str] | None, typer.Option(metavar="M1,M2", help="Only these methods.")
-    ] = None,
+    method: MethodOption = None,
     code: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="The study's modules, if they have moved.")
     ] = None,
@@ -31,14 +31,13 @@ def replay(
         bool, typer.Option("--estimates", help="Print only the named estimates.")
     ] = False,
     debug: Annotated[bool, typer.Option("--pdb", help="Open the debugger at an error.")] = False,
-    format: Annotated[Format, typer.Option(help="How to print the table.")] = Format.TABLE,
+    format: FormatOption = Format.TABLE,
 ) -> None:
     """Compute one replication again in this process. Exits with 1 if a method fails."""
     import pdb
 
     from raysim.design.imports import own_frames
     from raysim.design.overrides import parse_assignments
-    from raysim.tables.writing import render
     from raysim.workflows import replaying
 
     # A replication that crashed its worker will crash this process, and should say where.
@@ -46,12 +45,13 @@ def replay(
     cell = parse_assignments(assignments or [])
     result = replaying.replay(location, set=cell, rep=rep, methods=method, code=code)
     if result.changed:
-        print(f"Changed since the run: {listed(result.changed)}.", file=sys.stderr)
-    print(render(result.estimates if estimates else result.replications, format), end="")
+        say(f"Changed since the run: {listed(result.changed)}.")
+    print_table(result.estimates if estimates else result.replications, format)
     if format is Format.TABLE and not estimates and len(result.estimates):
-        print(f"\n{render(result.estimates.loc[:, 'method':].dropna(axis=1, how='all'), format)}")
+        print()
+        print_table(result.estimates.loc[:, "method":].dropna(axis=1, how="all"), format)
     for name, error in result.errors.items():
-        print(f"{name}:\n{own_frames(error)}", file=sys.stderr)
+        say(f"\n{name}:\n{own_frames(error)}")
         if debug:
             pdb.post_mortem(error.__traceback__)
     if result.errors:

@@ -5,12 +5,13 @@ from typing import Annotated
 
 import typer
 
+from raysim.cli.options import FormatOption, RunArgument, pairs
+from raysim.cli.printing import FOR_PROGRAMS, print_table
 from raysim.errors import RaysimError
 from raysim.tables.formats import Format
 
 app = typer.Typer()
 
-Run = Annotated[str, typer.Argument(metavar="RUN", help="A folder or an s3:// URL.")]
 Notes = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="A report.toml with labels, text and published results."),
@@ -19,7 +20,7 @@ Notes = Annotated[
 
 @app.command()
 def report(
-    run: Run,
+    run: RunArgument,
     out: Annotated[
         str | None, typer.Option(metavar="FILE", help="By default, report.html in the run.")
     ] = None,
@@ -33,7 +34,7 @@ def report(
 
 @app.command()
 def export(
-    run: Run,
+    run: RunArgument,
     name: Annotated[
         str | None,
         typer.Argument(metavar="[NAME]", help="As in its caption. Without one, list the names."),
@@ -46,29 +47,23 @@ def export(
         list[str] | None,
         typer.Option(metavar="SELECTOR=OPTION", help="Set a selector, as on the page."),
     ] = None,
-    format: Annotated[Format, typer.Option(help="How to print a table.")] = Format.TABLE,
+    format: FormatOption = Format.TABLE,
     notes: Notes = None,
 ) -> None:
     """Save one figure or table of a run's report."""
     from raysim.report.page import Table
-    from raysim.tables.writing import render
     from raysim.workflows.analyse import open_run
 
-    chosen = {}
-    for pair in show or []:
-        selector, equals, option = pair.partition("=")
-        if not equals:
-            raise RaysimError(f"--show takes SELECTOR=OPTION, such as method=mml; got {pair!r}.")
-        chosen[selector.strip()] = option.strip()
+    chosen = pairs(show, "--show takes SELECTOR=OPTION, such as method=mml")
     page = open_run(run).page(notes=notes)
     if name is None:
         if out or chosen:
             raise RaysimError(f"Name a figure or table: {', '.join(page.exhibits())}.")
-        print(render(page.contents(), format), end="")
+        print_table(page.contents(), format)
     elif out:
         page.export(name, out, chosen)
         print(out)
     elif isinstance(page.exhibit(name), Table):
-        print(render(page.table(name, chosen), format), end="")
+        print_table(page.table(name, chosen, numbers=format in FOR_PROGRAMS), format)
     else:
         raise RaysimError(f"{name} is a figure. Name its file, as in --out {name}.pdf.")

@@ -1,13 +1,13 @@
 """`raysim run`, `status` and `simulate`."""
 
 import shlex
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from raysim.cli.data_options import split
+from raysim.cli.options import FormatOption, MethodOption, RunArgument, names
+from raysim.cli.printing import caveats, print_summary, print_table, say
 from raysim.errors import listed
 from raysim.tables.formats import Format
 
@@ -21,7 +21,6 @@ SetOption = Annotated[
     typer.Option("--set", metavar="KEY=V1,V2", help="A factor's levels, or a setting. Repeatable."),
 ]
 SeedOption = Annotated[int | None, typer.Option(help="In place of the study's seed.")]
-FormatOption = Annotated[Format, typer.Option(help="How to print the table.")]
 
 
 @app.command()
@@ -33,9 +32,7 @@ def run(
     reps: Annotated[int | None, typer.Option(help="Replications of each cell.")] = None,
     seed: SeedOption = None,
     assignments: SetOption = None,
-    method: Annotated[
-        list[str] | None, typer.Option(metavar="M1,M2", help="Only these methods.")
-    ] = None,
+    method: MethodOption = None,
     target_mcse: Annotated[
         float | None,
         typer.Option(metavar="X", help="Give each cell the replications for this MCSE."),
@@ -63,9 +60,9 @@ def run(
 ) -> None:
     """Run, resume or extend a study."""
     from raysim.design.overrides import parse_assignments
-    from raysim.tables.writing import render
+    from raysim.design.study import spelled
     from raysim.workflows.analyse import open_run
-    from raysim.workflows.running import prepare
+    from raysim.workflows.running import check_resources, prepare
 
     request = prepare(
         study,
@@ -75,56 +72,58 @@ def run(
         set=parse_assignments(assignments or []),
         methods=method,
         target_mcse=target_mcse,
-        measures=split(measure),
+        measures=names(measure),
         min_reps=min_reps,
         max_reps=max_reps,
         pilot_reps=pilot_reps,
         retry_failed=retry_failed,
     )
     if dry_run:
-        _say(request.describe())
+        check_resources(workers, time_limit)
+        say(request.describe())
         for name, factor in request.study.factors.items():
-            _say(f"  {name}: {listed(factor.levels, 12)}")
+            say(f"  {name}: {listed(map(spelled, factor.levels), 12)}")
         for name, value in request.study.settings.items():
-            _say(f"  {name} = {value}")
-        print(render(request.work(), format), end="")
+            say(f"  {name} = {spelled(value)}")
+        print_table(request.work(), format)
         return
     try:
         request.compute(workers=workers, address=address, time_limit=time_limit)
     except KeyboardInterrupt:
-        _say("Stopped. Finished work is kept, and the same command resumes the run.")
+        say("Stopped. Finished work is kept, and the same command resumes the run.")
         raise typer.Exit(130) from None
-    print(render(open_run(request.location).headline(), format), end="", flush=True)
+    with caveats():
+        print_summary(open_run(request.location).headline(), format)
     # The charting libraries are slow to import, and the table should not wait for them.
     from raysim.workflows.reporting import write_report
 
     where = shlex.quote(request.location)
-    _say(f"\nReport: {write_report(request.location)}\nNext:")
+    say(f"\nReport: {write_report(request.location)}\nNext:")
     for command in ("status {}", "summary {}", "anova {}", "sql {} 'FROM replications LIMIT 5'"):
-        _say(f"  raysim {command.format(where)}")
+        say(f"  raysim {command.format(where)}")
 
 
 @app.command()
 def status(
-    location: Annotated[str, typer.Argument(metavar="RUN", help="A folder or s3:// URL.")],
+    location: RunArgument,
     messages: Annotated[
         bool, typer.Option("--messages", help="Tally every error and warning instead.")
     ] = False,
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Show done, failed and remaining replications."""
-    from raysim.tables.writing import render
     from raysim.workflows.analyse import open_run
 
     stored = open_run(location)
     if messages:
-        print(render(stored.messages(), format), end="")
+        print_table(stored.messages(), format)
         return
     table = stored.status()
-    print(render(table, format), end="")
+    print_table(table, format)
     if format is Format.TABLE and table[["failed", "warned"]].any(axis=None):
         commonest = stored.messages().head(10)
-        print(f"\n{render(commonest.drop(columns='replay'), format)}", end="")
+        print()
+        print_table(commonest.drop(columns="replay"), format)
         print("\nTo repeat one of each:", *commonest["replay"], sep="\n  ")
 
 
@@ -147,10 +146,6 @@ def simulate(
     path = checked_destination(out)
     data = data_set(study, set=parse_assignments(assignments or []), rep=rep, seed=seed)
     _, *beside = data.write(path)
-    _say(f"Wrote {len(data.frame):,} rows to {path}: replication {rep} of {data.cell}.")
+    say(f"Wrote {len(data.frame):,} rows to {path}: replication {rep} of {data.cell}.")
     for other in beside:
-        _say(f"Wrote {other} beside it.")
-
-
-def _say(text: str) -> None:
-    print(text, file=sys.stderr)
+        say(f"Wrote {other} beside it.")

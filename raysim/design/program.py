@@ -10,11 +10,11 @@ from typing import Any, NoReturn, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError, create_model
 
+from raysim.design.documents import explain
 from raysim.design.imports import Function, import_function
 from raysim.design.scoring import score_named
 from raysim.design.seeds import Key, Streams, stream_key
 from raysim.design.study import Cell, Method, Study, canonical
-from raysim.design.study_file import explain
 from raysim.errors import RaysimError, unknown
 
 REQUIRED = inspect.Parameter.empty

@@ -1,17 +1,19 @@
 """Finding and reading a study file."""
 
 import os
-import tomllib
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
-from pydantic_core import ErrorDetails
 
 from raysim.design.cells import as_list
-from raysim.design.study import Anova, Study, canonical
+from raysim.design.documents import explain, read_toml
+from raysim.design.study import Study, canonical
 from raysim.errors import RaysimError, listed, unknown
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _BUILT_IN = Path(__file__).parents[1] / "studies"
 
@@ -28,7 +30,8 @@ def read_study(source: str | os.PathLike[str]) -> tuple[Study, Path | None]:
         return _read(built_in[name]), None
     path = Path(name).expanduser()
     if path.is_dir():
-        raise RaysimError(f"{name} is a folder. Give a study file, such as {path / 'study.toml'}.")
+        files = listed(sorted(path.glob("study.toml")) or ["study.toml"])
+        raise RaysimError(f"{name} is a folder. Give a built-in study, or a file such as {files}.")
     if not path.exists():
         nearby = [str(file) for file in path.parent.glob("*.toml") if file.stem != "pyproject"]
         raise unknown("study", name, [*built_in, *nearby])
@@ -50,25 +53,11 @@ def validated(document: Mapping[str, Any], origin: str) -> Study:
     try:
         return Study.model_validate(document)
     except ValidationError as error:
-        raise RaysimError(f"{origin}: {explain(error)}") from None
-
-
-def explain(error: ValidationError) -> str:
-    """Each key at fault, and what was expected of it."""
-    problems = list(dict.fromkeys(map(_problem, error.errors())))
-    return problems[0] if len(problems) == 1 else "\n  ".join(["", *problems[:8]])
+        raise RaysimError(f"{origin}: {explain(error, Study)}") from None
 
 
 def _read(path: Path) -> Study:
-    try:
-        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError:
-        raise RaysimError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise RaysimError(f"{path} is not valid TOML: {error}.") from None
-    except OSError as error:
-        raise RaysimError(f"Can't read {path}: {error.strerror}.") from None
-    return from_document({"name": path.stem} | document, str(path), path.parent)
+    return from_document({"name": path.stem} | read_toml(path), str(path), path.parent)
 
 
 def _with_table(document: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -79,9 +68,7 @@ def _with_table(document: dict[str, Any], folder: Path) -> dict[str, Any]:
 
         rows = read_table(folder / rows)
     if hasattr(rows, "to_dict"):
-        if rows.empty or rows.isna().any(axis=None):
-            raise RaysimError("The table of cells needs at least one row, and no empty entry.")
-        rows = rows.to_dict("records")
+        rows = _records(rows, factors if isinstance(factors, dict) else ())
     if not (isinstance(rows, list) and isinstance(factors, dict)):
         return document
     columns: dict[str, dict[str, Any]] = {}
@@ -92,19 +79,18 @@ def _with_table(document: dict[str, Any], folder: Path) -> dict[str, Any]:
     return document | {"cells": rows, "factors": found | factors}
 
 
-def _problem(details: ErrorDetails) -> str:
-    key = ".".join(map(str, details["loc"]))
-    if details["type"] == "extra_forbidden":
-        fields = (Anova if details["loc"][0] == "anova" else Study).model_fields
-        valid = [field.alias or name for name, field in fields.items()]
-        return str(unknown("key", str(details["loc"][-1]), valid))
-    if details["type"] == "missing":
-        return f"{key} is missing."
-    if details["type"] == "string_pattern_mismatch":
-        return f"{key} is {details['input']!r}; expected module:function, such as 'study:generate'."
-    reason = details["msg"].removeprefix("Value error, ").removeprefix("Assertion failed, ")
-    reason = reason.replace("Input should", "it should").rstrip(".")
-    if not key:
-        return f"{reason}."
-    given = details["input"]
-    return f"{key} is {f'[{listed(given)}]' if isinstance(given, list) else repr(given)}; {reason}."
+def _records(table: "pd.DataFrame", declared: Container[object]) -> list[dict[Any, Any]]:
+    if table.empty:
+        raise RaysimError("The table of cells is empty. Give it a row for each cell.")
+    for name, column in table.items():
+        if column.isna().any():
+            row = column.isna().to_numpy().argmax() + 1
+            raise RaysimError(f"Row {row} of the table of cells has no {name}. Fill that in.")
+        # One entry such as 1,000 or #DIV/0! makes text of every number in its column.
+        numeric = column.astype("str").str.fullmatch(r"-?[0-9]*\.?[0-9]+")
+        if column.dtype.kind == "O" and name not in declared and 0 < numeric.mean() < 1:
+            raise RaysimError(
+                f"In the table of cells, {name} has numbers and also {column[~numeric].iloc[0]!r}. "
+                f"Write that as a plain number, or list {name}'s levels under [factors]."
+            )
+    return table.to_dict("records")

@@ -40,6 +40,8 @@ def _exhibits(means: pd.DataFrame, paired: pd.DataFrame, reference: str) -> list
     keys, others = ["outcome", "method"], options(paired["method"])
     table = _in_words(means).merge(_in_words(paired), "left", on=keys)
     headings = ["Outcome", "Method", "Mean over cells", f"Difference from {reference}"]
+    exact = means[[*keys, "value", "mcse"]].merge(paired[[*keys, "value", "mcse"]], "left", on=keys)
+    with_errors = [heading + end for heading in headings[2:] for end in ("", " (MCSE)")]
     return [
         Views(
             "method-differences",
@@ -56,6 +58,7 @@ def _exhibits(means: pd.DataFrame, paired: pd.DataFrame, reference: str) -> list
             "Measures averaged over the cells, and paired differences, with MCSEs in parentheses. "
             "Biases of opposite sign cancel in a mean.",
             table.set_axis(headings, axis=1),
+            numbers=exact.set_axis([*headings[:2], *with_errors], axis=1),
         ),
     ]
 

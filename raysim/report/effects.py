@@ -16,6 +16,21 @@ MOST_BARS = 20
 LEADING = 3
 SMALLEST_LEADING = 0.01
 
+_HEADINGS = {
+    "outcome": "Outcome",
+    "method": "Method",
+    "term": "Term",
+    "sum_sq": "Sum of squares",
+    "df": "df",
+    "F": "F",
+    "p": "p",
+    "eta_sq": "Eta squared",
+    "omega_sq": "Omega squared",
+    "partial_eta_sq": "Partial eta squared",
+    "partial_eta_sq_lower": "95% interval, lower",
+    "partial_eta_sq_upper": "95% interval, upper",
+}
+
 
 @dataclass(frozen=True)
 class Effects:
@@ -94,22 +109,21 @@ def _anova_table(table: pd.DataFrame, type: int, selectors: list[str]) -> Table:
     def text(column: str, style: str) -> "pd.Series[str]":
         return table[column].map(style.format, na_action="ignore").astype("str")
 
-    lower, upper = (text(f"partial_eta_sq_{end}", "{:.3f}") for end in ("lower", "upper"))
-    columns = {
-        "Outcome": table["outcome"],
-        "Method": table["method"],
-        "Term": table["term"],
-        "Sum of squares": table["sum_sq"].map(_three_digits, na_action="ignore").astype("str"),
-        "df": table["df"],
-        "F": text("F", "{:.1f}"),
-        "p": p_values(table["p"]).str.strip(),
-        "Eta squared": text("eta_sq", "{:.3f}"),
-        "Omega squared": text("omega_sq", "{:z.3f}"),
-        "Partial eta squared": text("partial_eta_sq", "{:.3f}"),
-        "95% interval": lower + " to " + upper,
-    }
-    if "Method" not in selectors:
-        del columns["Method"]
+    ends = ["partial_eta_sq_lower", "partial_eta_sq_upper"]
+    exact = table[[name for name in _HEADINGS if name != "method" or "Method" in selectors]]
+    shown = exact.drop(columns=ends).assign(
+        sum_sq=table["sum_sq"].map(_three_digits, na_action="ignore").astype("str"),
+        F=text("F", "{:.1f}"),
+        p=p_values(table["p"]).str.strip(),
+        **{name: text(name, "{:z.3f}") for name in ("eta_sq", "omega_sq", "partial_eta_sq")},
+    )
+    shown["95% interval"] = text(ends[0], "{:.3f}") + " to " + text(ends[1], "{:.3f}")
     caption = f"ANOVA of the cells' measures, with Type {'I' * type} sums of squares."
     caption += " The interval is that of partial eta squared."
-    return Table("anova", caption, pd.DataFrame(columns), selectors)
+    return Table(
+        "anova",
+        caption,
+        shown.rename(columns=_HEADINGS),
+        selectors,
+        exact.rename(columns=_HEADINGS),
+    )

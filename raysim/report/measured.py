@@ -70,16 +70,12 @@ class Measured:
     @property
     def measures(self) -> list[str]:
         """Those that have a value, the study's own outcomes first."""
-        rows = self.summary.measures.dropna(subset="value").sort_values("position")
-        return [name for name in rows["measure"].unique() if name not in EFFORT]
+        return [name for name in self.summary.names if name not in EFFORT]
 
 
 def measure(study: Study, notes: Notes, results: Results) -> Measured:
     known = catalogue(results)
-    named = [name for name in study.anova.outcomes if name in known]
-    rmse = [f"rmse_{name[5:]}" for name in named if name.startswith("bias_")]
-    outcomes = list(dict.fromkeys(name for name in [*named, *rmse] if name in known))
-    outcomes = outcomes or main_outcomes(known)
+    outcomes = main_outcomes(known, study.anova.outcomes)
     words = Wording(study, notes, known)
     axes = {
         name: Axis(

@@ -1,10 +1,11 @@
 """What a study's `report.toml` adds to its report: words for its names, and published results."""
 
-import tomllib
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
+from raysim.design.documents import explain, parse_toml, read_toml
 from raysim.design.study import Level
 from raysim.errors import RaysimError
 
@@ -91,12 +92,16 @@ class Notes(_Part):
     published: Published | None = None
 
 
+def read_notes(path: Path) -> Notes:
+    return _validated(read_toml(path), str(path))
+
+
 def parse_notes(content: bytes, origin: str) -> Notes:
+    return _validated(parse_toml(content, origin), origin)
+
+
+def _validated(document: dict[str, Any], origin: str) -> Notes:
     try:
-        return Notes.model_validate(tomllib.loads(content.decode("utf-8-sig")))
-    except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
-        raise RaysimError(f"{origin} is not TOML in UTF-8: {error}.") from None
+        return Notes.model_validate(document)
     except ValidationError as error:
-        first = error.errors()[0]
-        key = ".".join(map(str, first["loc"]))
-        raise RaysimError(f"{origin}: {key}: {first['msg']}. Mend or remove that key.") from None
+        raise RaysimError(f"{origin}: {explain(error, Notes)}") from None

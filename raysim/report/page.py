@@ -97,6 +97,8 @@ class Table:
     rows: pd.DataFrame
     selectors: Sequence[str] = ()
     """The columns that the page shows as selectors."""
+    numbers: pd.DataFrame | None = None
+    """If `rows` has numbers as text: the same rows with the numbers themselves, for programs."""
 
 
 Block = str | Bullets | Facts | Notice | Folded | Figure | Views | Table
@@ -152,19 +154,26 @@ class Page:
             return themed(figure.chart)
         return themed(figure.draw(*selected(figure.rows, figure.selectors, show or {})))
 
-    def table(self, name: str, show: Chosen | None = None) -> pd.DataFrame:
-        """One table, whole but for the selectors that `show` sets."""
+    def table(
+        self, name: str, show: Chosen | None = None, *, numbers: bool = False
+    ) -> pd.DataFrame:
+        """One table, whole but for the selectors that `show` sets.
+
+        With `numbers`, nothing is rounded, and a value and its MCSE have a column each.
+        """
         table = self.exhibit(name)
         if not isinstance(table, Table):
             raise RaysimError(f"{name} is a figure, and not a table.")
         columns = [_match("selector", label, table.selectors) for label in show or {}]
-        rows, _ = selected(table.rows, {column: column for column in columns}, show or {})
+        rows = table.numbers if numbers and table.numbers is not None else table.rows
+        rows, _ = selected(rows, {column: column for column in columns}, show or {})
         return rows.drop(columns=columns).reset_index(drop=True)
 
     def export(self, name: str, path: str | Path, show: Chosen | None = None) -> None:
         """Save one figure or table, in the format that the suffix names."""
         if isinstance(self.exhibit(name), Table):
-            write(self.table(name, show), path)
+            for_reading = Path(path).suffix.lower() in (".md", ".tex", ".txt")
+            write(self.table(name, show, numbers=not for_reading), path)
         else:
             save_chart(self.chart(name, show), path)
 

@@ -155,9 +155,12 @@ def _table(measured: Measured, name: str, caption: str, rows: pd.DataFrame) -> T
         table["Estimand"] = pd.Categorical(estimands, list(dict.fromkeys([*order, _NO_RESULTS])))
     selectors = [column for column in ("Method", "Estimand") if column in table]
     table["Converged"], table["Failed"] = counts["reps"], counts["failed"]
+    exact = table.copy()
     for measure, columns in numbers.items():
-        table[words.outcome(measure)] = pd.concat(
+        heading = words.outcome(measure)
+        exact[[heading, f"{heading} (MCSE)"]] = columns[["value", "mcse"]]
+        table[heading] = pd.concat(
             with_mcse(part, None if measure in EFFORT else counts["reps"][part.index], padded=False)
             for _, part in columns.groupby(parameters)
         )
-    return Table(name, caption, table, selectors if measured.axes else ())
+    return Table(name, caption, table, selectors if measured.axes else (), exact)

@@ -111,9 +111,9 @@ class _Reproduction:
         ]
         ends = [f"{source}, {end}" for source in SOURCES for end in ("lowest", "highest")]
         table = pd.DataFrame(rows, columns=["Outcome", *ends])
-        table[ends] = table[ends].map("{:z.2f}".format)
+        shown = table.assign(**{end: table[end].map("{:z.2f}".format) for end in ends})
         caption = "The range of each outcome over the paper's cells."
-        return [Table("published-ranges", caption, table)] if rows else []
+        return [Table("published-ranges", caption, shown, numbers=table)] if rows else []
 
     def effects(self) -> list[Block]:
         rows = [

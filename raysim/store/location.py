@@ -7,6 +7,7 @@ from pyarrow import fs
 
 from raysim.errors import RaysimError
 from raysim.store.folder import Folder
+from raysim.store.records import MANIFEST
 
 
 def open_folder(location: str | os.PathLike[str]) -> Folder:
@@ -20,5 +21,12 @@ def open_folder(location: str | os.PathLike[str]) -> Folder:
         raise RaysimError(f"A run is a folder or an s3:// URL, and can't be at {scheme}://.")
     root = Path(text).expanduser().resolve()
     if root.is_file():
-        raise RaysimError(f"{text} is a file, and a run is a folder.")
+        raise RaysimError(f"{text} is a file, and a run is a folder, such as runs/NAME.")
     return Folder(text.rstrip("/"), root.as_posix(), fs.LocalFileSystem())
+
+
+def nearby_runs(location: str) -> list[str]:
+    """The runs on disk that may have been meant: in that folder, beside it, or in `runs`."""
+    folders = [] if "://" in location else [Path(location), Path(location).parent, Path("runs")]
+    manifests = (path for folder in folders for path in sorted(folder.glob(f"*/{MANIFEST}")))
+    return list(dict.fromkeys(str(p.parent) for p in manifests if p.with_name("study").is_dir()))

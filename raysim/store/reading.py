@@ -22,7 +22,7 @@ from raysim.store.files import (
     replications_schema,
 )
 from raysim.store.folder import StorageError
-from raysim.store.location import open_folder
+from raysim.store.location import nearby_runs, open_folder
 from raysim.store.records import (
     FORMAT,
     MANIFEST,
@@ -49,8 +49,10 @@ class Store:
         self.plans = Journal(self.folder, "plans", Plan)
         self.n_revisions = len(self.revisions)
         if not self.n_revisions or not self.folder.exists(MANIFEST):
+            nearby = nearby_runs(self.location)
             raise RaysimError(
-                f"There is no run at {self.location}. Give the folder that `raysim run` wrote to."
+                f"There is no run at {self.location}. Give the folder that `raysim run` wrote to"
+                + (f", such as {listed(nearby)}." if nearby else ".")
             )
         self.manifest = read_record(self.folder, MANIFEST, Manifest)
         if self.manifest.format > FORMAT:

@@ -1,6 +1,7 @@
 """Summaries, ANOVA and SQL on a run, or on a table of results that was made elsewhere."""
 
 import os
+import re
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,8 +14,7 @@ import pandas as pd
 import pyarrow as pa
 
 from raysim.analysis import foreign, sql
-from raysim.analysis.display import summary_pages
-from raysim.analysis.measures import catalogue, main_outcomes
+from raysim.analysis.measures import catalogue, leading, main_outcomes
 from raysim.analysis.results import Results, design_frame
 from raysim.analysis.summary import Summary, summarise
 from raysim.analysis.terms import Drop, Unit
@@ -71,6 +71,12 @@ class Analysis(ABC):
             return summarise(
                 results, by=_names(by), measures=_names(measures), versus=versus, drop=drop
             )
+
+    def main_measures(self, names: Sequence[str]) -> list[str]:
+        """Those of these measures that the study is about, and the covariates of its ANOVA."""
+        main = leading(names, [name for name in self._defaults.outcomes if name in names])
+        words = re.findall(r"\w+", self._defaults.formula or "")
+        return [*main, *(name for name in names if name in words and name not in main)]
 
     def anova(
         self,
@@ -142,7 +148,7 @@ class Analysis(ABC):
 class Run(Analysis):
     """A stored run, finished or not."""
 
-    def __init__(self, location: str | os.PathLike[str]) -> None:
+    def __init__(self, location: Location) -> None:
         self.store = Store(location)
         self.location = self.store.location
         self.study = self.store.study
@@ -159,10 +165,10 @@ class Run(Analysis):
         """Each error and warning, with the number of replications that gave it."""
         return status.messages(self.store)
 
-    def headline(self) -> pd.DataFrame:
-        """The main measures as `value (MCSE)`, by as many leading factors as keep it short."""
+    def headline(self) -> Summary:
+        """The main measures, by as many leading factors as keep the table short."""
         with self.results() as results:
-            outcomes = self._defaults.outcomes or main_outcomes(catalogue(results))
+            outcomes = main_outcomes(catalogue(results), self._defaults.outcomes)
             count = "SELECT count(DISTINCT parameter) FROM estimates"
             parameters = results.connection.execute(count).fetchall()[0][0]
             by, rows = [], len(self.study.methods) * max(1, parameters)
@@ -172,10 +178,7 @@ class Run(Analysis):
                     break
                 if len(factor.levels) > 1:
                     by.append(name)
-            known = [name for name in outcomes if name in catalogue(results)]
-            summary = summarise(results, by=by, measures=known[:HEADLINE_MEASURES])
-        page = next(summary_pages(summary))
-        return page if len(self.study.methods) > 1 else page.drop(columns="method")
+            return summarise(results, by=by, measures=outcomes[:HEADLINE_MEASURES])
 
     def diff(self, other: "Run", *, measures: Names = None, alpha: float = 0.05) -> pd.DataFrame:
         """A test of each measure in each cell against `other`. See the column `differs`."""
@@ -235,7 +238,7 @@ class Table(Analysis):
         return foreign.as_results(connection, self._table, self._layout)
 
 
-def open_run(location: str | os.PathLike[str]) -> Run:
+def open_run(location: Location) -> Run:
     """The run in a folder or at an `s3://` URL."""
     return Run(location)
 

@@ -12,6 +12,8 @@ from raysim.runner.driver import Progress
 from raysim.runner.metrics import exporter
 
 SECONDS_BETWEEN_LINES = 10.0
+SECONDS_BEFORE_FIRST_LINE = 3.0
+"""Soon enough to explain the wait while workers compile."""
 
 
 class _Caption:
@@ -25,7 +27,7 @@ class _Caption:
             self._start = monotonic()
             return "waiting for workers"
         if not progress.done:
-            return "first replications, which compile their code if they need to"
+            return "first replications: any code that is new to a machine is compiled now, once"
         rate = progress.done / max(monotonic() - self._start, 1e-3)
         parts = [
             f"{progress.done:,}/{progress.total:,} replications",
@@ -61,10 +63,12 @@ def _drawing(console: Console) -> Iterator[Callable[[Progress], None]]:
                 task, total=progress.total, completed=progress.done, description=caption(progress)
             )
         return
-    due = monotonic() + SECONDS_BETWEEN_LINES
+    due, idle = monotonic() + SECONDS_BETWEEN_LINES, True
 
     def print_line(progress: Progress) -> None:
-        nonlocal due
+        nonlocal due, idle
+        if idle and progress.workers:
+            due, idle = monotonic() + SECONDS_BEFORE_FIRST_LINE, False
         text = caption(progress)
         if monotonic() >= due or progress.done == progress.total:
             console.print(text)

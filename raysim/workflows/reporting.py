@@ -6,7 +6,7 @@ from pathlib import Path
 from raysim.design.study import Study
 from raysim.design.study_file import built_in_studies, read_study
 from raysim.errors import RaysimError
-from raysim.report.notes import NOTES, Notes, parse_notes
+from raysim.report.notes import NOTES, Notes, parse_notes, read_notes
 from raysim.report.page import Page
 from raysim.report.run_page import run_page
 from raysim.workflows.analyse import Location, Run
@@ -43,16 +43,17 @@ def write_report(location: Location) -> str:
 
 
 def _notes(run: Run, path: Location | None) -> tuple[Notes, Study | None]:
-    """From the file that is named, or the run's own, or the built-in study's that it runs."""
+    """From the file that is named, else the run's own, else the one beside its study."""
     if path is not None:
-        try:
-            return parse_notes(Path(path).expanduser().read_bytes(), os.fspath(path)), None
-        except OSError as error:
-            raise RaysimError(f"Can't read {path}: {error.strerror}.") from None
+        return read_notes(Path(path).expanduser()), None
     if run.store.folder.exists(NOTES):
         return parse_notes(run.store.folder.read(NOTES), f"{run.location}/{NOTES}"), None
-    for name, file in built_in_studies().items():
-        original, sidecar = read_study(name)[0], file.with_name(NOTES)
-        if original.generator == run.study.generator and sidecar.exists():
-            return parse_notes(sidecar.read_bytes(), str(sidecar)), original
+    built_in = {file.parent: read_study(name)[0] for name, file in built_in_studies().items()}
+    originals = {
+        k: study for k, study in built_in.items() if study.generator == run.study.generator
+    }
+    for folder in [run.store.revision.code_folder, *originals]:
+        # `os.path.isfile` also gives False for a colleague's folder that can't be entered.
+        if folder and os.path.isfile(beside := Path(folder, NOTES)):  # noqa: PTH113
+            return read_notes(beside), originals.get(Path(folder))
     return Notes(), None

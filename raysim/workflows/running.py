@@ -1,7 +1,6 @@
 """Running, resuming and extending a study."""
 
 import math
-import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
@@ -25,10 +24,8 @@ from raysim.store.planning import Planner, align_columns
 from raysim.store.reading import Store
 from raysim.store.records import MANIFEST
 from raysim.workflows import targeting
-from raysim.workflows.analyse import Run, open_run
+from raysim.workflows.analyse import Location, Run, open_run
 from raysim.workflows.progress import display
-
-Location = str | os.PathLike[str]
 
 
 def run(
@@ -134,10 +131,7 @@ class Request:
         time_limit: float | None = None,
         quiet: bool = False,
     ) -> Progress:
-        if workers is not None and workers < 1:
-            raise RaysimError(f"workers must be at least 1, not {workers}.")
-        if time_limit is not None and not 0 < time_limit < math.inf:
-            raise RaysimError(f"The time limit must be a positive number of seconds: {time_limit}.")
+        check_resources(workers, time_limit)
         console = Console(
             stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False, soft_wrap=True
         )
@@ -193,6 +187,13 @@ class Request:
         if progress.first_error:
             console.print(f"The first error was in {progress.first_error}")
         return progress
+
+
+def check_resources(workers: int | None, time_limit: float | None) -> None:
+    if workers is not None and workers < 1:
+        raise RaysimError(f"workers must be at least 1, not {workers}.")
+    if time_limit is not None and not 0 < time_limit < math.inf:
+        raise RaysimError(f"The time limit must be a positive number of seconds: {time_limit}.")
 
 
 def prepare(

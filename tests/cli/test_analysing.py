@@ -111,7 +111,46 @@ def test_every_named_query_runs(run, name):
 
 
 def test_the_headline_is_short(run):
-    assert list(open_run(run).headline().columns[-2:]) == ANOVA["outcomes"]
+    assert open_run(run).headline().names == ANOVA["outcomes"]
+
+
+def test_a_summary_leads_with_the_outcomes_and_names_what_it_leaves_out(tmp_path):
+    rows = replications()
+    rows = rows.assign(**{f"extra_{k}": rows["mse_1"] for k in range(16)})
+    many = stored(tmp_path, rows)
+    brief = raysim("summary", many, "--format", "markdown")
+    header = [name.strip() for name in brief.stdout.splitlines()[0].split("|")]
+    assert header[-5:-1] == ["failed", "bias_1", "rmse_1", "rate"]
+    assert "extra_15" in brief.stderr
+    assert "extra_15" in raysim("summary", many, "--all").stdout
+    assert "extra_15_mcse" in raysim("summary", many, "--format", "csv").stdout
+
+
+def test_each_methods_tables_come_together_and_pdflatex_can_read_them(run):
+    titles = [line for line in raysim("anova", run).stdout.splitlines() if "outcome:" in line]
+    assert titles == [f"outcome: {y}, method: {m}" for m in METHODS for y in ANOVA["outcomes"]]
+    assert not set("ηω²") & set(raysim("anova", run, "--format", "latex").stdout)
+
+
+def test_a_parameter_of_one_method_has_no_term_for_method(tmp_path):
+    rows = ["n,rep,method,parameter,estimate"] + [
+        f"{n},{rep},{method},{parameter},{n * rep % 5 + len(method)}"
+        for n, rep in itertools.product([1, 2, 3], [1, 2, 3])
+        for method, parameter in [("a", "both"), ("bb", "both"), ("a", "own")]
+    ]
+    (tmp_path / "theirs.csv").write_text("\n".join(rows))
+    flags = ["--factors", "n", "--truth", "0", "--outcome", "bias", "--format", "csv"]
+    result = raysim("anova", str(tmp_path / "theirs.csv"), *flags)
+    terms = pd.read_csv(io.StringIO(result.stdout)).groupby("parameter")["term"].agg(list)
+    assert terms.to_dict() == {"both": ["n", "method", "Residuals"], "own": ["n", "Residuals"]}
+    assert "can't be estimated" not in result.stderr
+
+
+def test_a_mistyped_run_gets_those_nearby(tmp_path):
+    stored(tmp_path / "mine", replications())
+    for given in (tmp_path, tmp_path / "mien"):
+        with pytest.raises(RaysimError, match=f"such as {tmp_path / 'mine'}"):
+            raysim("summary", str(given))
 
 
 def test_diff_exits_with_1_only_if_something_differs(run, tmp_path):
@@ -125,7 +164,7 @@ def test_diff_exits_with_1_only_if_something_differs(run, tmp_path):
 def test_a_study_needs_no_factors(tmp_path):
     rows = pd.DataFrame({"rep": [1, 2, 3], "method": "only", "status": "ok", "y": [1.0, 2, 6]})
     run = open_run(write_run(tmp_path, [(rows, None)], methods=["only"]))
-    assert run.headline().to_dict("records") == [{"reps": 3, "failed": 0, "y": "3.0 (1.5)"}]
+    assert list(run.headline().wide().loc[0, ["reps", "failed", "y"]]) == [3, 0, 3.0]
     assert not run.diff(run)["differs"].any()
 
 
@@ -169,4 +208,4 @@ def test_a_run_of_failures_has_a_summary_and_a_headline(tmp_path):
         write_run(tmp_path, [(rows, None)], factors=FACTORS, methods=METHODS, anova=ANOVA)
     )
     assert list(run.summary()["failed"]) == [20] * 12
-    assert run.headline()["failed"].sum() == 240
+    assert run.headline().wide()["failed"].sum() == 240

@@ -10,6 +10,10 @@ import time
 import pandas as pd
 import psutil
 import pytest
+from typer.testing import CliRunner
+
+from raysim.cli.running import app
+from raysim.errors import RaysimError
 
 RAYSIM = [sys.executable, "-m", "raysim"]
 
@@ -94,11 +98,32 @@ def test_an_interrupted_and_killed_run_resumes_to_the_same_rows(toy, tmp_path, r
     assert rows_of(out) == rows_of(run_inline(toy, out=tmp_path / "at once", set={"pause": 0}))
 
 
+def test_ctrl_c_during_an_import_shows_no_traceback():
+    script = "def app(): raise ImportError from KeyboardInterrupt\n"
+    script += "from raysim.cli import app as cli; cli.app = app; cli.main()"
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (result.returncode, result.stderr) == (130, "")
+
+
 def test_a_dry_run_writes_nothing(toy, tmp_path):
     options = ["--set", "n=5,6,7", "--method", "mean", "--reps", "10", "--format", "csv"]
     result = command("run", toy.path, "--dry-run", *options, cwd=tmp_path)
     assert result.stdout.splitlines() == ["method,total,remaining", "mean,60,60"]
     assert not (tmp_path / "runs").exists()
+
+
+def test_a_dry_run_checks_what_the_run_would(toy):
+    result = CliRunner().invoke(app, ["run", str(toy.path), "--dry-run", "--workers", "0"])
+    assert isinstance(result.exception, RaysimError)
+
+
+def test_a_program_gets_numbers_and_the_report_gets_the_studys_words(toy, tmp_path, without_ray):
+    toy.path.with_name("report.toml").write_text('[labels]\nn = "Class size"')
+    flags = ["--out", str(tmp_path / "run"), "--reps", "3", "--format", "json"]
+    result = CliRunner().invoke(app, ["run", str(toy.path), *flags], catch_exceptions=False)
+    row = json.loads(result.stdout)[0]
+    assert {type(row["bias_mean"]), type(row["bias_mean_mcse"])} == {float}
+    assert "Class size" in (tmp_path / "run/report.html").read_text()
 
 
 def test_simulate_writes_one_data_set(toy, tmp_path):

@@ -102,3 +102,14 @@ def test_the_fixed_stream_is_the_same_in_every_cell_and_replication(toy):
     assert draws(seed=8)[0] != fixed[0]
     say(toy, "fixed_seed = 7")
     assert draws(seed=8)[0] == fixed[0]
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [('"1,000"', "size has numbers and also '1,000'"), ("", "Row 2 .* has no size")],
+)
+def test_an_entry_that_would_spoil_a_column_of_cells_is_named(toy, entry, message):
+    toy.path.with_name("cells.csv").write_text(f"n,size\n10,200\n40,{entry}\n")
+    say(toy, 'cells = "cells.csv"')
+    with pytest.raises(RaysimError, match=message):
+        load(toy)

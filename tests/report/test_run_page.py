@@ -216,8 +216,18 @@ def test_notes_give_labels_and_a_wrong_key_is_named(run, tmp_path):
     assert "Class size" in page.table("summary")
     assert page.sections[-2].blocks[0].startswith("To see. ")
     notes.write_text("[lables]")
-    with pytest.raises(RaysimError, match="lables"):
+    with pytest.raises(RaysimError, match="Did you mean 'labels'"):
         run.page(notes=notes)
+
+
+@pytest.mark.parametrize("name", ["summary", "anova", "methods", "convergence"])
+def test_a_table_for_a_program_has_numbers(page, tmp_path, name):
+    page.export(name, tmp_path / "table.csv")
+    saved, shown = pd.read_csv(tmp_path / "table.csv"), page.table(name)
+    heading = {"summary": "Bias", "anova": "F", "methods": "Mean over cells"}.get(name, "Converged")
+    rounded = shown[heading].astype("str").str.split().str[0].astype(float)
+    assert saved[heading].to_numpy(float) == pytest.approx(rounded, abs=0.05, nan_ok=True)
+    assert saved.dtypes.iloc[-1].kind == "f"
 
 
 def test_a_run_can_be_extended_after_its_report(run_inline, toy, tmp_path):

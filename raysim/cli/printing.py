@@ -1,0 +1,65 @@
+"""Results on standard output, and remarks on standard error."""
+
+import math
+import shutil
+import sys
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from raysim.tables.formats import Format
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from raysim.analysis.summary import Summary
+
+FOR_PROGRAMS = (Format.CSV, Format.JSON)
+"""These get numbers with every digit, and never a figure such as `0.31 (0.02)`."""
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
+def print_table(table: "pd.DataFrame", format: Format) -> None:
+    from raysim.tables.writing import render
+
+    print(render(table, format), end="", flush=True)
+
+
+def print_pages(pages: Iterable["pd.DataFrame"], format: Format) -> None:
+    from raysim.analysis.display import titled
+    from raysim.tables.writing import render
+
+    texts = (titled(page) if format == Format.TABLE else render(page, format) for page in pages)
+    print("\n".join(texts), end="", flush=True)
+
+
+def print_summary(summary: "Summary", format: Format) -> None:
+    from raysim.analysis.display import summary_pages
+
+    if format in FOR_PROGRAMS:
+        print_table(summary.wide(), format)
+    else:
+        print_pages(summary_pages(summary, width(format)), format)
+        say("Monte Carlo standard errors are in parentheses.")
+
+
+def width(format: Format) -> float:
+    return shutil.get_terminal_size((120, 24)).columns if format == Format.TABLE else math.inf
+
+
+@contextmanager
+def caveats() -> Iterator[None]:
+    """Print each caveat once, below the table, where it is seen."""
+    from raysim.analysis.results import Caveat
+
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", Caveat)
+        try:
+            yield
+        finally:
+            for text in dict.fromkeys(str(warning.message) for warning in caught):
+                say(f"Note: {text}")
