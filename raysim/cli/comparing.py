@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from raysim.cli import data_options as data
+from raysim.cli.flag_groups import Sectioned
 from raysim.tables.formats import Format
 
 app = typer.Typer()
@@ -14,13 +15,12 @@ app = typer.Typer()
 _SHOWN = ["scope", "model", "rank", "held_out", "behind", "behind_se", "n_parameters", "status"]
 
 
-@app.command()
+@app.command(cls=Sectioned)
+@data.flags
 def compare(
     context: typer.Context,
     file: data.File,
-    items: Annotated[
-        Path, typer.Option(metavar="MAP", help="A table of item, domain and testlet.")
-    ],
+    items: Annotated[Path, data.ITEMS],
     groups: Annotated[
         list[str] | None, typer.Option(metavar="C1,C2", help="Columns to break person fit down by.")
     ] = None,
@@ -34,19 +34,12 @@ def compare(
     itemtype: Annotated[
         list[str] | None, typer.Option(metavar="T1,T2", help="Default: rasch, 1pl and 2pl.")
     ] = None,
-    id: data.Id = None,
-    item: data.Item = None,
-    response: data.Response = None,
-    ignore: data.Ignore = None,
-    missing: data.Missing = None,
-    encoding: data.Encoding = None,
-    sheet: data.Sheet = None,
     seed: Annotated[int, typer.Option(help="Fixes the folds.")] = 0,
     workers: Annotated[int | None, typer.Option(help="Default: one for each core.")] = None,
     address: Annotated[
         str | None, typer.Option(help="A Ray cluster. Default: RAY_ADDRESS, else a private Ray.")
     ] = None,
-    format: Annotated[Format, typer.Option(help="How to print the models.")] = Format.TABLE,
+    format: data.Printing = Format.TABLE,
 ) -> None:
     """Find which model fits a test, and whether its subscores are worth reporting."""
     from raysim.tables.writing import render
@@ -66,11 +59,14 @@ def compare(
         **data.layout(context),
     )
     whole = format in (Format.CSV, Format.JSON)
-    print(render(comparison.models if whole else comparison.models[_SHOWN], format), end="")
-    sys.stdout.flush()
+    print(
+        render(comparison.models if whole else comparison.models[_SHOWN], format),
+        end="",
+        flush=True,
+    )
     notes = [f"Left out: {name}. {reason}" for name, reason in comparison.left_out.to_numpy()]
     stream = sys.stdout if format is Format.TABLE else sys.stderr
-    print("", *notes, comparison.verdict, sep="\n", file=stream)
+    print("", *notes, comparison.verdict, sep="\n", file=stream, flush=True)
 
 
 def _names(flags: list[str] | None) -> list[Any]:

@@ -1,45 +1,58 @@
 """The flags that describe a file of responses, for every command that reads one."""
 
+import csv
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from raysim.errors import RaysimError
+from raysim.cli.flag_groups import with_flags
+from raysim.tables.formats import Format
+
+
+def _option(metavar: str, help: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help, rich_help_panel="The file")
+
 
 File = Annotated[
     Path, typer.Argument(metavar="FILE", help="Responses: CSV, TSV, Parquet, Excel or SPSS.")
 ]
-Id = Annotated[str | None, typer.Option("--id", metavar="COL", help="The column of persons' ids.")]
-Item = Annotated[str | None, typer.Option(metavar="COL", help="In a long file: the item's name.")]
-Response = Annotated[str | None, typer.Option(metavar="COL", help="In a long file: the response.")]
-Ignore = Annotated[
-    list[str] | None, typer.Option(metavar="C1,C2", help="Columns that are not items.")
-]
-Missing = Annotated[
-    list[str] | None, typer.Option(metavar="CODE", help="Codes that mean no response.")
-]
-Encoding = Annotated[str | None, typer.Option(help="Of a text file. Default: UTF-8.")]
-Sheet = Annotated[str | None, typer.Option(help="Of a workbook that has several.")]
+ITEMS = typer.Option(metavar="MAP", help="A table of item, domain and testlet.")
+Printing = Annotated[Format, typer.Option(case_sensitive=False, help="How to print the result.")]
+
+Id = Annotated[str | None, _option("COL", "The column of persons' ids.", "--id")]
+Item = Annotated[str | None, _option("COL", "In a long file: the item's name.")]
+Response = Annotated[str | None, _option("COL", "In a long file: the response.")]
+Ignore = Annotated[list[str] | None, _option("C1,C2", "Columns that are not items.")]
+Missing = Annotated[list[str] | None, _option("CODE", "Codes that mean no response.")]
+Encoding = Annotated[str | None, _option("NAME", "Of text files. Default: UTF-8.")]
+Sheet = Annotated[str | None, _option("NAME", "Of a workbook that has several.")]
+
+FLAGS = {
+    "id": Id,
+    "item": Item,
+    "response": Response,
+    "ignore": Ignore,
+    "missing": Missing,
+    "encoding": Encoding,
+    "sheet": Sheet,
+}
+flags = with_flags(FLAGS)
 
 
-def layout(context: typer.Context) -> dict[str, Any]:
-    """A command's data flags, as the keywords of the Python API."""
-    flags = context.params
-    plain = {name: flags[name] for name in ("id", "item", "response", "encoding", "sheet")}
-    return plain | {name: split(flags[name]) for name in ("ignore", "missing")}
+def layout(context: typer.Context, names: dict[str, Any] = FLAGS) -> dict[str, Any]:
+    """The data flags that were given, as the keywords of the Python API."""
+    values = {name: context.params[name] for name in names}
+    return given({k: split(v) if isinstance(v, list | tuple) else v for k, v in values.items()})
 
 
-def split(values: list[str] | None) -> list[str]:
-    """The names in a flag that may be repeated, and may list several with commas."""
-    return [name.strip() for names in values or () for name in names.split(",")]
+def given(values: dict[str, Any]) -> dict[str, Any]:
+    return {k: v for k, v in values.items() if v is not None and v is not False and v != []}
 
 
-def refuse_overwriting(inputs: list[Path | None], outputs: list[Path | None]) -> None:
-    taken = {path.expanduser().resolve() for path in inputs if path}
-    for path in filter(None, outputs):
-        if path.expanduser().resolve() in taken:
-            raise RaysimError(
-                f"{path} is already one of this command's files. Choose another name."
-            )
-        taken.add(path.expanduser().resolve())
+def split(values: Sequence[str] | None) -> list[str]:
+    """The names in a flag that may be repeated, and may list several as a row of a CSV file."""
+    lines = (" ".join(text.splitlines()) for text in values or ())
+    rows = (next(csv.reader([line], skipinitialspace=True)) for line in lines)
+    return [name.strip() for row in rows for name in row or [""]]

@@ -8,7 +8,8 @@ import typer
 
 from raysim.cli import data_options as data
 from raysim.cli import log_options as log
-from raysim.errors import RaysimError, listed
+from raysim.cli.flag_groups import Sectioned
+from raysim.errors import RaysimError
 from raysim.irt.vocabulary import (
     Ability,
     AttemptModelName,
@@ -21,152 +22,139 @@ from raysim.irt.vocabulary import (
 from raysim.tables.formats import Format
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from raysim.workflows.fit_result import Fit
+    from raysim.workflows.fit_summary import Extras
+    from raysim.workflows.log_fit import LogFit
 
 app = typer.Typer()
 
 ModelName = Literal[StructureName, AttemptModelName]
-ScoringOption = Annotated[Scoring, typer.Option(case_sensitive=False, help="The kind of score.")]
-FormatOption = Annotated[Format, typer.Option(help="How to print the result.")]
+_RESULTS, _ESTIMATION, _LOG_MODEL = "Results", "Estimation", "Models of a log"
+_MODELS = (
+    f"For a test: {', '.join(get_args(StructureName))}. "
+    f"For a log of attempts: {', '.join(get_args(AttemptModelName))}."
+)
 
 
-@app.command()
+def _option(panel: str | None, help: str, *names: str, **settings: Any) -> Any:
+    return typer.Option(*names, help=help, rich_help_panel=panel, case_sensitive=False, **settings)
+
+
+@app.command(cls=Sectioned)
+@log.flags
 def fit(
     context: typer.Context,
     file: data.File,
-    model: Annotated[ModelName, typer.Option(case_sensitive=False)] = "unidimensional",
-    itemtype: Annotated[ItemType, typer.Option(case_sensitive=False)] = "2pl",
-    items: Annotated[
-        Path | None, typer.Option(metavar="MAP", help="A table of item, domain and testlet.")
-    ] = None,
-    id: data.Id = None,
-    item: data.Item = None,
-    response: data.Response = None,
-    ignore: data.Ignore = None,
-    missing: data.Missing = None,
-    encoding: data.Encoding = None,
-    sheet: data.Sheet = None,
-    se: Annotated[bool, typer.Option("--se", help="Add standard errors of parameters.")] = False,
+    model: Annotated[ModelName, _option(None, _MODELS, metavar="M")] = "unidimensional",
+    itemtype: Annotated[ItemType, _option(None, "The response function of all items.")] = "2pl",
+    items: Annotated[Path | None, data.ITEMS] = None,
+    format: data.Printing = Format.TABLE,
+    se: Annotated[bool, _option(_RESULTS, "Add standard errors of parameters.", "--se")] = False,
     m2: Annotated[
-        bool,
-        typer.Option("--m2", help="Add M2* and its indices, reliabilities, PRMSE and person fit."),
+        bool, _option(_RESULTS, "Add M2*, its indices, reliability, PRMSE and person fit.", "--m2")
     ] = False,
     scores: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write every person's scores here.")
+        Path | None, _option(_RESULTS, "Write every person's scores here.", metavar="FILE")
     ] = None,
-    scoring: ScoringOption = "eap",
+    scoring: Annotated[Scoring, _option(_RESULTS, "The kind of score.")] = "eap",
     save: Annotated[
-        Path | None, typer.Option(metavar="FIT.json", help="Keep the fit for `raysim score`.")
+        Path | None, _option(_RESULTS, "Keep the fit for `raysim score`.", metavar="FIT.json")
     ] = None,
     method: Annotated[
-        Method, typer.Option(case_sensitive=False, help="auto: a grid if affordable, else MH-RM.")
+        Method, _option(_ESTIMATION, "auto: a grid if affordable, else MH-RM.")
     ] = "auto",
-    max_iterations: Annotated[int | None, typer.Option(min=1)] = None,
-    seed: Annotated[int, typer.Option(min=0, help="For MH-RM.")] = 0,
-    format: FormatOption = Format.TABLE,
+    max_iterations: Annotated[
+        int | None, _option(_ESTIMATION, "Default: 500, for MH-RM 10,000.", metavar="N", min=1)
+    ] = None,
+    seed: Annotated[int, _option(_ESTIMATION, "For MH-RM.", metavar="S", min=0)] = 0,
     ability: Annotated[
-        Ability | None, typer.Option(help="For --model sequential: the later ability.")
+        Ability | None, _option(_LOG_MODEL, "The later ability, for --model sequential.")
     ] = None,
     item_parameters: Annotated[
-        ItemParameters | None, typer.Option(help="In a log: across the attempts at an item.")
+        ItemParameters | None, _option(_LOG_MODEL, "Across the attempts at an item.")
     ] = None,
     anchors: Annotated[
-        list[str] | None, typer.Option(metavar="I1,I2", help="In a log: items that stay tied.")
+        list[str] | None, _option(_LOG_MODEL, "Items that stay tied.", metavar="I1,I2")
     ] = None,
-    attempt: log.Attempt = None,
-    time: log.Time = None,
-    visit: log.Visit = None,
-    required: log.Required = None,
-    gap: log.Gap = None,
-    min_interval: log.MinInterval = None,
-    max_interval: log.MaxInterval = None,
-    max_attempts: log.MaxAttempts = None,
-    right: log.Right = None,
-    wrong: log.Wrong = None,
-    skipped: log.Skipped = None,
-    drop_outcome: log.DropOutcome = None,
-    pass_mark: log.PassMark = None,
-    duplicates: log.Duplicates = None,
-    date_format: log.DateFormat = None,
 ) -> None:
     """Fit an item response model to a test or a log of attempts, and score its persons."""
-    from raysim.tables.writing import checked_destination, write
-    from raysim.workflows import fit_summary, fitting
+    from raysim.tables.destinations import check_outputs
+    from raysim.tables.writing import checked_destination
+    from raysim.workflows import fitting
     from raysim.workflows.fit_result import Fit
+    from raysim.workflows.fit_summary import Extras, rendered
 
-    is_log = model in get_args(AttemptModelName)
-    for_tests = {"items": items, "method": method != "auto" and method, "seed": seed or None}
-    for_logs = {
+    only_tests = data.given({"m2": m2, "save": save, "scoring": scoring != "eap"})
+    if only_tests and model in get_args(AttemptModelName):
+        raise fitting.misplaced(model, only_tests)
+    if scoring != "eap" and not scores:
+        raise RaysimError("--scoring chooses the scores that --scores writes. Add --scores FILE.")
+    check_outputs([scores and checked_destination(scores), save], [file, items])
+    options = {
+        "items": items,
+        "method": method != "auto" and method,
+        "seed": seed or None,
+        "max_iterations": max_iterations,
         "ability": ability,
         "item_parameters": item_parameters,
         "anchors": data.split(anchors),
     }
-    for_logs |= {k: v for k, v in log.layout(context).items() if k not in data.layout(context)}
-    only_tests = for_tests | {"m2": m2, "save": save, "scoring": scoring != "eap"}
-    if misplaced := _given(only_tests if is_log else for_logs):
-        flags = listed(f"--{name.replace('_', '-')}" for name in misplaced)
-        raise RaysimError(
-            f"The {model} model takes no {flags}. "
-            "The models sequential, growth and skip-aware are for logs, and the others for tests."
-        )
-    data.refuse_overwriting([file, items], [scores, save])
-    if scores:
-        checked_destination(scores)
-    options = data.layout(context) | _given(for_logs if is_log else for_tests)
     result = fitting.fit(
-        file, model=model, itemtype=itemtype, max_iterations=max_iterations, **options
+        file, model=model, itemtype=itemtype, **data.given(options), **log.layout(context)
     )
-    if isinstance(result, Fit):
-        if save:
+
+    extras = Extras.of(result, se=se, m2=m2)
+    if save and isinstance(result, Fit):
+        with extras.attempt():
             result.save(save)
-        if scores:
-            table = result.scores(scoring)
-            write(_with_ids(table.assign(**result.person_fit()) if m2 else table), scores)
-    elif scores:
-        write(_with_ids(result.scores()), scores)
-    print(fit_summary.rendered(result, format, se=se, m2=m2), end="", flush=True)
-    for note in [*(f"{each.status}: {each.message}" for each in result.problems), *result.notes]:
+    if scores:
+        with extras.attempt():
+            _write_scores(result, scores, scoring, extras, person_fit=m2)
+    print(rendered(result, extras, format), end="", flush=True)
+    notes = [*(f"{each.status}: {each.message}" for each in result.problems), *result.notes]
+    if items and model == "unidimensional" and not m2:
+        notes.append("This model has one factor. To fit the item map's domains, choose a --model.")
+    for note in notes:
         print(note, file=sys.stderr)
+    if extras.failures:
+        raise RaysimError(" ".join([*dict.fromkeys(extras.failures), "The other results stand."]))
 
 
-@app.command()
+@app.command(cls=Sectioned)
+@data.flags
 def score(
     context: typer.Context,
     saved: Annotated[Path, typer.Argument(metavar="FIT.json", help="From `raysim fit --save`.")],
     file: data.File,
-    id: data.Id = None,
-    item: data.Item = None,
-    response: data.Response = None,
-    ignore: data.Ignore = None,
-    missing: data.Missing = None,
-    encoding: data.Encoding = None,
-    sheet: data.Sheet = None,
-    scoring: ScoringOption = "eap",
+    scoring: Annotated[Scoring, _option(None, "The kind of score.")] = "eap",
     out: Annotated[
         Path | None, typer.Option("--out", "--scores", metavar="FILE", help="Default: print them.")
     ] = None,
-    format: FormatOption = Format.TABLE,
+    format: data.Printing = Format.TABLE,
 ) -> None:
-    """Score new persons with a saved fit."""
+    """Score new persons with a saved fit, which remembers its columns and missing codes."""
+    from raysim.tables.destinations import check_outputs
     from raysim.tables.writing import checked_destination, render, write
+    from raysim.workflows.calibration import with_id_column
     from raysim.workflows.saved_fit import load_fit
 
-    data.refuse_overwriting([file, saved], [out])
-    if out:
-        checked_destination(out)
-    table = _with_ids(load_fit(saved).score(file, scoring, **data.layout(context)))
+    check_outputs([out and checked_destination(out)], [file, saved])
+    table = with_id_column(load_fit(saved).score(file, scoring, **data.layout(context)))
     if out:
         write(table, out)
     else:
-        print(render(table, format), end="")
+        print(render(table, format), end="", flush=True)
 
 
-def _given(flags: dict[str, Any]) -> dict[str, Any]:
-    return {k: v for k, v in flags.items() if v is not None and v is not False and v != []}
+def _write_scores(
+    fit: "Fit | LogFit", path: Path, scoring: Scoring, extras: "Extras", *, person_fit: bool
+) -> None:
+    from raysim.tables.writing import write
+    from raysim.workflows.calibration import with_id_column
+    from raysim.workflows.fit_result import Fit
 
-
-def _with_ids(scores: "pd.DataFrame") -> "pd.DataFrame":
-    """The ids as a first column. Without an id column, that is the row below the header."""
-    if scores.index.name is None:
-        scores = scores.set_axis(scores.index + 1).rename_axis("row")
-    return scores.reset_index(allow_duplicates=True)
+    table = fit.scores(scoring) if isinstance(fit, Fit) else fit.scores()
+    if person_fit and isinstance(fit, Fit):
+        with extras.attempt():
+            table = table.assign(**fit.person_fit())
+    write(with_id_column(table), path)

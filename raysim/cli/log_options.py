@@ -5,17 +5,20 @@ from typing import Annotated, Any
 import typer
 
 from raysim.cli import data_options
+from raysim.cli.flag_groups import with_flags
 from raysim.tables import formats
+
+_PANEL = "A log of attempts"
 
 
 def _option(metavar: str, help: str) -> Any:
-    return typer.Option(metavar=metavar, help=help)
+    return typer.Option(metavar=metavar, help=help, rich_help_panel=_PANEL)
 
 
-Attempt = Annotated[str | None, _option("COL", "In a log: the number of the attempt.")]
-Time = Annotated[str | None, _option("COL", "In a log: when, as a date or a number.")]
-Visit = Annotated[str | None, _option("COL", "In a log: the visit or session.")]
-Required = Annotated[str | None, _option("COL", "In a log: true if a row could not be skipped.")]
+Attempt = Annotated[str | None, _option("COL", "The number of the attempt.")]
+Time = Annotated[str | None, _option("COL", "When, as a date or a number.")]
+Visit = Annotated[str | None, _option("COL", "The visit or session.")]
+Required = Annotated[str | None, _option("COL", "True if a row could not be skipped.")]
 Gap = Annotated[str | None, _option("DURATION", "A longer pause starts a new visit, such as 12h.")]
 MinInterval = Annotated[str | None, _option("DURATION", "Leave out re-attempts that come sooner.")]
 MaxInterval = Annotated[str | None, _option("DURATION", "Leave out re-attempts that come later.")]
@@ -27,19 +30,30 @@ DropOutcome = Annotated[list[str] | None, _option("W1,W2", "Outcomes whose rows 
 PassMark = Annotated[float | None, _option("X", "The lowest partial credit that counts as right.")]
 Duplicates = Annotated[
     formats.Duplicates | None,
-    typer.Option(case_sensitive=False, help="Which of a log's duplicate rows to use."),
+    typer.Option(case_sensitive=False, help="Which duplicate rows to use.", rich_help_panel=_PANEL),
 ]
 DateFormat = Annotated[str | None, _option("FORMAT", "Of the times, such as '%d/%m/%Y %H:%M'.")]
 
-_LISTS = ("right", "wrong", "skipped", "drop_outcome")
-_VALUES = (
-    *("attempt", "time", "visit", "required", "gap", "min_interval", "max_interval"),
-    *("max_attempts", "pass_mark", "duplicates", "date_format"),
-)
+FLAGS = data_options.FLAGS | {
+    "attempt": Attempt,
+    "time": Time,
+    "visit": Visit,
+    "required": Required,
+    "gap": Gap,
+    "min_interval": MinInterval,
+    "max_interval": MaxInterval,
+    "max_attempts": MaxAttempts,
+    "right": Right,
+    "wrong": Wrong,
+    "skipped": Skipped,
+    "drop_outcome": DropOutcome,
+    "pass_mark": PassMark,
+    "duplicates": Duplicates,
+    "date_format": DateFormat,
+}
+flags = with_flags(FLAGS)
 
 
 def layout(context: typer.Context) -> dict[str, Any]:
-    """A command's data flags and log flags, as the keywords of `LogLayout`."""
-    flags = context.params
-    lists = {name: data_options.split(flags[name]) for name in _LISTS}
-    return data_options.layout(context) | lists | {name: flags[name] for name in _VALUES}
+    """The data flags and log flags that were given, as the keywords of `LogLayout`."""
+    return data_options.layout(context, FLAGS)

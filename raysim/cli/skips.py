@@ -8,14 +8,15 @@ import typer
 
 from raysim.cli import data_options as data
 from raysim.cli import log_options as log
-from raysim.cli.fitting import FormatOption
+from raysim.cli.flag_groups import Sectioned
 from raysim.errors import RaysimError
 from raysim.tables.formats import Format
 
 app = typer.Typer()
 
 
-@app.command()
+@app.command(cls=Sectioned)
+@log.flags
 def skips(
     context: typer.Context,
     file: Annotated[
@@ -29,38 +30,17 @@ def skips(
     draws: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the draws after burn-in here.")
     ] = None,
-    chains: int = 4,
+    chains: Annotated[int, typer.Option(help="From 2 to 32.")] = 4,
     iterations: Annotated[int, typer.Option(help="Of each chain; half are burn-in.")] = 10_000,
-    seed: Annotated[int, typer.Option(min=0)] = 2022,
-    id: data.Id = None,
-    item: data.Item = None,
-    response: data.Response = None,
-    attempt: log.Attempt = None,
-    time: log.Time = None,
-    visit: log.Visit = None,
-    required: log.Required = None,
-    gap: log.Gap = None,
-    min_interval: log.MinInterval = None,
-    max_interval: log.MaxInterval = None,
-    max_attempts: log.MaxAttempts = None,
-    right: log.Right = None,
-    wrong: log.Wrong = None,
-    skipped: log.Skipped = None,
-    drop_outcome: log.DropOutcome = None,
-    pass_mark: log.PassMark = None,
-    duplicates: log.Duplicates = None,
-    date_format: log.DateFormat = None,
-    ignore: data.Ignore = None,
-    missing: data.Missing = None,
-    encoding: data.Encoding = None,
-    sheet: data.Sheet = None,
-    format: FormatOption = Format.TABLE,
+    seed: Annotated[int, typer.Option(help="Fixes the draws and the simulated data.")] = 2022,
+    format: data.Printing = Format.TABLE,
 ) -> None:
     """Estimate how skipping depends on ability and difficulty."""
+    from raysim.tables.destinations import check_outputs
     from raysim.tables.writing import checked_destination, render, write
     from raysim.workflows import skips as workflow
 
-    data.refuse_overwriting([file], [out, draws])
+    check_outputs([out, draws], [file])
     if out and out.suffix.lower() not in (".html", ".htm"):
         raise RaysimError(f"Can't write {out}: end the page's name in .html.")
     if draws:
@@ -68,16 +48,17 @@ def skips(
     result = workflow.skips(
         file, chains=chains, iterations=iterations, seed=seed, **log.layout(context)
     )
+    if draws:
+        write(result.draws, draws)
+    if out:
+        result.report().save(out)
     summary = result.summary
     if format not in (Format.CSV, Format.JSON):
         summary = summary.assign(ess=summary["ess"].round().astype(int))
     print(render(summary, format), end="", flush=True)
     for note in filter(None, [*result.notes(), result.warning]):
         print(note, file=sys.stderr)
-    if draws:
-        write(result.draws, draws)
     if out:
-        result.report().save(out)
         print(f"The plots are in {out}.", file=sys.stderr)
     else:
         print("For the diagnostic plots, add --out skips.html.", file=sys.stderr)

@@ -8,6 +8,7 @@ import pandas as pd
 from raysim.errors import RaysimError
 from raysim.irt.arrays import Floats
 from raysim.tables.attempt_log import AttemptLog, past_maximum
+from raysim.tables.labels import refuse_person_columns, with_ids
 from raysim.tables.layout import Layout
 from raysim.tables.log_layout import Codes, LogLayout
 from raysim.tables.names import folded
@@ -18,7 +19,6 @@ from raysim.tables.response_values import (
     number,
     stray,
 )
-from raysim.tables.responses import refuse_person_columns, with_ids
 
 MOST_ROWS = 200_000_000
 _FEWEST_IDS = 20

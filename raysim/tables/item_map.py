@@ -33,21 +33,31 @@ class ItemMap:
 
 def read_item_map(path: str | Path, *, encoding: str | None = None) -> pd.DataFrame:
     """The map as text, so that an item named 1.10 keeps its name."""
-    return read_table(path, encoding=encoding, text=COLUMNS)
+    try:
+        return read_table(path, encoding=encoding, text=COLUMNS, holding=COLUMNS[:2])
+    except RaysimError as error:
+        if "--encoding" not in str(error):
+            raise
+        raise RaysimError(
+            f"{error} The responses and the item map take the same --encoding, so save them alike."
+        ) from error
 
 
 def map_items(frame: pd.DataFrame, items: Sequence[str]) -> ItemMap:
     """The map for `items`. Its rows for other items are passed over, as for another booklet."""
     names, domains, testlets = _columns(frame)
+    found = positions(names, items)
     rows = [
         (item, domain, testlet)
-        for item, domain, testlet in zip(positions(names, items), domains, testlets, strict=True)
+        for item, domain, testlet in zip(found, domains, testlets, strict=True)
         if item is not None
     ]
     if absent := sorted(set(range(len(items))) - {item for item, _, _ in rows}):
+        spare = [name for name, at in zip(names, found, strict=True) if name and at is None]
+        instead = f" It has {listed(map(shown, spare))}, which the responses lack." if spare else ""
         raise RaysimError(
-            f"These items are missing from the item map: {listed(items[j] for j in absent)}. "
-            "Add them to it, or leave them out with --ignore."
+            f"These items are missing from the item map: {listed(items[j] for j in absent)}."
+            f"{instead} Add them to the map, or leave them out with --ignore."
         )
     domain_names, domain_of = _levels([domain for _, domain, _ in rows], [""])
     testlet_names, testlet_of = _levels([testlet for _, _, testlet in rows], NO_TESTLET)
@@ -70,6 +80,8 @@ def map_items(frame: pd.DataFrame, items: Sequence[str]) -> ItemMap:
 
 def _columns(frame: pd.DataFrame) -> list[list[str]]:
     """The cells of COLUMNS as text, empty where there is none."""
+    if frame.index.name is not None and frame.index.name not in frame:
+        frame = frame.reset_index()
     header = [str(name) for name in frame.columns]
     found = positions(COLUMNS, header)
     if None in found[:2]:

@@ -1,12 +1,14 @@
 """Which column of a response file is which."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
+from typing import Any, ClassVar, Self
 
 import pandas as pd
 
-from raysim.tables.names import column_position, letters, usual_column
+from raysim.errors import listed, unknown
+from raysim.tables.names import column_position, letters, positions, usual_column
 from raysim.tables.reading import read_table
 
 _PEOPLE = ("person", "student", "pupil", "user", "subject", "respondent", "participant", "examinee")
@@ -27,10 +29,32 @@ class Layout:
     encoding: str | None = None
     sheet: str | None = None
 
+    _lists: ClassVar[tuple[str, ...]] = ("ignore", "missing")
+
     def __post_init__(self) -> None:
-        for name in ("ignore", "missing"):
-            if isinstance(value := getattr(self, name), str | int | float):
-                object.__setattr__(self, name, (value,))
+        for name in self._lists:
+            if not isinstance(value := getattr(self, name), tuple):
+                object.__setattr__(self, name, as_tuple(value))
+
+    @classmethod
+    def keywords(cls) -> set[str]:
+        return {field.name for field in fields(cls)}
+
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any], besides: Collection[str] = ()) -> Self:
+        """From a function's spare keywords. `besides` are its own, which a typo may have meant."""
+        if strangers := [name for name in keywords if name not in cls.keywords()]:
+            raise unknown("keyword", strangers[0], sorted({*cls.keywords(), *besides}))
+        return cls(**keywords)
+
+    def within(self, columns: Sequence[str]) -> Self:
+        """Without the names of columns that a table lacks."""
+        roles = {role: getattr(self, role) for role in ("id", "item", "response")}
+        names = [str(name) for name in (*roles.values(), *self.ignore) if name is not None]
+        found = zip(names, positions(names, columns), strict=True)
+        present = {name for name, at in found if at is not None}
+        roles = {role: name if name in present else None for role, name in roles.items()}
+        return replace(self, **roles, ignore=[name for name in self.ignore if name in present])
 
     def read(self, path: str | Path) -> pd.DataFrame:
         """Where every column is an item, a row of empty cells is a person without responses."""
@@ -65,3 +89,14 @@ class Layout:
             column_position(name, columns) if name else usual_column(names, free, flag)
             for name, names, flag in roles
         ]
+
+
+def as_tuple(values: object) -> tuple[Any, ...]:
+    """For a keyword that takes one value, several, or None."""
+    if isinstance(values, Iterable) and not isinstance(values, str):
+        return tuple(values)
+    return () if values is None else (values,)
+
+
+def as_flags(keywords: Iterable[str]) -> str:
+    return listed(f"--{name.replace('_', '-')}" for name in sorted(keywords))

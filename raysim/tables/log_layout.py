@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 from typing import get_args
 
@@ -9,7 +10,7 @@ import pandas as pd
 
 from raysim.errors import RaysimError, listed, unknown
 from raysim.tables.formats import Duplicates
-from raysim.tables.layout import ITEM_NAMES, PERSON_NAMES, RESPONSE_NAMES
+from raysim.tables.layout import ITEM_NAMES, PERSON_NAMES, RESPONSE_NAMES, Layout
 from raysim.tables.names import column_position, letters, usual_column
 from raysim.tables.reading import read_table
 
@@ -25,22 +26,20 @@ USUAL_NAMES = {
 _LONG_ONLY = ("gap", "min_interval", "max_interval", "right", "wrong", "skipped", "drop_outcome")
 
 Codes = Sequence[str | float]
+Duration = str | float | timedelta
 
 
 @dataclass(frozen=True, kw_only=True)
-class LogLayout:
+class LogLayout(Layout):
     """What the user says about a log. Each field is the flag of the same name."""
 
-    id: str | None = None
-    item: str | None = None
-    response: str | None = None
     attempt: str | None = None
     time: str | None = None
     visit: str | None = None
     required: str | None = None
-    gap: str | float | None = None
-    min_interval: str | float | None = None
-    max_interval: str | float | None = None
+    gap: Duration | None = None
+    min_interval: Duration | None = None
+    max_interval: Duration | None = None
     max_attempts: int | None = None
     right: Codes = ()
     wrong: Codes = ()
@@ -49,16 +48,11 @@ class LogLayout:
     pass_mark: float | None = None
     duplicates: Duplicates | None = None
     date_format: str | None = None
-    ignore: Sequence[str] = ()
-    missing: Codes = ()
-    encoding: str | None = None
-    sheet: str | None = None
+
+    _lists = ("ignore", "missing", "right", "wrong", "skipped", "drop_outcome")
 
     def __post_init__(self) -> None:
-        for name in ("right", "wrong", "skipped", "drop_outcome", "ignore", "missing"):
-            value = getattr(self, name)
-            codes = (value,) if isinstance(value, str | int | float) else tuple(value)
-            object.__setattr__(self, name, codes)
+        super().__post_init__()
         if self.max_attempts is not None and self.max_attempts < 1:
             raise RaysimError(f"--max-attempts must be at least 1, not {self.max_attempts}.")
         if self.pass_mark is not None and not self.pass_mark > 0:

@@ -14,11 +14,11 @@ from raysim.irt.arrays import Bools, Floats, Ints
 from raysim.tables.attempt_counts import expand_counts
 from raysim.tables.attempt_log import AttemptLog, past_maximum
 from raysim.tables.attempt_order import TOO_LATE, TOO_SOON, number_attempts, previous_rows
-from raysim.tables.log_layout import LogLayout
+from raysim.tables.labels import column_names, item_codes, person_codes, with_labels
+from raysim.tables.log_layout import Duration, LogLayout
 from raysim.tables.names import letters
 from raysim.tables.outcomes import DROPPED, SKIPPED, outcomes, yes_or_no
 from raysim.tables.response_values import cell_numbers, shown
-from raysim.tables.responses import column_names, item_codes, person_codes, with_labels
 from raysim.tables.times import Clock, date_formats, read_clock
 
 __all__ = ["AttemptLog", "LogLayout", "read_log"]
@@ -172,7 +172,7 @@ def _clock(columns: Columns, layout: LogLayout) -> Clock | None:
 def _durations(clock: Clock | None, layout: LogLayout) -> tuple[float, float, float]:
     """The gap between visits, and the shortest and longest time between attempts."""
 
-    def duration(value: str | float | None, flag: str, default: float) -> float:
+    def duration(value: Duration | None, flag: str, default: float) -> float:
         if value is None:
             return default
         if clock is None:

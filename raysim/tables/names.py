@@ -27,9 +27,10 @@ def positions(wanted: Iterable[str], names: Sequence[str]) -> list[int | None]:
 
 
 def column_position(name: str, columns: Sequence[str]) -> int:
-    (position,) = positions([name], columns)
+    """A data frame's columns may be numbers, and so may `name`."""
+    (position,) = positions([str(name)], columns)
     if position is None:
-        raise unknown("column", name, columns)
+        raise unknown("column", str(name), columns)
     return position
 
 

@@ -28,11 +28,13 @@ def read_table(
     sheet: str | None = None,
     text: Collection[str] = (),
     keep_empty_rows: bool = False,
+    holding: Collection[str] = (),
 ) -> pd.DataFrame:
     """The table in a file, without titles above its header, empty rows or stray spaces.
 
     The suffix names the format, and any unknown one means delimited text. Columns named in
     `text` are never turned into numbers. `encoding` is that of a text file, by default UTF-8.
+    Of several sheets, `sheet` names one, or `holding` the columns that it has.
     """
     path = Path(path).expanduser()
     suffix = path.suffix.lower()
@@ -43,7 +45,7 @@ def read_table(
         elif suffix in {".sav", ".zsav"}:
             frame = _tidied(_spss(path))
         elif suffix in WORKBOOKS:
-            frame = _from_cells(*_workbook(path, sheet), text, keep_empty_rows)
+            frame = _from_cells(*_workbook(path, sheet, holding), text, keep_empty_rows)
         else:
             frame = _from_cells(*_delimited(path, encoding), text, keep_empty_rows)
         if frame.empty:
@@ -79,7 +81,9 @@ def _tidied(frame: pd.DataFrame) -> pd.DataFrame:
     return frame
 
 
-def _workbook(path: Path, sheet: str | None) -> tuple[list[str], list[pa.Array]]:
+def _workbook(
+    path: Path, sheet: str | None, holding: Collection[str]
+) -> tuple[list[str], list[pa.Array]]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
@@ -94,6 +98,12 @@ def _workbook(path: Path, sheet: str | None) -> tuple[list[str], list[pa.Array]]
     chosen = [name for name in filled if sheet is None or folded(name) == folded(sheet)]
     if sheet is not None and not chosen:
         raise unknown("sheet", sheet, filled)
+    if holding and len(chosen) > 1:
+        chosen = [name for name in filled if _holds(sheets[name], holding)]
+        if len(chosen) != 1:
+            raise RaysimError(
+                f"just one of its sheets {listed(filled)} must have the columns {listed(holding)}."
+            )
     if len(chosen) > 1:
         raise RaysimError(
             f"it has the sheets {listed(chosen)}. Choose one with --sheet, or save it alone."
@@ -102,6 +112,11 @@ def _workbook(path: Path, sheet: str | None) -> tuple[list[str], list[pa.Array]]
     header = _header_row(rows[:HEAD_ROWS])
     columns = zip(*rows[header:], strict=True)
     return rows[header], [pa.array(cells[1:], pa.string()) for cells in columns]
+
+
+def _holds(sheet: Any, names: Collection[str]) -> bool:
+    rows = sheet.to_python(nrows=HEAD_ROWS)
+    return any({folded(str(cell)) for cell in row}.issuperset(names) for row in rows)
 
 
 def _cell_text(cell: object) -> str:

@@ -17,6 +17,7 @@ MISSING = -1
 
 _MOST_CODES = 5
 _CELLS_IN_CACHE = 2**17
+_IF_LOG = "Otherwise score it as one, or fit a log of attempts with --model sequential or growth."
 _TRUTH = {"true": 1.0, "false": 0.0}
 
 
@@ -40,9 +41,10 @@ def not_an_item(names: Sequence[str], value: object, looks: str) -> RaysimError:
     """The error for columns that describe persons. `value` is from the first."""
     first, *others = names
     also = f" The same goes for: {listed(others)}." if others else ""
+    cells = ",".join(f'"{name}"' if "," in name else name for name in names[:20])
     return RaysimError(
         f"Column {first!r} holds {shown(value)} and looks like {looks}, not an item.{also} "
-        f"Pass --ignore {shlex.quote(','.join(names[:20]))}, "
+        f"Pass --ignore {shlex.quote(cells)}, "
         "or name the column that identifies persons with --id and ignore the rest."
     )
 
@@ -125,5 +127,5 @@ def _diagnosis(frame: pd.DataFrame, missing: Sequence[str | float], long: bool) 
             )
         return error
     name, value = strays[0]
-    remedy = "Otherwise score it as one." if long else how_to_ignore(name)
+    remedy = _IF_LOG if long else how_to_ignore(name)
     return stray(f"Column {name!r}", value, "but a response is a whole number from 0 up", remedy)

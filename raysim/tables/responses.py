@@ -1,7 +1,5 @@
 """From a table, wide or long, to checked responses as arrays."""
 
-import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
@@ -13,15 +11,18 @@ from numpy.typing import NDArray
 
 from raysim.errors import RaysimError, listed
 from raysim.tables.categories import Seen, check_categories, stray_in_item
-from raysim.tables.column_types import whole_as_integers
-from raysim.tables.layout import PERSON_NAMES, Layout
-from raysim.tables.names import column_position, folded, letters, positions
-from raysim.tables.response_values import MISSING, not_an_item, response_values, shown
-
-_TOTALS = {"total", "totals", "grand total", "sum", "mean", "average"}
-_NOT_ITEM_NAMES = re.compile(
-    rf"\0({'|'.join(sorted(PERSON_NAMES))}|(?:sampling|sample|case)?weights?|\w*wgt)(?=\0)"
+from raysim.tables.labels import (
+    column_names,
+    item_codes,
+    person_codes,
+    refuse_person_columns,
+    refuse_repeats,
+    with_ids,
+    with_labels,
 )
+from raysim.tables.layout import Layout
+from raysim.tables.names import positions
+from raysim.tables.response_values import MISSING, response_values, shown
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ def code_as_fitted(
         )
     target = np.array(found)
     target[target >= len(items)] = -1
-    _refuse_repeats([items[j] for j in target if j >= 0], "Several columns stand for the items")
+    refuse_repeats([items[j] for j in target if j >= 0], "Several columns stand for the items")
     seen = table.seen()
     allowed = np.zeros((len(items), max(seen.shape[1], max(map(max, categories)) + 1)), bool)
     for row, values in zip(allowed, categories, strict=True):
@@ -156,14 +157,6 @@ class _Long:
         return LongCodes(self.values.person[kept], item, rank[item, self.values.category[kept]])
 
 
-def column_names(frame: pd.DataFrame) -> list[str]:
-    if frame.empty:
-        raise RaysimError("The table of responses is empty.")
-    columns = [str(name).strip() for name in frame.columns.tolist()]
-    _refuse_repeats(columns, "Several columns have the name")
-    return columns
-
-
 def _parse(frame: pd.DataFrame, layout: Layout) -> _Wide | _Long:
     columns = column_names(frame)
     if long_columns := layout.long_columns(columns):
@@ -178,63 +171,6 @@ def _parse_wide(frame: pd.DataFrame, columns: list[str], layout: Layout) -> _Wid
     values = response_values(frame, layout.missing)
     refuse_person_columns(frame, items)
     return _Wide(ids, items, values)
-
-
-def with_ids(
-    frame: pd.DataFrame, columns: list[str], layout: Layout
-) -> tuple[pd.DataFrame, "pd.Index[Any]", list[str]]:
-    """A wide table's item columns, its persons' ids and its items' names."""
-    ids = frame.index
-    if layout.id:
-        position = column_position(layout.id, columns)
-        frame = with_labels(frame, [position])
-        ids = pd.Index(whole_as_integers(frame.iloc[:, position]), name=columns[position])
-        if not ids.is_unique:
-            raise RaysimError(
-                f"Column {ids.name!r} has duplicate ids: {listed(ids[ids.duplicated()].unique())}. "
-                "Give each person one row and an id of their own. "
-                "For a file with a row for each response, pass --item and --response too."
-            )
-        if folded(str(ids[-1])) in _TOTALS:
-            raise RaysimError(f"The last row, {ids[-1]!r}, is not a person. Delete it.")
-    kept = layout.kept(columns)
-    if not kept:
-        raise RaysimError("No column is left for the items, after --id and --ignore.")
-    if len(kept) < len(columns):
-        frame = frame.iloc[:, kept]
-    return frame, ids, [columns[position] for position in kept]
-
-
-def refuse_person_columns(frame: pd.DataFrame, items: list[str]) -> None:
-    if match := _NOT_ITEM_NAMES.search(letters("\0".join(["", *items, ""]))):
-        position = [letters(name) for name in items].index(match[1])
-        error = not_an_item([items[position]], frame.iat[0, position], "an id or a weight")
-        raise RaysimError(f"{error} If it is an item, rename it.")
-
-
-def person_codes(column: "pd.Series[Any]") -> tuple[NDArray[np.int32], "pd.Index[Any]"]:
-    """Each row's person as a position among the ids, in the order in which they first appear."""
-    person, ids = pd.factorize(whole_as_integers(column))
-    if ids.dtype.kind == "O":
-        alike = pd.Index([folded(str(id)) for id in ids.tolist()])
-        if not alike.is_unique:
-            spellings = ids[alike == alike[alike.duplicated()][0]]
-            raise RaysimError(
-                f"Column {column.name!r} has ids that differ only in letter case, spacing or "
-                f"Unicode form: {listed(map(shown, spellings))}. Spell them alike if they are "
-                "one person, and rename one if not."
-            )
-    return person.astype(np.int32), pd.Index(ids, name=str(column.name).strip())
-
-
-def item_codes(column: "pd.Series[Any]") -> tuple[NDArray[np.int32], list[str]]:
-    """Each row's item as a position among the names, in the order in which they first appear."""
-    item, labels = pd.factorize(whole_as_integers(column))
-    items = [str(label).strip() for label in labels.tolist()]
-    _refuse_repeats(
-        [folded(name) for name in items], "Letter case or spacing varies in the item names"
-    )
-    return item.astype(np.int32), items
 
 
 def _parse_long(frame: pd.DataFrame, layout: Layout) -> _Long:
@@ -257,26 +193,3 @@ def _parse_long(frame: pd.DataFrame, layout: Layout) -> _Long:
         )
     person, item = (part.astype(np.int32) for part in np.divmod(rows, len(items)))
     return _Long(ids, items, LongCodes(person, item, category))
-
-
-def with_labels(frame: pd.DataFrame, labels: list[int]) -> pd.DataFrame:
-    """`frame` without its empty rows. Every other row must fill the columns at `labels`."""
-    if not any(frame.iloc[:, position].hasnans for position in labels):
-        return frame
-    filled = frame.notna().to_numpy()
-    used = np.asarray(filled.any(axis=1))
-    if not used.any():
-        raise RaysimError("The table of responses is empty.")
-    if (lacking := used[:, None] & ~filled[:, labels]).any():
-        row, label = np.argwhere(lacking)[0]
-        raise RaysimError(
-            f"Column {frame.columns[labels[label]]!r} is empty in row {row + 1} below the header. "
-            "Fill it in, or delete the row."
-        )
-    return frame[used]
-
-
-def _refuse_repeats(names: Sequence[str], problem: str) -> None:
-    if len(set(names)) < len(names):
-        repeated = [name for name, count in Counter(names).items() if count > 1]
-        raise RaysimError(f"{problem} {listed(repeated)}. Give each item one name of its own.")

@@ -4,6 +4,7 @@ import re
 import shlex
 import warnings
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,9 @@ class Clock:
     times: Floats
     has_dates: bool
 
-    def duration(self, value: str | float, flag: str) -> float:
+    def duration(self, value: str | float | timedelta, flag: str) -> float:
+        if isinstance(value, timedelta):
+            value = f"{value.total_seconds():f}s"
         match = _DURATION.fullmatch(str(value).strip().lower())
         if not match or (match[2] and match[2] not in _SECONDS):
             raise RaysimError(

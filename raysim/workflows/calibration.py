@@ -1,15 +1,13 @@
 """A fitted model's parameters, apart from its data: their tables, and scoring new persons."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from os import PathLike
-from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from raysim.errors import RaysimError, listed
 from raysim.irt import precision
@@ -18,21 +16,20 @@ from raysim.irt.model import Model
 from raysim.irt.natural import Natural
 from raysim.irt.presets import family_of
 from raysim.irt.reduction import reduce
-from raysim.irt.responses import Responses
 from raysim.irt.scoring import Scores, score
 from raysim.irt.vocabulary import ItemType, Scoring
 from raysim.tables import responses as tables
+from raysim.tables.labels import column_names
 from raysim.tables.layout import Layout
-from raysim.tables.log_layout import LogLayout
-
-Table: TypeAlias = pd.DataFrame | NDArray[Any] | str | PathLike[str]
+from raysim.workflows.inputs import Table, as_frame, engine_responses
 
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
     """Items and factors with their parameters, or with those parameters' standard errors.
 
-    Code k of item j stands for the value `categories[j][k]` in the user's data.
+    Code k of item j stands for the value `categories[j][k]` in the user's data, whose
+    columns `layout` describes.
     """
 
     itemtype: ItemType
@@ -41,6 +38,7 @@ class Calibration:
     left_out: Sequence[str]
     factors: Sequence[str]
     parameters: Natural
+    layout: Layout = field(default_factory=Layout)
 
     @property
     def items(self) -> pd.DataFrame:
@@ -65,10 +63,18 @@ class Calibration:
         return pd.DataFrame(self.parameters.covariance, index, list(self.factors))
 
     def score(self, data: Table, method: Scoring = "eap", **layout: Any) -> pd.DataFrame:
-        """Score new persons. The keywords describe their table, as those of `raysim.fit` do."""
-        described = Layout(**layout)
+        """Score new persons. The keywords describe their table, as those of `raysim.fit` do.
+
+        The fit's missing codes apply unless others are given, and so do its names of columns
+        wherever the new table has them.
+        """
+        expected = _overlaid(self.layout, layout)
+        frame = as_frame(data, expected)
+        described = _overlaid(self.layout.within(column_names(frame)), layout)
+        if not (described.id or described.ignore) and described != expected:
+            frame = as_frame(data, described)  # Its empty rows are persons after all.
         coded = tables.code_as_fitted(
-            as_frame(data, described),
+            frame,
             described,
             items=self.item_names,
             categories=self.categories,
@@ -106,28 +112,24 @@ class Calibration:
         return self.parameters.model(family_of(self.itemtype), self.item_names, self.factors)
 
 
-def as_frame(data: Table, layout: Layout | LogLayout) -> pd.DataFrame:
-    if isinstance(data, pd.DataFrame):
-        return data
-    if isinstance(data, str | PathLike):
-        return layout.read(Path(data))
-    return pd.DataFrame(data).rename(columns=lambda column: f"item_{column + 1}")
-
-
-def engine_responses(coded: tables.Responses) -> Responses:
-    categories, codes = np.array([len(values) for values in coded.categories]), coded.codes
-    if isinstance(codes, tables.LongCodes):
-        n_persons = len(coded.ids)
-        return Responses.from_rows(codes.person, codes.item, codes.category, n_persons, categories)
-    return Responses.from_matrix(codes, categories)
-
-
 def score_table(scores: Scores, ids: "pd.Index[Any]", factors: Sequence[str]) -> pd.DataFrame:
     values = np.stack(scores, axis=-1).reshape(len(ids), -1)
     pairs = zip(suffixed("theta", factors), suffixed("se", factors), strict=True)
     return pd.DataFrame(values, ids, [name for pair in pairs for name in pair], copy=False)
 
 
+def with_id_column(table: pd.DataFrame) -> pd.DataFrame:
+    """The index as a first column. Without ids, a person is known by their row below the header."""
+    if table.index.name is None and table.index.dtype.kind in "iu":
+        table = table.set_axis(pd.RangeIndex(1, len(table) + 1, name="row"))
+    return table.reset_index(allow_duplicates=True)
+
+
 def suffixed(stem: str, names: Sequence[str]) -> list[str]:
     """Column names: the stem alone if there is just one."""
     return [f"{stem}_{name}" for name in names] if len(names) > 1 else [stem]
+
+
+def _overlaid(fitted: Layout, keywords: dict[str, Any]) -> Layout:
+    given = Layout.of(keywords, ["method"])
+    return replace(replace(fitted, **keywords), ignore=(*fitted.ignore, *given.ignore))

@@ -19,8 +19,9 @@ from raysim.irt.vocabulary import ItemType, Scoring
 from raysim.tables.item_map import ItemMap
 from raysim.tables.layout import Layout
 from raysim.tables.responses import Responses
-from raysim.workflows.calibration import Calibration, Table, score_table
+from raysim.workflows.calibration import Calibration, score_table
 from raysim.workflows.fitted import Fitted
+from raysim.workflows.inputs import Table
 
 if TYPE_CHECKING:
     from raysim.irt.m2 import M2
@@ -41,7 +42,8 @@ class Fit(Fitted):
     def calibration(self) -> Calibration:
         model, coded = self.estimate.model, self.responses
         names = coded.items, coded.categories, coded.left_out, model.factors
-        return Calibration(self.itemtype, *names, Natural.of(model))
+        layout = replace(self.layout, encoding=None, sheet=None)  # Those belong to one file.
+        return Calibration(self.itemtype, *names, Natural.of(model), layout)
 
     @property
     def items(self) -> pd.DataFrame:
@@ -66,7 +68,7 @@ class Fit(Fitted):
         """What was done to the data."""
         gaps, absent = self.responses.items_with_gaps, len(self.responses.ids) - self.n_persons
         said = {
-            f"Left out, as all answers are alike: {listed(self.left_out, 20)}.": self.left_out,
+            f"Left out, as no two answers differ: {listed(self.left_out, 20)}.": self.left_out,
             f"Nobody chose a middle value, so it is no category, in: {listed(gaps, 20)}.": gaps,
             f"Persons without responses, whose scores are empty: {absent:,}.": absent,
         }
@@ -123,8 +125,8 @@ class Fit(Fitted):
         return prmse_table(self.estimate, self.item_map)
 
     def score(self, data: Table, method: Scoring = "eap", **layout: Any) -> pd.DataFrame:
-        """Score new persons, whose table is laid out as the fitted one unless keywords differ."""
-        return self.calibration.score(data, method, **(vars(self.layout) | layout))
+        """See `Calibration.score`."""
+        return self.calibration.score(data, method, **layout)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the parameters as JSON, for `raysim.load_fit` and `raysim score`."""

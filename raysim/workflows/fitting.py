@@ -1,14 +1,11 @@
 """`raysim.fit`: from a table of responses to a fitted model."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from itertools import compress
-from os import PathLike
-from pathlib import Path
+from inspect import signature
 from typing import Any, get_args, overload
 
 import numpy as np
-import pandas as pd
 
 from raysim.errors import RaysimError, listed, unknown
 from raysim.irt.constraints import Constraint
@@ -21,12 +18,19 @@ from raysim.irt.presets import (
     named_structure,
 )
 from raysim.irt.vocabulary import ORDERED, AttemptModelName, ItemType, Method, StructureName
-from raysim.tables.item_map import ItemMap, map_items, read_item_map
-from raysim.tables.layout import Layout
+from raysim.tables.layout import Layout, as_flags
+from raysim.tables.log_layout import LogLayout
 from raysim.tables.responses import code_responses
-from raysim.workflows.calibration import Table, as_frame, engine_responses
 from raysim.workflows.fit_result import Fit
-from raysim.workflows.log_fit import LogFit, fit_log
+from raysim.workflows.inputs import (
+    Map,
+    Table,
+    as_frame,
+    engine_responses,
+    item_groups,
+    mapped_items,
+)
+from raysim.workflows.log_fit import LogFit, fit_attempts, fit_log
 
 
 @overload
@@ -45,9 +49,13 @@ def fit(
     of `fit_test` for the others.
     """
     if model in ("sequential", "growth", "skip-aware"):
+        if not _FOR_LOGS.issuperset(options):
+            raise _not_taken(model, options.keys() - _FOR_LOGS)
         return fit_log(data, model=model, **options)
-    if isinstance(model, str) and model not in get_args(StructureName):
-        raise unknown("model", model, get_args(StructureName) + get_args(AttemptModelName))
+    if model not in _STRUCTURES and not isinstance(model, Structure):
+        raise unknown("model", str(model), _STRUCTURES + get_args(AttemptModelName))
+    if not _FOR_TESTS.issuperset(options):
+        raise _not_taken(model, options.keys() - _FOR_TESTS)
     return fit_test(data, model=model, **options)
 
 
@@ -56,7 +64,7 @@ def fit_test(
     *,
     model: StructureName | Structure = "unidimensional",
     itemtype: ItemType = "2pl",
-    items: pd.DataFrame | str | PathLike[str] | None = None,
+    items: Map | None = None,
     constraints: Sequence[Constraint] = (),
     id: str | None = None,
     item: str | None = None,
@@ -114,26 +122,23 @@ def fit_test(
     return Fit(found, coded, layout, item_map, name, itemtype)
 
 
-def mapped_items(
-    item_map: pd.DataFrame | str | PathLike[str], items: Sequence[str], encoding: str | None = None
-) -> ItemMap:
-    if not isinstance(item_map, pd.DataFrame):
-        item_map = read_item_map(Path(item_map), encoding=encoding)
-    return map_items(item_map, items)
+_STRUCTURES = get_args(StructureName)
+_FOR_TESTS = set(signature(fit_test).parameters) - {"data"}
+_FOR_LOGS = LogLayout.keywords().union(signature(fit_attempts).parameters) - {"log"}
 
 
-def item_groups(mapped: ItemMap | None, items: Sequence[str]) -> tuple[Groups, Groups]:
-    """The items of each domain and of each testlet."""
-    if mapped is None:
-        return {}, {}
-    domains = zip(mapped.domains, mapped.in_domain.T, strict=True)
-    return (
-        {name: list(compress(items, members)) for name, members in domains},
-        {
-            name: list(compress(items, mapped.testlet == k))
-            for k, name in enumerate(mapped.testlets)
-        },
+def misplaced(model: object, names: Collection[str]) -> RaysimError:
+    """The error for options of the other kind of model."""
+    return RaysimError(
+        f"The {model if isinstance(model, str) else 'custom'} model takes no {as_flags(names)}. "
+        "The models sequential, growth and skip-aware are for logs, and the others for tests."
     )
+
+
+def _not_taken(model: object, names: set[str]) -> RaysimError:
+    if mistyped := names - _FOR_TESTS - _FOR_LOGS:
+        return unknown("keyword", min(mistyped), sorted(_FOR_TESTS | _FOR_LOGS))
+    return misplaced(model, names)
 
 
 def _without(factors: Groups, left_out: Sequence[str]) -> Groups:

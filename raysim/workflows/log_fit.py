@@ -1,7 +1,7 @@
 """Fitting a log of attempts: `raysim.fit` with the model sequential, growth or skip-aware."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, get_args
 
@@ -16,9 +16,11 @@ from raysim.irt.estimation import Estimate
 from raysim.irt.natural import Natural
 from raysim.irt.responses import Responses
 from raysim.irt.vocabulary import Ability, AttemptModelName, ItemParameters, ItemType
+from raysim.tables.layout import as_tuple
 from raysim.tables.logs import AttemptLog, LogLayout, read_log
-from raysim.workflows.calibration import Table, as_frame
+from raysim.tables.names import positions
 from raysim.workflows.fitted import Fitted
+from raysim.workflows.inputs import Table, as_frame
 
 MAX_ATTEMPTS = 5
 
@@ -78,6 +80,11 @@ class LogFit(Fitted):
         notes = [f"Left out {n:,} rows {reason}." for reason, n in self.rows_left_out.items()]
         if self.log.attempt.max() == 1:
             notes.append("The log has no second attempts: only new items show the later ability.")
+        if not self.log.has_visits and self.found.kind.ability != "constant":
+            notes.append(
+                "The log has no visits, so the later ability is that of second and later attempts. "
+                "To compare visits instead, pass --visit or --gap."
+            )
         if self.found.holds_skip_slope:
             notes.append("Skipping follows ability almost strictly, so its slope is held fixed.")
         return notes
@@ -122,9 +129,7 @@ def fit_log(data: Table, **options: Any) -> LogFit:
 
     The options are those of `fit_attempts`, and the fields of `LogLayout`.
     """
-    layout = {
-        field.name: options.pop(field.name) for field in fields(LogLayout) if field.name in options
-    }
+    layout = {name: options.pop(name) for name in options.keys() & LogLayout.keywords()}
     return fit_attempts(read_attempts(data, **layout), **options)
 
 
@@ -178,7 +183,7 @@ def fit_attempts(
 
 
 def read_attempts(data: Table, **layout: Any) -> AttemptLog:
-    described = LogLayout(**layout)
+    described = LogLayout.of(layout)
     described = replace(described, max_attempts=described.max_attempts or MAX_ATTEMPTS)
     return read_log(as_frame(data, described), described)
 
@@ -202,17 +207,25 @@ def _kind(
         ("item type for a log", itemtype, ("2pl", "rasch")),
         ("ability", ability or "separate", get_args(Ability)),
         ("choice of item parameters", item_parameters, get_args(ItemParameters)),
-        *(("anchor item", anchor, log.items) for anchor in anchors),
     ):
         if value not in valid:
             raise unknown(name, value, valid)
+    names = [str(anchor) for anchor in as_tuple(anchors)]
+    tied = positions(names, log.items)
+    if None in tied:
+        raise unknown("anchor item", names[tied.index(None)], log.items)
+    if tied and item_parameters == "tied":
+        raise RaysimError(
+            "--anchors names the items that stay tied, and here all are. "
+            "Add --item-parameters free."
+        )
     if model != "sequential" and ability not in (None, "growing"):
         raise RaysimError(f"The {model} model's ability is growing. Leave out --ability.")
     return AttemptModel(
         ability=(ability or "separate") if model == "sequential" else "growing",
         until_solved=model == "sequential",
         by_attempt=item_parameters == "free",
-        anchors=tuple(map(log.items.index, anchors)),
+        anchors=tuple(at for at in tied if at is not None),
         choices=model == "skip-aware",
         rasch=itemtype == "rasch",
     )

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from raysim.errors import RaysimError
 from raysim.irt.natural import Natural
 from raysim.irt.vocabulary import ItemType
+from raysim.tables.layout import Layout
 from raysim.tables.writing import write_whole
 from raysim.workflows.calibration import Calibration
 
@@ -24,6 +25,14 @@ class _Item(BaseModel):
     guessing: float | None = Field(default=None, gt=0, lt=1)
 
 
+class _Layout(BaseModel):
+    id: str | None = None
+    item: str | None = None
+    response: str | None = None
+    ignore: list[str] = []
+    missing: list[str] = []
+
+
 class _File(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False)
 
@@ -34,6 +43,7 @@ class _File(BaseModel):
     covariance: list[list[float]]
     items: list[_Item] = Field(min_length=1)
     left_out: list[str]
+    layout: _Layout = _Layout()
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -64,6 +74,8 @@ def save(calibration: Calibration, path: str | PathLike[str]) -> None:
         )
         for j, name in enumerate(calibration.item_names)
     ]
+    layout = calibration.layout
+    columns = {"id": layout.id, "item": layout.item, "response": layout.response}
     content = _File(
         raysim_fit=1,
         itemtype=calibration.itemtype,
@@ -72,6 +84,11 @@ def save(calibration: Calibration, path: str | PathLike[str]) -> None:
         covariance=values.covariance.tolist(),
         items=items,
         left_out=list(calibration.left_out),
+        layout=_Layout(
+            **{role: str(name) for role, name in columns.items() if name},
+            ignore=list(map(str, layout.ignore)),
+            missing=list(map(str, layout.missing)),
+        ),
     )
     write_whole(Path(path), content.model_dump_json(indent=1, exclude_none=True) + "\n")
 
@@ -99,6 +116,7 @@ def load_fit(path: str | PathLike[str]) -> Calibration:
         covariance=np.array(content.covariance),
     )
     names, categories = [item.name for item in items], [item.categories for item in items]
+    layout = Layout(**content.layout.model_dump())
     return Calibration(
-        content.itemtype, names, categories, content.left_out, content.factors, values
+        content.itemtype, names, categories, content.left_out, content.factors, values, layout
     )

@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -30,6 +28,7 @@ from raysim.irt.skipping import (
 )
 from raysim.tables.logs import AttemptLog, LogLayout, read_log
 from raysim.tables.outcomes import SKIPPED
+from raysim.workflows.inputs import Table, as_frame
 
 if TYPE_CHECKING:
     from raysim.dashboards.theme import Chart
@@ -127,7 +126,7 @@ class Skips:
             f"{n_chains} chains of {iterations:,} iterations on {self.n_rows:,} {source}. The "
             f"first {self.chains.burn_in:,} of each are discarded, and "
             f"{self.chains.acceptance:.1%} of later proposals were accepted.",
-            *(f"Left out: {count:,} rows {reason}." for reason, count in self.dropped.items()),
+            *(f"Left out {count:,} rows {reason}." for reason, count in self.dropped.items()),
         ]
 
     @property
@@ -155,7 +154,7 @@ class Skips:
 
 
 def skips(
-    log: pd.DataFrame | str | PathLike[str] | None = None,
+    log: Table | None = None,
     *,
     chains: int = CHAINS,
     iterations: int = ITERATIONS,
@@ -176,14 +175,14 @@ def skips(
             f"--chains must be from 2 to {MOST_CHAINS}, and --iterations at least "
             f"{FEWEST_ITERATIONS}, with up to {MOST_DRAWS:,} draws in all."
         )
-    flags = LogLayout(**layout)
+    if seed < 0:
+        raise RaysimError(f"The seed must be 0 or more, not {seed}.")
+    flags = LogLayout.of(layout, ["chains", "iterations", "seed"])
     if log is None:
         if flags != LogLayout():
             raise RaysimError("These flags describe a log. Name its file, or leave them out.")
         return Skips(sample_as_paper(seed, chains, iterations), True, PAPER_ROWS, {})
-    choices, dropped = _choices(
-        read_log(log if isinstance(log, pd.DataFrame) else flags.read(Path(log)), flags)
-    )
+    choices, dropped = _choices(read_log(as_frame(log, flags), flags))
     sampled = sample_choices(choices, seed, chains, iterations)
     return Skips(sampled, False, len(choices.skipped), dropped)
 

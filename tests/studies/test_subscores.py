@@ -11,7 +11,7 @@ from raysim.irt.likelihood import Likelihood
 from raysim.irt.responses import Responses
 from raysim.studies.subscores.cross_validation import estimate_part, held_out
 from raysim.studies.subscores.generator import Cell, generate
-from raysim.workflows.compare import like
+from raysim.workflows.look_alike import overrides
 
 SMALL = {"a": [4, 4, 1], "b": [4, 4]}
 
@@ -38,7 +38,9 @@ def test_like_recovers_the_generators_parameters_as_settings_that_the_study_take
     }
     taken = sitting(n_persons=45_000, missing=0.1, **given)
     items = taken.side_tables()["items"]
-    found = like(taken.to_frame(), items, id="pupil", ignore=["gender", "language"])
+    found = overrides(
+        "subscores", taken.to_frame(), items, id="pupil", ignore=["gender", "language"]
+    )
     assert (found["domains"], found["n_persons"]) == (SMALL, [45_000, 15_000, 5000])
     assert [*found["correlation"], found["missing"]] == pytest.approx([0.6, 0.1], abs=0.02)
     for name, values in given.items():
@@ -46,7 +48,7 @@ def test_like_recovers_the_generators_parameters_as_settings_that_the_study_take
     one_cell = {"structure": "testlet", "n_persons": 50}
     assert raysim.simulate("subscores", set=found | one_cell).shape == (50, 20)
     with pytest.raises(RaysimError, match="two domains or more"):
-        like(taken.to_frame().iloc[:100, 3:], items.assign(domain="all"))
+        overrides("subscores", taken.to_frame().iloc[:100, 3:], items.assign(domain="all"))
 
 
 def test_criteria_find_the_truth_and_only_distinct_domains_add_value(run_inline, tmp_path):

@@ -35,3 +35,16 @@ def test_numbers_as_names_and_no_testlets():
 def test_faults_of_the_map(columns, message):
     with pytest.raises(RaysimError, match=message):
         map_items(pd.DataFrame(columns), ["a", "b"])
+
+
+def test_the_map_is_found_among_the_sheets_of_a_workbook(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "test.xlsx") as book:
+        pd.DataFrame({"a": [0], "b": [1]}).to_excel(book, sheet_name="data", index=False)
+        pd.DataFrame({"Item": ["a", "b"], "Domain": ["x", "y"]}).to_excel(book, index=False)
+    assert map_items(read_item_map(path), ["a", "b"]).domains == ("x", "y")
+
+
+def test_a_map_in_another_encoding_than_the_responses_says_so(tmp_path):
+    (path := tmp_path / "map.csv").write_text("item,domain\na,x\n")
+    with pytest.raises(RaysimError, match="take the same --encoding"):
+        read_item_map(path, encoding="utf-16")

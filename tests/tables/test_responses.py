@@ -71,8 +71,8 @@ def test_a_code_is_refused_until_it_is_named(code, ordered):
 
 
 def test_a_third_value_points_to_ordered_item_types():
-    with pytest.raises(RaysimError, match=r"'sex' holds 2.*--itemtype graded.*--ignore sex"):
-        code_responses(drawn().assign(sex=drawn(1, 2)["a"]))
+    with pytest.raises(RaysimError, match=r"'band' holds 2.*--itemtype graded.*--ignore band"):
+        code_responses(drawn().assign(band=drawn(1, 2)["a"]))
 
 
 @pytest.mark.parametrize(

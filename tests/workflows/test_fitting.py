@@ -6,8 +6,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 import raysim
+from raysim.cli.app import app
 
 REFERENCE = Path(__file__).parents[1] / "reference"
 REAL = Path(__file__).parents[3] / "shared" / "data"
@@ -118,3 +120,71 @@ def test_real_files_fit_with_flags_only():
     items["domain"] = items["item"].str[0]
     small = raysim.fit(REAL / "sirt_read.csv", model="bifactor", items=items)
     assert (small.problems[-1].status, small.problems[-1].names) == ("boundary", ("A1", "C1"))
+
+
+def invoke(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"item_type": "rasch"}, "keyword 'item_type'. Did you mean 'itemtype'"),
+        ({"model": "growth", "gaps": "1h"}, "keyword 'gaps'. Did you mean 'gap'"),
+        ({"gap": "1h"}, "unidimensional model takes no --gap"),
+        ({"model": "growth", "items": MAP}, "growth model takes no --items"),
+        ({"model": "correlated", "items": {"a": []}}, "item map as a data frame or a file"),
+    ],
+)
+def test_a_wrong_keyword_is_named(options, message, battery):
+    with pytest.raises(raysim.RaysimError, match=message):
+        raysim.fit(battery, **options)
+
+
+def test_other_forms_of_a_table_give_the_same_fit(battery):
+    fit = raysim.fit(battery, id="pupil", missing=None)
+    assert raysim.fit(battery.to_dict("list")).loglik == fit.loglik
+    assert raysim.fit(pd.DataFrame(battery.assign(x=5).to_numpy()), ignore=24).loglik == fit.loglik
+    pd.testing.assert_frame_equal(
+        fit.score(battery.iloc[3]), fit.scores().iloc[[3]].rename_axis(None), atol=1e-4
+    )
+
+
+def test_a_group_that_is_coded_like_an_item_is_not_fitted(battery):
+    with pytest.raises(raysim.RaysimError, match="--ignore Gender"):
+        raysim.fit(battery.assign(Gender=np.arange(600) % 2))
+
+
+def test_a_saved_fit_remembers_its_codes_and_the_columns_that_a_new_file_has(battery, tmp_path):
+    coded = battery.mask(np.random.default_rng(0).random(battery.shape) < 0.1, 9)
+    coded.assign(**{"Name, first": "x"}).to_csv(data := tmp_path / "data.csv")
+    saved, flags = tmp_path / "fit.json", ["--id", "pupil", "--ignore", '"Name, first"']
+    assert invoke("fit", data, *flags, "--missing", 9, "--save", saved).exit_code == 0
+    scores = pd.DataFrame(json.loads(invoke("score", saved, data, "--format", "json").stdout))
+    expected = raysim.fit(coded, missing=9).scores()
+    pd.testing.assert_frame_equal(scores.set_index("pupil"), expected, atol=1e-4)
+    coded.reindex(["absent", "000"]).to_csv(data, index=False)
+    bare = raysim.load_fit(saved).score(data)["theta"]
+    assert bare.tolist() == pytest.approx([np.nan, scores["theta"][0]], nan_ok=True, abs=1e-4)
+
+
+def test_a_result_that_cannot_be_had_costs_none_of_the_others(battery, tmp_path):
+    battery.iloc[:, :3].to_csv(data := tmp_path / "data.csv", index=False)
+    finished = invoke("fit", data, "--m2", "--scores", tmp_path / "s.csv", "--format", "json")
+    assert "no degrees of freedom" in str(finished.exception)
+    record = json.loads(finished.stdout)
+    assert "m2" not in record
+    assert 0 < record["reliability"]["theta"] < 1
+    assert list(pd.read_csv(tmp_path / "s.csv")) == ["row", "theta", "se", "zh", "lz_star"]
+
+
+@pytest.mark.parametrize(("path", "message"), [(".", "is a folder"), ("file/a", "not a writable")])
+def test_a_path_that_cannot_be_written_is_refused_before_the_data_are_read(path, message, tmp_path):
+    (tmp_path / "file").touch()
+    assert message in str(invoke("fit", "absent.csv", "--save", tmp_path / path).exception)
+
+
+def test_help_lists_the_flags_under_headings():
+    before, after = invoke("fit", "--help").stdout.split("A log of attempts:")
+    assert "--missing" in before
+    assert "--gap" in after

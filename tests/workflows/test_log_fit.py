@@ -80,6 +80,7 @@ def test_free_item_parameters_are_listed_by_attempt(log):
         (lambda rows: rows.drop(columns="visit"), {"item_parameters": "free"}, "--anchors"),
         (lambda rows: rows, {"itemtype": "3pl"}, "item type for a log"),
         (lambda rows: rows, {"anchors": ["x"]}, "anchor item"),
+        (lambda rows: rows, {"anchors": 13}, "--item-parameters free"),
         (lambda rows: rows, {"model": "grwth"}, "Did you mean 'growth'"),
     ],
 )
@@ -125,3 +126,13 @@ def test_real_logs_go_from_file_to_fit_to_a_look_alike_study(name, flags, run_in
     like = overrides("multi-attempt", REAL / f"{name}.csv", **flags)
     run = run_inline("multi-attempt", out=tmp_path, reps=2, set=like, methods=["growth"])
     assert set(run.sql("FROM replications").status) == {"ok"}
+
+
+def test_a_log_without_visits_says_what_its_later_ability_is(log):
+    rows = log.to_frame()
+    start = pd.Timestamp("2026-01-01")
+    rows["date"] = start + pd.to_timedelta(rows.pop("visit"), unit="D")
+    assert "no visits" in " ".join(raysim.fit(rows, model="growth").notes)
+    visits = raysim.fit(rows, model="growth", gap=pd.Timedelta(hours=12))
+    assert "no visits" not in " ".join(visits.notes)
+    assert visits.loglik == pytest.approx(raysim.fit(log.to_frame(), model="growth").loglik)

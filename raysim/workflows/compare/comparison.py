@@ -1,18 +1,19 @@
 """What `raysim.compare` returns."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from itertools import combinations
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
 
+from raysim.errors import RaysimError, listed
 from raysim.irt.responses import Responses
-from raysim.tables.writing import write
-from raysim.workflows.calibration import suffixed
+from raysim.tables.destinations import check_outputs
+from raysim.tables.writing import write, write_whole
+from raysim.workflows.calibration import suffixed, with_id_column
 from raysim.workflows.compare import misfit
 from raysim.workflows.compare.ranking import fit_table, model_table
 from raysim.workflows.compare.sample import Sample
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
     from raysim.report.page import Page
 
 REPORT, SCORES, ALL_SCORES = "report.html", "scores.csv", "all_scores.parquet"
+# It marks a folder as a comparison's own, whose files the next one may replace.
+_MARK = ".raysim-compare"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,7 +67,9 @@ class Comparison:
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write every table, every person's scores, and the report."""
-        out = Path(folder)
+        out = Path(folder).expanduser()
+        check_folder(out)
+        write_whole(out / _MARK, "")
         for name, table in self.tables.items():
             write(table, out / f"{name}.csv")
         choice = self.persons.get(self.verdict.recommended or "", pd.DataFrame())
@@ -74,15 +79,22 @@ class Comparison:
         self.report().save(out / REPORT)
 
     def _with_persons(self, tables: list[pd.DataFrame]) -> pd.DataFrame:
-        """Without an id column, a person is known by their row below the header."""
-        ids = self.groups.index
-        first = pd.Series(ids if ids.name else np.arange(len(ids)) + 1, name=ids.name or "row")
         parts = (table.reset_index(drop=True) for table in (self.groups, *tables))
-        return pd.concat([first, *parts], axis=1)
+        return with_id_column(pd.concat(parts, axis=1).set_axis(self.groups.index))
 
 
 TABLES = [field.name for field in fields(Comparison)][4:]
 FILES = [REPORT, SCORES, ALL_SCORES, *(f"{name}.csv" for name in TABLES)]
+
+
+def check_folder(folder: Path, inputs: Iterable[object] = ()) -> None:
+    """Only an earlier comparison's files may be replaced."""
+    check_outputs((folder / name for name in FILES), inputs)
+    present = [name for name in FILES if (folder / name).exists()]
+    if present and not (folder / _MARK).exists():
+        raise RaysimError(
+            f"The comparison would replace {listed(present)} in {folder}. Choose another folder."
+        )
 
 
 def assemble(

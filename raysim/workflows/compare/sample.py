@@ -13,7 +13,7 @@ from raysim.tables.column_types import whole_as_integers
 from raysim.tables.layout import Layout
 from raysim.tables.names import column_position, folded
 from raysim.tables.responses import Responses, code_responses
-from raysim.workflows.calibration import Table, as_frame, engine_responses
+from raysim.workflows.inputs import Table, as_frame, engine_responses
 
 MOST_CELLS = 500_000_000
 MOST_FOLDS, LEAST_IN_FOLD = 50, 10

@@ -119,7 +119,9 @@ def _on_fit(model: "pd.Series[Any]") -> str:
         remark = "" if is_close else ", but its residuals are not small"
     else:
         finding = "rejects"
-        remark = " as exactly true, but its fit is close" if is_close else ", and its fit is poor"
+        remark = (
+            " as exactly true, but its fit is close" if is_close else ", and its fit is not close"
+        )
     return (
         f"M2* {finding} the {model['model']} model{remark} "
         f"({p}, RMSEA {model['rmsea']:.3f}, SRMSR {model['srmsr']:.3f})."

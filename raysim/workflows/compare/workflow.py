@@ -1,35 +1,31 @@
 """`raysim.compare`: from responses and an item map to a verdict."""
 
 from collections.abc import Sequence
+from inspect import signature
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from rich import progress as bars
 from rich.console import Console
 
-from raysim.errors import RaysimError, listed
+from raysim.errors import RaysimError
 from raysim.irt.vocabulary import ORDERED, ItemType, StructureName
 from raysim.runner.cluster import connect
-from raysim.tables.layout import Layout
-from raysim.workflows.calibration import Table
+from raysim.tables.layout import Layout, as_tuple
 from raysim.workflows.compare.candidates import candidates, subscore_model
-from raysim.workflows.compare.comparison import FILES, REPORT, Comparison, assemble
+from raysim.workflows.compare.comparison import REPORT, Comparison, assemble, check_folder
 from raysim.workflows.compare.dispatch import dispatch
 from raysim.workflows.compare.sample import read_sample
 from raysim.workflows.compare.worker import Job
-from raysim.workflows.fitting import item_groups, mapped_items
-
-# It marks a folder as a comparison's own, whose files the next one may replace.
-_MARK = ".raysim-compare"
+from raysim.workflows.inputs import Map, Table, item_groups, mapped_items
 
 
 def compare(
     data: Table,
     *,
-    items: pd.DataFrame | str | PathLike[str],
+    items: Map,
     groups: Sequence[str] = (),
     folds: int = 5,
     seed: int = 0,
@@ -58,13 +54,14 @@ def compare(
         layout: `id`, `item`, `response`, `ignore`, `missing`, `encoding` and `sheet`, as for
             `raysim.fit`.
     """
-    groups, models, itemtypes = map(_as_list, (groups, models, itemtypes))
+    groups, models, itemtypes = map(as_tuple, (groups, models, itemtypes))
     if workers is not None and workers < 1:
         raise RaysimError(f"workers must be at least 1, not {workers}.")
     folder = None if out is None else Path(out).expanduser()
     if folder:
-        _refuse_overwriting(folder, [data, items])
-    described, ordered = Layout(**layout), bool(itemtypes) and set(itemtypes) <= set(ORDERED)
+        check_folder(folder, [data, items])
+    described = Layout.of(layout, signature(compare).parameters.keys() - {"data", "layout"})
+    ordered = bool(itemtypes) and set(itemtypes) <= set(ORDERED)
     sample = read_sample(data, described, groups, ordered=ordered, folds=folds, seed=seed)
     names = sample.coded.items
     item_map = mapped_items(items, names, described.encoding)
@@ -73,8 +70,6 @@ def compare(
     categories = np.array([len(values) for values in sample.coded.categories])
     for_prmse = subscore_model(chosen, domains, testlets)
     job = Job(sample.codes, sample.fold, names, categories, item_map, chosen, for_prmse, seed)
-    if folder:
-        _claim(folder)
 
     console = Console(
         stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False, soft_wrap=True
@@ -96,31 +91,7 @@ def compare(
     return comparison
 
 
-def _as_list(names: Any) -> list[Any]:
-    return [names] if isinstance(names, str) else list(names)
-
-
 def _progress(console: Console) -> bars.Progress:
     columns = bars.BarColumn(20), bars.MofNCompleteColumn(), "tasks", bars.TimeElapsedColumn()
     shown = console.is_interactive or console.is_jupyter
     return bars.Progress(*columns, console=console, redirect_stdout=False, disable=not shown)
-
-
-def _refuse_overwriting(folder: Path, inputs: list[Any]) -> None:
-    read = {Path(x).expanduser().resolve() for x in inputs if isinstance(x, str | PathLike)}
-    present = [name for name in FILES if (folder / name).exists()]
-    if (folder / _MARK).exists():
-        present = [name for name in present if (folder / name).resolve() in read]
-    if present:
-        raise RaysimError(
-            f"The comparison would replace {listed(present)} in {folder}. Choose another --out."
-        )
-
-
-def _claim(folder: Path) -> None:
-    """Fail now, and not after the fits, if the folder can't be written."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / _MARK).touch()
-    except OSError as error:
-        raise RaysimError(f"Can't write to {folder}: {error.strerror}.") from error

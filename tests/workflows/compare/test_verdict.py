@@ -50,7 +50,7 @@ def test_nothing_sound_or_ranked_recommends_nothing():
 
 
 def test_the_best_model_may_still_fit_poorly():
-    assert "its fit is poor" in str(verdict(("A", 1, True, "converged", 9), p=0.0, srmsr=0.09))
+    assert "its fit is not close" in str(verdict(("A", 1, True, "converged", 9), p=0.0, srmsr=0.09))
 
 
 def test_a_subscore_adds_value_only_if_both_bases_agree():

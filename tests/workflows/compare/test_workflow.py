@@ -31,6 +31,13 @@ def battery(compare_inline):
     return compare_inline(data, items=ITEMS, groups="<b>kind"), data
 
 
+def test_saving_replaces_no_file_of_the_user_s(battery, tmp_path):
+    (tmp_path / "scores.csv").write_text("mine")
+    with pytest.raises(RaysimError, match=r"would replace scores\.csv"):
+        battery[0].save(tmp_path)
+    assert (tmp_path / "scores.csv").read_text() == "mine"
+
+
 def test_the_papers_models_are_ranked_within_their_own_items(battery):
     models = battery[0].models.set_index("model")
     assert models["scope"].value_counts().to_dict() == {
@@ -81,7 +88,7 @@ def test_the_surface_of_a_testlet_model_is_its_items_conditional_information(bat
 def test_every_file_is_written_and_every_figure_draws(battery, tmp_path):
     found = battery[0]
     found.save(tmp_path)
-    assert {path.name for path in tmp_path.iterdir()} == set(FILES)
+    assert {path.name for path in tmp_path.iterdir()} == {*FILES, ".raysim-compare"}
     scores = pd.read_csv(tmp_path / "scores.csv")
     assert list(scores.columns[:2]) == ["row", "<b>kind"]
     assert scores.iloc[-1, :2].tolist() == [2040, "'=random"]

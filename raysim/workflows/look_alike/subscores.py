@@ -1,10 +1,8 @@
 """The study `subscores`, shaped like a user's test."""
 
-from os import PathLike
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from raysim.errors import RaysimError
 from raysim.irt.estimation import estimate
@@ -14,23 +12,17 @@ from raysim.studies.subscores.generator import LEAST_PERSONS, SLOPE_PRIOR_SD, Bo
 from raysim.tables.item_map import ItemMap
 from raysim.tables.layout import Layout
 from raysim.tables.responses import code_responses
-from raysim.workflows.calibration import Table, as_frame, engine_responses
-from raysim.workflows.fitting import mapped_items
+from raysim.workflows.inputs import Map, Table, as_frame, engine_responses, mapped_items
 from raysim.workflows.subscores import is_one_testlet
 
 
-def like(
-    data: Table, items: pd.DataFrame | str | PathLike[str] | None, **layout: Any
-) -> dict[str, Any]:
+def like_test(data: Table, items: Map, layout: Layout) -> dict[str, Any]:
     """Factor levels and settings, from a two-tier 2PL fit, or a correlated one without testlets.
 
     The sample sizes are the data's own, a third and a ninth of it.
     """
-    if items is None:
-        raise RaysimError("The subscores study needs your item map too. Give it with --items.")
-    described = Layout(**layout)
-    coded = code_responses(as_frame(data, described), described)
-    order, sizes = _arranged(mapped_items(items, coded.items, described.encoding))
+    coded = code_responses(as_frame(data, layout), layout)
+    order, sizes = _arranged(mapped_items(items, coded.items, layout.encoding))
     codes = engine_responses(coded).matrix()[:, order]
     responses = Responses.from_matrix(codes[(codes >= 0).any(axis=1)], 2)
     if responses.n_persons < LEAST_PERSONS:

@@ -1,38 +1,17 @@
-"""The factor levels and settings that shape a built-in study like the user's own data."""
+"""The study `multi-attempt`, shaped like a user's log."""
 
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
-from raysim.errors import RaysimError, listed
 from raysim.irt.attempts import SKIPPED
-from raysim.tables.layout import Layout
 from raysim.tables.logs import AttemptLog
-from raysim.workflows.calibration import Table
-from raysim.workflows.log_fit import LogFit, fit_attempts, read_attempts
+from raysim.workflows.log_fit import LogFit, fit_attempts
 
 _NEVER = -30.0
 
 
-def overrides(study: str, data: Table, **flags: Any) -> dict[str, Any]:
-    if study == "subscores":
-        from raysim.workflows.compare.likeness import like
-
-        items, known = flags.pop("items", None), {field.name for field in fields(Layout)}
-        if for_logs := [f"--{name.replace('_', '-')}" for name in flags if name not in known]:
-            raise RaysimError(f"The subscores study takes no log. Leave out {listed(for_logs)}.")
-        return like(data, items, **flags)
-    if study != "multi-attempt":
-        raise RaysimError(
-            "--like shapes the studies multi-attempt and subscores. Name one of them."
-        )
-    if flags.pop("items", None) is not None:
-        raise RaysimError("The multi-attempt study has no item map. Leave out --items.")
-    return _like_log(read_attempts(data, **flags))
-
-
-def _like_log(log: AttemptLog) -> dict[str, Any]:
+def like_log(log: AttemptLog) -> dict[str, Any]:
     retries = _retries(log)
     # Without visits, attempts are the occasions, unless they are just retries of wrong answers.
     later = log.visit > 1 if log.has_visits or retries["until_correct"] else log.attempt > 1
