@@ -34,6 +34,8 @@ CONVERGENCE = Measure("convergence", "converged", "r.status = 'ok'", "rate")
 KEPT = Measure("kept replications", "kept", "true", by_default=False)
 """Its count is that of the replications that every method converged on."""
 
+_COUNTS = ("reps", "failed", "dropped")
+
 _OF_ESTIMATES = [
     replace(measure, of_parameter=True)
     for measure in [
@@ -63,16 +65,24 @@ def catalogue(results: Results) -> dict[str, Measure]:
         ),
     ]
     found: dict[str, Measure] = {}
+    taken = {*_COUNTS, *_columns(CONVERGENCE.name), KEPT.name}
     for measure in measures:
         name = measure.name
-        while name in found or name in (CONVERGENCE.name, KEPT.name):
+        while taken & _columns(name):
             name = f"mean_{name}"
         found[name] = replace(measure, name=name)
+        taken |= _columns(name)
     found[CONVERGENCE.name] = CONVERGENCE
     for measure in measures:
         alias = replace(measure, name=measure.term, rule="mean", by_default=False)
-        found.setdefault(measure.term, alias)
+        if measure.term not in taken:
+            found.setdefault(measure.term, alias)
     return found
+
+
+def _columns(name: str) -> set[str]:
+    """A measure's columns in a summary."""
+    return {name, f"{name}_mcse", f"{name}_n"}
 
 
 def choose(

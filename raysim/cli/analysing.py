@@ -159,7 +159,7 @@ def diff(
     from raysim.workflows.analyse import open_run
 
     with caveats():
-        tests = open_run(before).diff(open_run(after), measures=names(measure), alpha=alpha)
+        tests = open_run(before).diff(after, measures=names(measure), alpha=alpha)
         shown = tests if everything else tests[tests["differs"]]
         if format in FOR_PROGRAMS:
             print_table(shown, format)

@@ -58,6 +58,8 @@ def import_function(reference: str) -> Function:
         if isinstance(error, ModuleNotFoundError) and f"{module_name}.".startswith(
             f"{error.name}."
         ):
+            if module_name.endswith(".py"):
+                raise RaysimError(f"Write {reference!r} without its .py.") from None
             raise RaysimError(
                 f"There is no module {module_name!r} for {reference!r}. Put "
                 f"{module_name.replace('.', '/')}.py beside the study file, or install it."

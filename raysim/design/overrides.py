@@ -37,8 +37,8 @@ def override(
 ) -> Study:
     """The study with other levels, settings, replications or seed, or other methods."""
     document = study.model_dump()
-    document["reps"] = study.reps if reps is None else reps
-    document["seed"] = study.seed if seed is None else seed
+    document["reps"] = study.reps if reps is None else plain(reps)
+    document["seed"] = study.seed if seed is None else plain(seed)
     chosen = _chosen(study, methods)
     variants = {name: {name: document["methods"][name]} for name in chosen}
 

@@ -142,6 +142,8 @@ def _bind(name: str, method: Method) -> BoundMethod:
     conditions = method.oracle if isinstance(method.oracle, dict) else {}
     if not any(parameter.kind == parameter.VAR_KEYWORD for parameter in parameters.values()):
         for key in [*method.settings, *conditions]:
+            if not defaults:
+                raise RaysimError(f"The method {name!r} takes no settings. Remove {key} from it.")
             if key not in defaults:
                 raise unknown(f"setting of the method {name!r}:", key, defaults)
     settings = _typed_settings(name, function, method.settings)

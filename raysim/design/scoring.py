@@ -25,10 +25,7 @@ def score_named(estimates: Any, truth: Any) -> dict[str, Estimate]:
     """Set each named estimate beside the true value of that name, if there is one."""
     truth = {} if truth is None else truth
     if not (isinstance(estimates, MAPPINGS) and isinstance(truth, MAPPINGS)):
-        raise TypeError(
-            "without a `score`, a method returns {'mean': raysim.Estimate(0.1, se=0.2)} "
-            "and the generator's truth is {'mean': 0.0}"
-        )
+        estimates, truth = _as_mapping(estimates), _as_mapping(truth)
     if "estimate" in estimates and "estimate" not in truth:
         raise TypeError("name the parameter that is estimated: {'mean': {'estimate': 0.1}}")
     scored = {}
@@ -40,3 +37,15 @@ def score_named(estimates: Any, truth: Any) -> dict[str, Estimate]:
         else:
             scored[name] = Estimate(given, truth=truth.get(name))
     return scored
+
+
+def _as_mapping(named: Any) -> Mapping[str, Any]:
+    """A pandas Series, such as a regression's coefficients, names its values too."""
+    if isinstance(named, MAPPINGS):
+        return named
+    if hasattr(named, "to_frame"):
+        return dict(named.items())
+    raise TypeError(
+        "without a `score`, a method returns {'mean': raysim.Estimate(0.1, se=0.2)} "
+        "and the generator's truth is {'mean': 0.0}"
+    )

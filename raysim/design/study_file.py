@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Container, Mapping
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -40,6 +41,7 @@ def read_study(source: str | os.PathLike[str]) -> tuple[Study, Path | None]:
 
 def from_document(document: dict[str, Any], origin: str, folder: Path) -> Study:
     """A study as its author wrote it, where excluding a level that it lacks is a typing error."""
+    _refuse_misplaced(document, origin)
     study = validated(_with_table(document, folder), origin)
     for name, levels in (pair for rule in study.exclude for pair in rule.items()):
         for level in as_list(levels):
@@ -58,6 +60,16 @@ def validated(document: Mapping[str, Any], origin: str) -> Study:
 
 def _read(path: Path) -> Study:
     return from_document({"name": path.stem} | read_toml(path), str(path), path.parent)
+
+
+def _refuse_misplaced(document: dict[str, Any], origin: str) -> None:
+    """TOML gives a key to the table above it, where these would pass as a factor or a setting."""
+    tables = {k: v for k in ("factors", "settings") if isinstance(v := document.get(k), dict)}
+    for (name, table), key in product(tables.items(), ("common", "exclude", "cells")):
+        entries = table[key] if isinstance(table.get(key), list) else []
+        words = [str(word) for e in entries for word in (e if isinstance(e, dict) else [e])]
+        if not tables.get("factors", {}).keys().isdisjoint(words):
+            raise RaysimError(f"{origin}: {key} is under [{name}]. Move it above the first table.")
 
 
 def _with_table(document: dict[str, Any], folder: Path) -> dict[str, Any]:

@@ -157,6 +157,10 @@ class Run(Analysis):
     def __repr__(self) -> str:
         return f"Run({self.location!r})"
 
+    def __fspath__(self) -> str:
+        """Whatever takes a run's location takes the run."""
+        return self.location
+
     def status(self) -> pd.DataFrame:
         """Done, failed and remaining replications of each method."""
         return status.status(self.store)
@@ -180,11 +184,11 @@ class Run(Analysis):
                     by.append(name)
             return summarise(results, by=by, measures=outcomes[:HEADLINE_MEASURES])
 
-    def diff(self, other: "Run", *, measures: Names = None, alpha: float = 0.05) -> pd.DataFrame:
+    def diff(self, other: Location, *, measures: Names = None, alpha: float = 0.05) -> pd.DataFrame:
         """A test of each measure in each cell against `other`. See the column `differs`."""
         from raysim.analysis.diff import differences
 
-        with self.results() as before, other.results() as after:
+        with self.results() as before, Run(other).results() as after:
             try:
                 return differences(before, after, _names(measures), alpha)
             except (duckdb.Error, pa.ArrowException, OSError):

@@ -168,6 +168,15 @@ def test_a_study_needs_no_factors(tmp_path):
     assert not run.diff(run)["differs"].any()
 
 
+def test_no_metric_takes_the_column_of_another_number(tmp_path):
+    metrics = {"failed": 0.5, "y": 1.0, "y_n": 7.0}
+    rows = pd.DataFrame({"rep": [1, 2, 3], "method": "only", "status": "ok", **metrics})
+    run = open_run(write_run(tmp_path, [(rows, None)], methods=["only"]))
+    row = run.summary().iloc[0]
+    assert list(row[["failed", "mean_failed", "y_n", "mean_y_n"]]) == [0, 0.5, 3, 7]
+    assert not open_run(run).diff(tmp_path)["differs"].any()
+
+
 def test_a_file_is_described_by_flags(tmp_path):
     (tmp_path / "theirs.csv").write_text("n,set,b\n5,1,1\n5,2,3\n")
     flags = ["--factors", "n", "--columns", "rep=set,estimate=b", "--truth", "0.5"]

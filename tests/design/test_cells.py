@@ -113,3 +113,12 @@ def test_an_entry_that_would_spoil_a_column_of_cells_is_named(toy, entry, messag
     say(toy, 'cells = "cells.csv"')
     with pytest.raises(RaysimError, match=message):
         load(toy)
+
+
+@pytest.mark.parametrize("table", ["[factors]", "[settings]"])
+@pytest.mark.parametrize("line", ['common = ["n"]', "exclude = [{ n = 10 }]"])
+def test_a_key_below_a_table_is_not_taken_for_a_factor_or_setting(toy, table, line):
+    toy.replace("[factors]", "[settings]\n[factors]")
+    toy.replace(table, f"{table}\n{line}")
+    with pytest.raises(RaysimError, match="Move it above the first table"):
+        load(toy)
