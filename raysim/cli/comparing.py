@@ -8,6 +8,8 @@ import typer
 
 from raysim.cli import data_options as data
 from raysim.cli.flag_groups import Sectioned
+from raysim.cli.options import FormatOption
+from raysim.cli.printing import FOR_PROGRAMS, print_table
 from raysim.tables.formats import Format
 
 app = typer.Typer()
@@ -39,10 +41,9 @@ def compare(
     address: Annotated[
         str | None, typer.Option(help="A Ray cluster. Default: RAY_ADDRESS, else a private Ray.")
     ] = None,
-    format: data.Printing = Format.TABLE,
+    format: FormatOption = Format.TABLE,
 ) -> None:
     """Find which model fits a test, and whether its subscores are worth reporting."""
-    from raysim.tables.writing import render
     from raysim.workflows import compare as workflow
 
     comparison = workflow.compare(
@@ -58,12 +59,8 @@ def compare(
         address=address,
         **data.layout(context),
     )
-    whole = format in (Format.CSV, Format.JSON)
-    print(
-        render(comparison.models if whole else comparison.models[_SHOWN], format),
-        end="",
-        flush=True,
-    )
+    whole = format in FOR_PROGRAMS
+    print_table(comparison.models if whole else comparison.models[_SHOWN], format)
     notes = [f"Left out: {name}. {reason}" for name, reason in comparison.left_out.to_numpy()]
     stream = sys.stdout if format is Format.TABLE else sys.stderr
     print("", *notes, comparison.verdict, sep="\n", file=stream, flush=True)

@@ -1,14 +1,13 @@
 """The flags that describe a file of responses, for every command that reads one."""
 
-import csv
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from raysim.cli import options
 from raysim.cli.flag_groups import with_flags
-from raysim.tables.formats import Format
 
 
 def _option(metavar: str, help: str, *names: str) -> Any:
@@ -19,7 +18,6 @@ File = Annotated[
     Path, typer.Argument(metavar="FILE", help="Responses: CSV, TSV, Parquet, Excel or SPSS.")
 ]
 ITEMS = typer.Option(metavar="MAP", help="A table of item, domain and testlet.")
-Printing = Annotated[Format, typer.Option(case_sensitive=False, help="How to print the result.")]
 
 Id = Annotated[str | None, _option("COL", "The column of persons' ids.", "--id")]
 Item = Annotated[str | None, _option("COL", "In a long file: the item's name.")]
@@ -52,7 +50,5 @@ def given(values: dict[str, Any]) -> dict[str, Any]:
 
 
 def split(values: Sequence[str] | None) -> list[str]:
-    """The names in a flag that may be repeated, and may list several as a row of a CSV file."""
-    lines = (" ".join(text.splitlines()) for text in values or ())
-    rows = (next(csv.reader([line], skipinitialspace=True)) for line in lines)
-    return [name.strip() for row in rows for name in row or [""]]
+    """The names in a repeated flag. An empty one stands for an empty cell, as in `--wrong ''`."""
+    return [name for text in values or () for name in options.names([text]) or [""]]

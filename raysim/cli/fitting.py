@@ -1,6 +1,5 @@
 """`raysim fit` and `score`."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
@@ -9,6 +8,8 @@ import typer
 from raysim.cli import data_options as data
 from raysim.cli import log_options as log
 from raysim.cli.flag_groups import Sectioned
+from raysim.cli.options import FormatOption
+from raysim.cli.printing import print_table, say
 from raysim.errors import RaysimError
 from raysim.irt.vocabulary import (
     Ability,
@@ -48,7 +49,7 @@ def fit(
     model: Annotated[ModelName, _option(None, _MODELS, metavar="M")] = "unidimensional",
     itemtype: Annotated[ItemType, _option(None, "The response function of all items.")] = "2pl",
     items: Annotated[Path | None, data.ITEMS] = None,
-    format: data.Printing = Format.TABLE,
+    format: FormatOption = Format.TABLE,
     se: Annotated[bool, _option(_RESULTS, "Add standard errors of parameters.", "--se")] = False,
     m2: Annotated[
         bool, _option(_RESULTS, "Add M2*, its indices, reliability, PRMSE and person fit.", "--m2")
@@ -115,7 +116,7 @@ def fit(
     if items and model == "unidimensional" and not m2:
         notes.append("This model has one factor. To fit the item map's domains, choose a --model.")
     for note in notes:
-        print(note, file=sys.stderr)
+        say(note)
     if extras.failures:
         raise RaysimError(" ".join([*dict.fromkeys(extras.failures), "The other results stand."]))
 
@@ -130,11 +131,11 @@ def score(
     out: Annotated[
         Path | None, typer.Option("--out", "--scores", metavar="FILE", help="Default: print them.")
     ] = None,
-    format: data.Printing = Format.TABLE,
+    format: FormatOption = Format.TABLE,
 ) -> None:
     """Score new persons with a saved fit, which remembers its columns and missing codes."""
     from raysim.tables.destinations import check_outputs
-    from raysim.tables.writing import checked_destination, render, write
+    from raysim.tables.writing import checked_destination, write
     from raysim.workflows.calibration import with_id_column
     from raysim.workflows.saved_fit import load_fit
 
@@ -143,7 +144,7 @@ def score(
     if out:
         write(table, out)
     else:
-        print(render(table, format), end="", flush=True)
+        print_table(table, format)
 
 
 def _write_scores(

@@ -1,14 +1,14 @@
 """`raysim skips`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from raysim.cli import data_options as data
 from raysim.cli import log_options as log
 from raysim.cli.flag_groups import Sectioned
+from raysim.cli.options import FormatOption
+from raysim.cli.printing import FOR_PROGRAMS, print_table, say
 from raysim.errors import RaysimError
 from raysim.tables.formats import Format
 
@@ -33,11 +33,11 @@ def skips(
     chains: Annotated[int, typer.Option(help="From 2 to 32.")] = 4,
     iterations: Annotated[int, typer.Option(help="Of each chain; half are burn-in.")] = 10_000,
     seed: Annotated[int, typer.Option(help="Fixes the draws and the simulated data.")] = 2022,
-    format: data.Printing = Format.TABLE,
+    format: FormatOption = Format.TABLE,
 ) -> None:
     """Estimate how skipping depends on ability and difficulty."""
     from raysim.tables.destinations import check_outputs
-    from raysim.tables.writing import checked_destination, render, write
+    from raysim.tables.writing import checked_destination, write
     from raysim.workflows import skips as workflow
 
     check_outputs([out, draws], [file])
@@ -53,12 +53,12 @@ def skips(
     if out:
         result.report().save(out)
     summary = result.summary
-    if format not in (Format.CSV, Format.JSON):
+    if format not in FOR_PROGRAMS:
         summary = summary.assign(ess=summary["ess"].round().astype(int))
-    print(render(summary, format), end="", flush=True)
+    print_table(summary, format)
     for note in filter(None, [*result.notes(), result.warning]):
-        print(note, file=sys.stderr)
+        say(note)
     if out:
-        print(f"The plots are in {out}.", file=sys.stderr)
+        say(f"The plots are in {out}.")
     else:
-        print("For the diagnostic plots, add --out skips.html.", file=sys.stderr)
+        say("For the diagnostic plots, add --out skips.html.")

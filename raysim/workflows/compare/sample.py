@@ -9,7 +9,6 @@ import pandas as pd
 from raysim.errors import RaysimError, listed
 from raysim.irt.arrays import Ints
 from raysim.studies.subscores.cross_validation import deal
-from raysim.tables.column_types import whole_as_integers
 from raysim.tables.layout import Layout
 from raysim.tables.names import column_position, folded
 from raysim.tables.responses import Responses, code_responses
@@ -85,7 +84,9 @@ def _groups(
 
 def _labels(column: "pd.Series[str]") -> "pd.Series[str]":
     """As text, where labels that differ only in case or spacing take the first spelling."""
-    texts = whole_as_integers(column).astype("str").str.strip()
+    texts = column.astype("str").str.strip()
+    if column.dtype.kind == "f":  # Beside a blank, the group 1 is held as 1.0.
+        texts = texts.str.removesuffix(".0")
     spelling: dict[str, str] = {}
     labels = {t: spelling.setdefault(folded(t), t) for t in texts.dropna().unique() if t}
     if len(spelling) > MOST_GROUPS:

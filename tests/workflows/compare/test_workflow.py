@@ -11,8 +11,10 @@ import raysim
 from raysim.cli import comparing
 from raysim.errors import RaysimError
 from raysim.runner.pool import Lost
+from raysim.tables.layout import Layout
 from raysim.workflows.compare import worker
 from raysim.workflows.compare.comparison import FILES
+from raysim.workflows.compare.sample import read_sample
 from tests.conftest import InlinePool
 
 REFERENCE = Path(__file__).parents[2] / "reference"
@@ -233,3 +235,9 @@ def test_the_command_on_ray_gives_the_numbers_of_one_process(compare_inline, tmp
     assert printed == pytest.approx(compare_inline(FEW, **CHEAP).models.held_out.tolist())
     assert "The reading subscore" in result.stderr
     assert (tmp_path / "out" / "report.html").exists()
+
+
+def test_numbered_groups_keep_their_numbers_beside_a_blank():
+    data = FEW.assign(track=np.resize([1, 2, np.nan], len(FEW)))
+    sample = read_sample(data, Layout(), ["track"], ordered=False, folds=2, seed=0)
+    assert set(sample.groups["track"]) == {"1", "2", "(not given)"}
