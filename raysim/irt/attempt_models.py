@@ -81,7 +81,7 @@ def attempt_model(kind: AttemptModel, items: tuple[str, ...], n_slots: int) -> M
     ]
     model.by_item(values)[:, 0] = SLOPE_PRIOR.mean
     if kind.ability == "growing":
-        values[-1] = 1.2  # A correlation of 0.93: gains are small beside abilities.
+        values[model.entries("correlation")] = np.arcsin(0.93)  # Gains are small beside abilities.
     model = replace(model, ties=ties, values=values)
     if kind.rasch:
         if kind.ability == "additive":

@@ -19,6 +19,8 @@ from raysim.irt.responses import Responses
 from raysim.irt.scoring import Scores
 
 SKIPPED = -1
+# The entry of the first item's slope, which is that of skipping in a model with choices.
+SKIP_SLOPE = 0
 _TILT, _NORMAL = 0.05, NormalDist()
 # Where skipping follows ability strictly, its slope has no finite estimate, and is held at this.
 # A steeper curve needs a finer grid and many more steps, and barely improves the scores.
@@ -77,8 +79,10 @@ def fit_prepared(
 ) -> "AttemptFit":
     """Estimate what `prepare` gave, with the options of `estimate`."""
     found = estimate(model, responses, method="quadrature", **options)
-    if kind.choices and abs(found.values[0]) > STRICT_SLOPE:
-        model = with_skip_start(model, responses, log, math.copysign(STRICT_SLOPE, found.values[0]))
+    if kind.choices and abs(found.values[SKIP_SLOPE]) > STRICT_SLOPE:
+        model = with_skip_start(
+            model, responses, log, math.copysign(STRICT_SLOPE, found.values[SKIP_SLOPE])
+        )
         found = estimate(model, responses, method="quadrature", **options)
     return AttemptFit(found, kind, log)
 
@@ -155,7 +159,7 @@ class AttemptFit:
 
     @property
     def holds_skip_slope(self) -> bool:
-        return self.kind.choices and self.estimate.parameters.model.ties[0] == FIXED
+        return self.kind.choices and self.estimate.parameters.model.ties[SKIP_SLOPE] == FIXED
 
     @cached_property
     def _scores(self) -> Scores:

@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 
 from raysim.irt.arrays import Floats
-from raysim.irt.grid import Grid, n_points
+from raysim.irt.grid import Grid
 from raysim.irt.likelihood import Likelihood
 from raysim.irt.optimiser import Ascent, Point
 from raysim.irt.parameters import MOST_DENSE, Parameters
@@ -61,7 +61,7 @@ class Climb:
         self._tolerance = likelihood.accuracy.tolerance * (10 if plain else 1)
         self._blend, self._fineness = True, 1.0
         grid = self._grid_for(x, budget=1)
-        self._is_large = n_points(grid) > _LARGE_GRID
+        self._is_large = grid.n_points > _LARGE_GRID
         if self._is_large:
             self._fineness = _COARSE
             grid = self._grid_for(x)
@@ -117,7 +117,7 @@ class Climb:
         n_persons = self.likelihood.responses.n_persons
         cost = _DENSE_COST[self._is_large] / self.likelihood.responses.density
         interval = max(round(2 * cost * min(self.likelihood.ample / n_persons, 1)), 10)
-        first_look = 2 if n_persons * n_points(self.grid) > _SMALL_WORK else 0
+        first_look = 2 if n_persons * self.grid.n_points > _SMALL_WORK else 0
         while self.iterations < most:
             better = self.ascent.step(
                 self._objective, self.point, self._preconditioner(), tolerance

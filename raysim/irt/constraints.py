@@ -1,13 +1,14 @@
 """Fixing, freeing and tying a model's parameters, and giving them priors."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from raysim.errors import RaysimError
-from raysim.irt.arrays import Floats, Ints
+from raysim.errors import RaysimError, listed
+from raysim.irt.arrays import Bools, Floats, Ints
 from raysim.irt.model import FIXED, Model, Parameter
 
 
@@ -26,9 +27,22 @@ class Constraint:
 
 @dataclass(frozen=True)
 class Fix(Constraint):
-    """Hold parameters at one value, or at one each, item by item."""
+    """Hold parameters at one value, or at one each, in the order of `items` and `factors`.
 
-    value: ArrayLike
+    A mapping or a pandas Series gives them by the item's name, or for means and SDs the factor's.
+    """
+
+    value: ArrayLike | Mapping[str, ArrayLike]
+
+    def __post_init__(self) -> None:
+        if hasattr(self.value, "keys"):
+            owners = "factors" if self.parameter in ("mean", "sd") else "items"
+            by_name = dict(cast(Mapping[str, ArrayLike], self.value))
+            names = list(by_name if getattr(self, owners) is None else getattr(self, owners))
+            if absent := [name for name in names if name not in by_name]:
+                raise RaysimError(f"Fix has no {self.parameter} for {listed(absent)}. Add them.")
+            object.__setattr__(self, owners, names)
+            object.__setattr__(self, "value", np.hstack([by_name[name] for name in names]))
 
     def applied(self, model: Model, entries: Ints) -> Model:
         value = np.ravel(np.asarray(self.value, float))
@@ -66,8 +80,7 @@ class Tie(Constraint):
         slots = entries % model.width if self.parameter == "intercept" else 0 * entries
         for slot in np.unique(slots):
             group = entries[slots == slot]
-            linked = np.isin(ties, ties[group]) & (ties != FIXED)
-            ties[linked] = ties[group] = ties.max() + 1
+            ties[_linked(ties, group)] = ties.max() + 1
         return replace(model, ties=ties)
 
 
@@ -83,6 +96,7 @@ class Prior(Constraint):
             raise RaysimError("A correlation takes no prior. Fix it, or leave it free.")
         if not (self.sd > 0 and np.isfinite(self.mean)):
             raise RaysimError(f"{self} needs a finite mean and an sd above 0.")
+        entries = np.flatnonzero(_linked(model.ties, entries))
         return replace(
             model,
             prior_mean=_with(model.prior_mean, entries, self.mean),
@@ -106,6 +120,13 @@ def constrain(model: Model, constraints: Iterable[Constraint]) -> Model:
             )
         model = rule.applied(model, entries)
     return model
+
+
+def _linked(ties: Ints, entries: Ints) -> Bools:
+    """The entries, and those that are tied to them."""
+    linked: Bools = np.isin(ties, ties[entries]) & (ties != FIXED)
+    linked[entries] = True
+    return linked
 
 
 def _with(array: Floats | Ints, entries: Ints, value: ArrayLike) -> np.ndarray:

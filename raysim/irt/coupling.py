@@ -3,16 +3,19 @@
 import math
 from collections.abc import Callable
 from functools import lru_cache, reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from raysim.irt.arrays import Floats, Ints, Singles
+from raysim.irt.arrays import Floats, Ints
 from raysim.irt.grid import axis
 from raysim.irt.latent import Latent
 
 # A lattice shows a normal distribution well if its SD is at least this share of the spacing.
 _RESOLVED = 0.7
+# Below this, the floors of float32 tables would show in a person's likelihood.
+_LEAST_MASS = 1e-12
 
 
 class Lattice(NamedTuple):
@@ -30,28 +33,37 @@ class Coupling:
 
     def __init__(self, lattice: Lattice) -> None:
         self._lattice, self._count = lattice, len(lattice.weights)
+        self._exact = lattice.weights.reshape(self._count, -1)
         # The floor keeps float32 products normal numbers.
-        self._matrix = np.maximum(lattice.weights, 1e-18, dtype=np.float32).reshape(self._count, -1)
-        self._by_weight = np.zeros(self._matrix.shape)
+        self._single = np.maximum(self._exact, 1e-18, dtype=np.float32)
+        self._by_weight = np.zeros(self._exact.shape)
 
-    def priors(self, likelihoods: Singles, out: Singles) -> None:
-        """Each branch's prior given the other branches' responses, as [person, branch, point]."""
-        n, count = len(likelihoods), self._count
+    def priors(self, likelihoods: NDArray[Any], out: NDArray[Any]) -> Ints:
+        """Each branch's prior given the other branches' responses, as [person, branch, point].
+
+        Returns the persons whose branches disagree too much for float32. They are not counted, and
+        must be given again in float64.
+        """
+        n, count, single = len(likelihoods), self._count, likelihoods.dtype == np.float32
+        matrix: NDArray[Any] = self._single if single else self._exact
         first, *others = likelihoods[:, :, :count].swapaxes(0, 1)
         rest = reduce(lambda a, b: (a[:, :, None] * b[:, None, :]).reshape(n, -1), others)
         out[:, :, count:] = 0
-        np.matmul(rest, self._matrix.T, out=out[:, 0, :count])
+        np.matmul(rest, matrix.T, out=out[:, 0, :count])
         masses = np.vecdot(first, out[:, 0, :count])
+        discordant = np.flatnonzero(masses < _LEAST_MASS * single)
+        masses[discordant] = np.inf
         self._by_weight += (first / masses[:, None]).T @ rest
         if len(others) == 1:
-            np.matmul(first, self._matrix, out=out[:, 1, :count])
-            return
-        given_first = (first @ self._matrix).reshape(n, *[count] * len(others))
+            np.matmul(first, matrix, out=out[:, 1, :count])
+            return discordant
+        given_first = (first @ matrix).reshape(n, *[count] * len(others))
         for branch in range(1, len(others) + 1):
             tensor = np.moveaxis(given_first, branch, 1)
             for other in reversed(others[: branch - 1] + others[branch:]):
                 tensor = tensor.reshape(n, -1, count) @ other[:, :, None]
             out[:, branch, :count] = tensor.reshape(n, count)
+        return discordant
 
     def gradient(self) -> Floats:
         """The derivative by the angles, for all persons seen so far."""

@@ -52,9 +52,7 @@ def diagnose(fit: Estimate) -> list[Problem]:
             f"The estimates for {{}} grow without limit, and are held at {LIMIT:g}. "
             "Fit a simpler model, or add priors.",
         ),
-        *_problems(
-            fit, "boundary", vanished, "A variance is 0 or a correlation is perfect, for {}."
-        ),
+        *_vanished(fit, vanished),
     ]
 
 
@@ -76,15 +74,32 @@ def _at_boundary(fit: Estimate) -> tuple[Bools, Bools]:
     runaway = (np.abs(fit.x) > parameters.limit - 0.1) & ~is_angle
     item = np.where(parameters.is_latent, -1, parameters.home // model.width)
     runaway |= np.isin(item, item[runaway & ~parameters.is_latent])
-    size = np.abs(np.where(is_angle, np.cos(fit.x), fit.x))
-    return runaway, (is_sd | is_angle) & (size < _VANISHED)
+    # Once the correlations are singular, the later angles mean nothing.
+    singular = (np.abs(np.cos(fit.x[is_angle])) < _VANISHED).any()
+    return runaway, (is_sd & (np.abs(fit.x) < _VANISHED)) | (is_angle & singular)
+
+
+def _vanished(fit: Estimate, vanished: Bools) -> list[Problem]:
+    model = fit.model
+    is_angle = np.isin(fit.parameters.home, model.entries("correlation"))
+    problems = _problems(fit, "boundary", vanished & ~is_angle, "The variance is 0 for {}.")
+    if (vanished & is_angle).any():
+        root = model.latent(model.values).root
+        sizes, directions = np.linalg.eigh(root @ root.T)
+        among = (directions[:, sizes < _VANISHED**2] ** 2).sum(axis=1) > 0.02
+        names = tuple(model.factors[f] for f in model.correlated[among])
+        text = "is perfect" if len(names) == 2 else "leaves one of them nothing of its own"
+        problems.append(
+            Problem("boundary", names, f"The correlation of {listed(names, 12)} {text}.")
+        )
+    return problems
 
 
 def _undetermined(fit: Estimate, held: Bools) -> Bools:
     if not 0 < fit.parameters.size <= MOST_DENSE:
         return np.zeros(fit.parameters.size, bool)
     inverse = _cross_product(fit, held) if _is_ample(fit) else information.observed(fit, held)
-    return inverse.undetermined
+    return inverse.undetermined | _lone_slopes(fit)
 
 
 def _is_ample(fit: Estimate) -> bool:
@@ -93,7 +108,27 @@ def _is_ample(fit: Estimate) -> bool:
 
 
 def _cross_product(fit: Estimate, held: Bools) -> information.Inverse:
-    return information.cross_product(fit, held, max(fit.likelihood.ample, 4 * fit.parameters.size))
+    """A sample settles it, unless it finds something: a rare response may just be absent there."""
+    everyone, sample = (
+        fit.likelihood.responses.n_persons,
+        max(fit.likelihood.ample, 4 * fit.parameters.size),
+    )
+    inverse = information.cross_product(fit, held, sample)
+    if sample < everyone and inverse.undetermined.any():
+        return information.cross_product(fit, held, everyone)
+    return inverse
+
+
+def _lone_slopes(fit: Estimate) -> Bools:
+    """A factor of one binary item only flattens that item's curve, as its other slopes can."""
+    parameters, model = fit.parameters, fit.parameters.model
+    alone = np.zeros(len(model.values), bool)
+    if model.loads.shape[1] > 1:
+        crossed = (model.loads >= 0).sum(axis=1, keepdims=True) > 1
+        lone = (model.pattern.sum(axis=0) == 1)[model.loads] & (model.loads >= 0) & crossed
+        model.by_item(alone)[:, : lone.shape[1]] = lone & (model.categories == 2)[:, None]
+    untied = np.bincount(parameters.number) == 1
+    return np.asarray(alone[parameters.home] & untied & (parameters.prior_precision == 0))
 
 
 def _two_specific_factors(fit: Estimate) -> list[Problem]:

@@ -10,11 +10,12 @@ import numpy as np
 from raysim.errors import RaysimError, unknown
 from raysim.irt.arrays import Floats
 from raysim.irt.climb import Climb, Unaffordable
-from raysim.irt.grid import EXACT, Accuracy, Grid
+from raysim.irt.grid import Grid
 from raysim.irt.likelihood import Likelihood
 from raysim.irt.mhrm import Averaged, mhrm
 from raysim.irt.model import Model
 from raysim.irt.parameters import MOST_DENSE, Parameters
+from raysim.irt.resolution import EXACT, Accuracy
 from raysim.irt.responses import Responses
 from raysim.irt.scoring import Scores, score
 from raysim.irt.vocabulary import Method, Scoring
@@ -89,6 +90,7 @@ def estimate(
             f"{len(model.factors)}. Fit fewer items or fewer correlated factors at once."
         )
     averaged = mhrm(likelihood, parameters, x, max_iterations or _MOST_MHRM_ITERATIONS)
+    averaged = averaged._replace(x=parameters.oriented(averaged.x))
     return _evaluated(likelihood, parameters, averaged, "mhrm")
 
 
@@ -103,7 +105,12 @@ def _evaluated(
 def _on_grids(likelihood: Likelihood, parameters: Parameters, x: Floats, most: int) -> Estimate:
     climb = _best_start(likelihood, parameters, x).finish(most)
     x, loglik = climb.result()
-    found = x, np.abs(climb.ascent.direction), climb.iterations, climb.converged
+    found = (
+        parameters.oriented(x),
+        np.abs(climb.ascent.direction),
+        climb.iterations,
+        climb.converged,
+    )
     return Estimate(likelihood, parameters, *found, "quadrature", climb.grid, loglik)
 
 

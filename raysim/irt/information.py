@@ -74,9 +74,13 @@ def _invert(estimate: Estimate, information: Floats, held: Bools, noise: float) 
     def along(which: Bools) -> Bools:
         weights = np.zeros(len(held))
         weights[~held] = (directions[:, which] ** 2).sum(axis=1)
-        return weights > _SHARE * float(weights.max())
+        return weights > _SHARE * float(weights.max(initial=0))
 
     covariance = np.full(information.shape, np.nan)
     covariance[kept] = (unscaled[:, ~flat] / sizes[~flat]) @ unscaled[:, ~flat].T
     covariance[along(flat)] = covariance[:, along(flat)] = np.nan
-    return Inverse(covariance, along(flat | weak) & (estimate.parameters.prior_precision == 0))
+    # Near a singular matrix, an angle can be far from known while every correlation is.
+    parameters = estimate.parameters
+    is_angle = np.isin(parameters.home, parameters.model.entries("correlation"))
+    undetermined = along(flat) | (along(weak) & ~is_angle)
+    return Inverse(covariance, undetermined & (parameters.prior_precision == 0))

@@ -8,17 +8,19 @@ import numpy as np
 
 from raysim.irt import posterior
 from raysim.irt.arrays import Floats, Singles
-from raysim.irt.grid import EXACT, Accuracy, Grid, choose_grid
+from raysim.irt.grid import Grid
 from raysim.irt.model import Model
 from raysim.irt.parameters import Parameters
 from raysim.irt.points import batch_size
 from raysim.irt.quadrature import Quadrature
 from raysim.irt.reduction import reduce
+from raysim.irt.resolution import EXACT, Accuracy, Booklets, choose_grid
 from raysim.irt.responses import Responses
 from raysim.irt.sampling import Sampler
 from raysim.irt.shards import Shard, shard
 
 _DRAWS, _REPLICATES = 256, 4
+_GOLDEN = (5**0.5 - 1) / 2
 
 
 class Likelihood:
@@ -35,6 +37,17 @@ class Likelihood:
     def shards(self) -> list[Shard]:
         return shard(self.responses, self.reduction)
 
+    @cached_property
+    def _booklets(self) -> Booklets:
+        """The items of some scattered persons, and of the one with the most answers."""
+        responses, longest = self.responses, max(part.longest for part in self.shards)
+        if responses.density == 1:
+            return Booklets(np.ones((1, responses.n_items)), longest)
+        size = min(max(2**20 // responses.n_items, 16), 128, responses.n_persons)
+        persons = (np.arange(size) * _GOLDEN % 1 * responses.n_persons).astype(int)
+        sample = responses.take(np.append(persons, responses.lists.lengths.argmax()))
+        return Booklets((sample.matrix() >= 0).astype(float), longest)
+
     def of(self, responses: Responses) -> "Likelihood":
         """The same model's likelihood of other responses."""
         if responses is self.responses:
@@ -44,11 +57,10 @@ class Likelihood:
     def grid(
         self, values: Floats, fineness: float = 1, *, blend: bool = False, budget: float = 1
     ) -> Grid | None:
-        longest = max(part.longest for part in self.shards)
         # Persons' errors add up, and fall as exp(−points²), so more persons need a few more points.
         share = 0.67 + 0.05 * math.log10(max(self.responses.n_persons, 1000))
         accuracy = Accuracy(self.accuracy.fineness * fineness * share, self.accuracy.blend or blend)
-        return choose_grid(self.model, values, self.reduction, longest, accuracy, budget)
+        return choose_grid(self.model, values, self.reduction, self._booklets, accuracy, budget)
 
     def on(self, grid: Grid) -> Quadrature:
         if self._quadrature is None or self._quadrature.grid != grid:

@@ -64,9 +64,18 @@ class Model:
         ties = np.arange(len(values))
         ties[: free.size][~free.ravel()] = ties[free.size : len(ties) - n_angles] = FIXED
         loads = np.ascontiguousarray(np.where(used, order, -1), np.int32)
-        no_prior = np.zeros(len(values))
+        prior_mean, prior_precision = np.zeros((2, len(values)))
         return cls(
-            family, items, factors, categories, loads, linked, values, ties, no_prior, no_prior
+            family,
+            items,
+            factors,
+            categories,
+            loads,
+            linked,
+            values,
+            ties,
+            prior_mean,
+            prior_precision,
         )
 
     @cached_property
@@ -106,11 +115,21 @@ class Model:
         return Latent(rest[:n], rest[n : 2 * n], rest[2 * n :], self.correlated)
 
     def allows(self, values: Floats) -> bool:
-        """Whether every category has a positive probability: graded intercepts must fall."""
+        """Graded intercepts must fall, and no SD's sign may reverse a fixed correlation."""
+        if len(self._signed_sds) and (values[self._signed_sds] < 0).any():
+            return False
         if self.family != GRADED:
             return True
         gaps = np.diff(self.by_item(values)[:, self.loads.shape[1] :])
         return bool((gaps[np.arange(gaps.shape[1]) < self.categories[:, None] - 2] < 0).all())
+
+    @cached_property
+    def _signed_sds(self) -> Ints:
+        if not len(self.correlated):
+            return self.correlated
+        angles = self.entries("correlation")
+        fixed = (self.ties[angles] == FIXED) & (self.values[angles] != 0)
+        return self.entries("sd")[self.correlated if fixed.any() else []]
 
     def entries(
         self,
@@ -118,24 +137,28 @@ class Model:
         items: Sequence[str] | None = None,
         factors: Sequence[str] | None = None,
     ) -> Ints:
-        """Where a kind of parameter lies in `values`, for the given items and factors or all."""
-        wanted = _chosen("factor", self.factors, factors)
+        """Where a kind of parameter lies in `values`, for these items and factors, in order."""
+        places = _places("factor", self.factors, factors)
+        wanted, n = places >= 0, len(places)
         if parameter in ("mean", "sd"):
-            return self.n_item_entries + (parameter == "sd") * len(wanted) + np.flatnonzero(wanted)
+            chosen = np.flatnonzero(wanted)
+            return self.n_item_entries + (parameter == "sd") * n + chosen[places[chosen].argsort()]
         if parameter == "correlation":
             both = [wanted[f] and wanted[g] for f, g in combinations(self.correlated, 2)]
-            return self.n_item_entries + 2 * len(wanted) + np.flatnonzero(both)
-        depth = self.loads.shape[1]
-        mask = np.zeros((len(self.items), self.width), bool)
+            return self.n_item_entries + 2 * n + np.flatnonzero(both)
+        depth, rank = self.loads.shape[1], np.full((len(self.items), self.width), -1)
         if parameter == "slope":
-            mask[:, :depth] = wanted[self.loads] & (self.loads >= 0)
+            rank[:, :depth] = np.where(self.loads >= 0, places[self.loads], -1)
         elif parameter == "intercept":
-            mask[:, depth:] = np.arange(self.width - depth) < self.categories[:, None] - 1
+            steps = np.arange(self.width - depth)
+            rank[:, depth:] = np.where(steps < self.categories[:, None] - 1, steps, -1)
         elif parameter == "guessing":
-            mask[:, -1] = self.family == GUESSING
+            rank[:, -1] = 0 if self.family == GUESSING else -1
         else:
             raise unknown("parameter", parameter, get_args(Parameter))
-        return np.flatnonzero(mask & _chosen("item", self.items, items)[:, None])
+        rows = _places("item", self.items, items)
+        item, slot = np.nonzero((rank >= 0) & (rows >= 0)[:, None])
+        return np.asarray((item * self.width + slot)[np.lexsort((rank[item, slot], rows[item]))])
 
     def owner(self, entry: int) -> str:
         """The item, factor or pair of factors that an entry of `values` belongs to."""
@@ -146,12 +169,13 @@ class Model:
         return owners[entry - self.n_item_entries]
 
 
-def _chosen(kind: str, names: Sequence[str], wanted: Sequence[str] | None) -> Bools:
+def _places(kind: str, names: Sequence[str], wanted: Sequence[str] | None) -> Ints:
+    """Each name's place among the wanted ones, or −1."""
     if wanted is None:
-        return np.ones(len(names), bool)
+        return np.arange(len(names))
     if isinstance(wanted, str):
         raise RaysimError(f"Give {kind}s as a list: [{wanted!r}].")
-    chosen = set(wanted)
-    if strangers := chosen.difference(names):
+    place = {name: k for k, name in enumerate(wanted)}
+    if strangers := place.keys() - set(names):
         raise unknown(kind, str(min(strangers, key=str)), names)
-    return np.array([name in chosen for name in names])
+    return np.array([place.get(name, -1) for name in names])

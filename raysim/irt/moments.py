@@ -5,16 +5,17 @@ from functools import cached_property
 import numpy as np
 
 from raysim.irt.arrays import Floats, Ints
-from raysim.irt.grid import joint_grid, lay_out, n_points, normal_points
+from raysim.irt.grid import lay_out, normal_points
 from raysim.irt.kernels import curves, moments
 from raysim.irt.kernels.lanes import aligned
 from raysim.irt.parameters import Parameters
 from raysim.irt.reduction import Reduction, reduce
+from raysim.irt.resolution import joint_grid
 from raysim.irt.responses import first_rows
 from raysim.irt.simulation import trace
 
-# A moment has at most four items, so a grid for a short test is exact.
-_LONGEST = 8
+# A moment has at most four items, so a grid for a short test of the steepest ones is exact.
+_LONGEST = 6
 # A steeper item has run off, and is not worth more points on every axis.
 _STEEPEST = 6.0
 _MOST_POINTS, _SOBOL_POINTS, _STEP = 2**17, 2**15, 1e-4
@@ -37,10 +38,12 @@ class Implied:
             )
         tamed = model.values.copy()
         tamed[model.entries("slope")] = tamed[model.entries("slope")].clip(-_STEEPEST, _STEEPEST)
-        grid = joint_grid(model, tamed, reduction, _LONGEST)
+        steepness = np.abs(model.by_factor(model.by_item(tamed))).T
+        booklets = (-steepness).argsort(axis=1).argsort(axis=1) < _LONGEST
+        grid = joint_grid(model, tamed, reduction, booklets.astype(float))
         if not grid.primary:
             outer = np.zeros((0, 1)), np.ones(1)
-        elif len(grid.primary) < 8 and n_points(grid) <= _MOST_POINTS:
+        elif len(grid.primary) < 8 and grid.n_points <= _MOST_POINTS:
             outer = normal_points(grid.primary)
         else:
             outer = _sobol_points(

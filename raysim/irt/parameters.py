@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from raysim.irt.arrays import Floats
 from raysim.irt.kernels.curves import GPCM, GUESSING
+from raysim.irt.latent import angles_of
 from raysim.irt.model import FIXED, Model
 from raysim.irt.responses import Responses
 
@@ -71,6 +72,31 @@ class Parameters:
         starts = np.searchsorted(self.number[order], np.arange(self.size))
         ordered = by_entry.T[self.entries[order]]
         return (ordered if len(order) == self.size else np.add.reduceat(ordered, starts)).T
+
+    def oriented(self, x: Floats) -> Floats:
+        """Reflect each factor whose slopes sum below zero, where that is the same model."""
+        model, values = self.model, self.values(x)
+        slopes = model.by_item(values)[:, : model.loads.shape[1]]
+        if slopes.min() >= 0:
+            return x
+        signs, angles = np.ones(len(model.factors)), model.entries("correlation")
+        for f in np.flatnonzero(model.by_factor(slopes).sum(axis=0) < 0).tolist():
+            own = np.append(
+                model.entries("slope", factors=[model.factors[f]]), model.entries("mean")[f]
+            )
+            involved = np.append(own, angles if f in model.correlated else angles[:0])
+            ties = model.ties[involved]
+            if (
+                not values[involved[ties == FIXED]].any()
+                and not model.prior_mean[own].any()
+                and np.isin(model.ties, ties[ties != FIXED]).sum() == (ties != FIXED).sum()
+            ):
+                values[own], signs[f] = -values[own], -1
+        root = model.latent(values).root * signs[model.correlated, None]
+        values[angles] = (
+            angles_of(root @ root.T) if (signs[model.correlated] < 0).any() else values[angles]
+        )
+        return values[self.home]
 
     def within_limits(self, x: Floats) -> Floats:
         return np.minimum(np.maximum(x, -self.limit), self.limit)

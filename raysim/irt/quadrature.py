@@ -144,13 +144,34 @@ class Quadrature:
             peaks, masses = np.empty((2, part.n_lists), np.float32)
             sums.gather(*part, table, posteriors)
             sums.exponentiate(posteriors, peaks)
-            priors = self.prior
-            if self.coupling is not None:
-                priors = self._buffer("priors", part.n_lists, self.width)
-                shape = (-1, n_branches, self.width)
-                self.coupling.priors(posteriors.reshape(shape), priors.reshape(shape))
-            sums.weigh(posteriors, priors, masses)
-            yield Batch(start, part, posteriors, peaks, masses)
+            batch = Batch(start, part, posteriors, peaks, masses)
+            if self.coupling is None:
+                sums.weigh(posteriors, self.prior, masses)
+            else:
+                self._couple(self.coupling, batch, table)
+            yield batch
+
+    def _couple(self, coupling: Coupling, batch: Batch, table: Singles) -> None:
+        shape = (-1, self.n_branches, self.width)
+        priors = self._buffer("priors", *batch.posteriors.shape)
+        discordant = coupling.priors(batch.posteriors.reshape(shape), priors.reshape(shape))
+        sums.weigh(batch.posteriors, priors, batch.masses)
+        if not len(discordant):
+            return
+        units = (discordant[:, None] * self.n_branches + np.arange(self.n_branches)).ravel()
+        logs = aligned(len(units), self.width)
+        sums.gather(*batch.units.take(units), table, logs)
+        below_peak = np.subtract(logs, batch.peaks[units, None], dtype=float)
+        likelihoods, exact = (
+            np.exp(np.maximum(below_peak, -600 / self.n_branches)),
+            np.empty(logs.shape),
+        )
+        coupling.priors(likelihoods.reshape(shape), exact.reshape(shape))
+        joint = likelihoods * exact
+        masses = joint.sum(axis=1)
+        batch.posteriors[units] = np.maximum(joint / masses[:, None], 1e-18)
+        batch.peaks[units] += np.log(masses) / self.n_branches
+        batch.masses[units] = 1
 
     def logliks(self, batch: Batch) -> Floats:
         """Each unit's share of its person's log-likelihood."""

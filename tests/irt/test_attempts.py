@@ -7,7 +7,8 @@ from scipy.special import expit, logsumexp, softmax
 from raysim.irt.attempt_models import GROWTH, SKIP_AWARE, AttemptModel
 from raysim.irt.attempts import fit_prepared, prepare
 from raysim.irt.coupling import blended
-from raysim.irt.grid import EXACT, axis
+from raysim.irt.grid import axis
+from raysim.irt.resolution import EXACT
 from raysim.studies.multi_attempt.methods import QUICK
 from tests.studies.logs import generated
 

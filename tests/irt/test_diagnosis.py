@@ -47,7 +47,7 @@ def test_a_variance_of_zero_and_a_perfect_correlation_are_boundaries():
     # Items that share a factor across the halves leave the halves nothing of their own.
     codes[:300, 6:] = codes[:300, :6]
     found, fit = problems(twins.named("correlated", "rasch", 12), codes)
-    assert found == [("boundary", ("d0 with d1",))]
+    assert found == [("boundary", ("d0", "d1"))]
     assert fit.iterations < 40
     found, _ = problems(twins.named("testlet", "rasch", 12), codes)
     assert found == [("boundary", ("t0", "t1"))]
@@ -75,3 +75,34 @@ def test_a_bifactor_model_of_two_correlated_factors_is_not_identified(seed):
     found, fit = problems(twins.named("bifactor", "2pl", 20), codes)
     assert found[0] == ("not_identified", ("general", "d0", "d1"))
     assert fit.loglik > problems(twins.named("correlated", "2pl", 20), codes)[1].loglik
+
+
+def test_a_rarely_solved_item_in_a_large_sample_is_no_problem():
+    codes = drawn("unidimensional", 10, 80_000)
+    able = np.flatnonzero(codes.sum(axis=1) >= 6)
+    for seed in range(3):
+        codes[:, 0] = 0
+        codes[np.random.default_rng(seed).choice(able, 20, replace=False), 0] = 1
+        found, fit = problems(twins.named("unidimensional", "2pl", 10), codes)
+        assert found == []
+        assert np.isfinite(standard_errors(fit).slopes).all()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_three_copies_of_one_factor_are_at_most_a_boundary(seed):
+    codes = drawn("unidimensional", 18, 1000, seed)
+    found, _ = problems(twins.named("correlated", "2pl", 18, domains=3), codes)
+    assert all(status == "boundary" and set(names) <= {"d0", "d1", "d2"} for status, names in found)
+
+
+def test_a_testlet_of_one_item_is_not_identified():
+    items = [f"i{j}" for j in range(8)]
+    model = build_model(Structure({"g": items, "s": items[:1]}), "2pl", items, np.full(8, 2))
+    assert problems(model, drawn("unidimensional", 8, 2000))[0][0] == ("not_identified", ("i0",))
+
+
+def test_a_fit_with_nothing_free_has_no_errors_and_no_problems():
+    model = twins.named("unidimensional", "2pl", constraints=[Fix("slope", 1), Fix("intercept", 0)])
+    found, fit = problems(model, drawn("unidimensional", 8, 100))
+    assert found == []
+    assert np.isnan(standard_errors(fit).slopes).all()

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.optimize import minimize
 
@@ -9,6 +10,7 @@ from raysim.irt.diagnosis import standard_errors
 from raysim.irt.estimation import estimate
 from raysim.irt.likelihood import Likelihood
 from raysim.irt.natural import Natural
+from raysim.irt.parameters import Parameters
 from raysim.irt.responses import Responses
 from raysim.irt.scoring import score
 from tests.irt import twins
@@ -130,3 +132,43 @@ def test_a_model_too_large_for_memory_is_refused():
 def test_impossible_constraints_are_refused(rule, message):
     with pytest.raises(RaysimError, match=message):
         twins.named("correlated", "2pl", 9, 3, constraints=[rule])
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        Fix("intercept", [1, -1], items=["i7", "i0"]),
+        Fix("intercept", pd.Series({"i7": 1, "i0": -1})),
+    ],
+)
+def test_fixed_values_go_to_the_items_in_the_order_given(rule):
+    intercepts = Natural.of(twins.named("unidimensional", "2pl", constraints=[rule])).intercepts
+    assert intercepts[[7, 0], 0].tolist() == [1, -1]
+
+
+def test_the_last_prior_holds_for_a_whole_tie():
+    rules = [Tie("slope"), Prior("slope", 1, 1), Prior("slope", 2, 0.5, items=["i0"])]
+    parameters = Parameters(twins.named("unidimensional", "2pl", constraints=rules))
+    assert parameters.prior_mean[parameters.prior_precision > 0].tolist() == [2]
+
+
+def test_a_fixed_correlation_keeps_its_sign():
+    opposed = twins.named("correlated", "2pl", 16, constraints=[Fix("correlation", -0.3)])
+    *_, responses = sample(opposed, "2pl", 1000, seed=0)
+    model = twins.named("correlated", "rasch", 16, constraints=[Fix("correlation", 0.9)])
+    assert Natural.of(estimate(model, responses).model).covariance[0, 1] >= 0
+
+
+@pytest.mark.parametrize(("structure", "factor"), [("bifactor", "d1"), ("correlated", "d1")])
+def test_a_reflected_factor_is_turned_back(structure, factor):
+    model = twins.at_random(twins.named(structure, "2pl", 9, 3), np.random.default_rng(0))
+    reflected, parameters = model.values.copy(), Parameters(model)
+    reflected[model.entries("slope", factors=[factor])] *= -1
+    turned = Natural.of(
+        model.at(parameters.values(parameters.oriented(reflected[parameters.home])))
+    )
+    signs = np.where(np.array(model.factors) == factor, -1, 1)
+    np.testing.assert_allclose(turned.slopes, Natural.of(model).slopes)
+    np.testing.assert_allclose(
+        turned.covariance, Natural.of(model).covariance * np.outer(signs, signs)
+    )

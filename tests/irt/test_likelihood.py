@@ -2,13 +2,17 @@
 
 import numpy as np
 import pytest
+from scipy.special import logsumexp, softmax
+from scipy.stats import multivariate_normal
 
 from raysim.irt import posterior, shards
 from raysim.irt.constraints import Fix, Free
-from raysim.irt.grid import Accuracy, Layout
+from raysim.irt.grid import Layout
 from raysim.irt.likelihood import Likelihood
+from raysim.irt.natural import Natural
 from raysim.irt.parameters import Parameters
 from raysim.irt.presets import Structure, build_model
+from raysim.irt.resolution import Accuracy
 from raysim.irt.responses import Responses
 from tests.irt import twins
 
@@ -168,3 +172,31 @@ def test_a_finer_grid_changes_nothing_that_is_printed(structure, itemtype, n_ite
     )
     default, finer = (Likelihood(model, responses, Accuracy(f)).loglik(values)[0] for f in (1, 2))
     assert default == pytest.approx(finer, abs=0.005)
+
+
+@pytest.mark.parametrize(("n_items", "correlation"), [(100, 0.9), (200, 0.8), (300, 0.9)])
+def test_a_person_with_one_domain_right_and_the_other_wrong(n_items, correlation):
+    model = twins.named("correlated", "2pl", n_items, constraints=[Fix("correlation", correlation)])
+    model = twins.at_random(model, np.random.default_rng(0))
+    model.values[model.entries("slope")] *= 1.5
+    codes = np.repeat([[1, 0], [1, 1], [0, 1]], n_items // 2, axis=1)
+    likelihood, values = Likelihood(model, Responses.from_matrix(codes, 2)), Natural.of(model)
+    theta = np.stack(np.meshgrid(*[np.linspace(-7, 7, 141)] * 2), axis=-1).reshape(-1, 2)
+    prior = multivariate_normal.logpdf(theta, cov=values.covariance) + np.log(0.01)
+    joint = twins.log_likelihoods("2pl", values, codes, theta) + prior
+    assert likelihood.loglik(model.values)[0] == pytest.approx(logsumexp(joint, 1).sum(), abs=2e-3)
+    means, _ = likelihood.moments(model.values, likelihood.grid(model.values))
+    np.testing.assert_allclose(means, softmax(joint, axis=1) @ theta, atol=1e-3)
+
+
+def test_the_grid_suits_the_sharpest_booklet():
+    rng = np.random.default_rng(0)
+    model = twins.at_random(twins.named("unidimensional", "2pl", 320), rng)
+    model.values[model.entries("slope")] = np.where(np.arange(320) < 40, 2.5, 0.7)
+    codes = twins.simulate("2pl", model, 4000, rng)
+    codes[np.arange(4000)[:, None] % 8 != np.arange(320) // 40] = -1
+    responses = Responses.from_matrix(codes, 2)
+    default, finer = (
+        Likelihood(model, responses, Accuracy(f)).loglik(model.values) for f in (1, 3)
+    )
+    assert default[0] == pytest.approx(finer[0], abs=0.005)

@@ -105,12 +105,12 @@ def _gpcm(count: int, own: Floats, eta: Lanes, curves: Floats, row: int, q: int)
 
 @inlined
 def predictor(loads: Ints, values: Floats, item: int, theta: Floats, q: int) -> Lanes:
-    """η at the points `theta[:, q : q + LANES]`."""
+    """η at the points `theta[:, q : q + LANES]`, or enough of it that exp(−η) is finite."""
     eta = fill(theta, 0.0)
     for d in range(loads.shape[1]):
         if loads[item, d] >= 0:
             eta += values[item, d] * load(theta, (loads[item, d], q))
-    return eta
+    return maximum(eta, -300.0)
 
 
 @inlined

@@ -9,14 +9,14 @@ from raysim.errors import NotConverged
 from raysim.irt.attempt_models import GROWTH, SKIP_AWARE, AttemptModel
 from raysim.irt.attempts import SKIPPED, Log, fit_prepared, prepare
 from raysim.irt.constraints import Fix, constrain
-from raysim.irt.grid import EXACT, Accuracy
 from raysim.irt.model import Model
+from raysim.irt.resolution import EXACT, Accuracy
 from raysim.irt.responses import Responses
 from raysim.irt.scoring import Scores
 from raysim.irt.vocabulary import Ability
 from raysim.studies.multi_attempt.log import Truth
 
-# Scores on these terms are within 0.01 of the exact ones, which cost several times as much.
+# On these terms scores are a few thousandths off, and rarely 0.03. Exact ones cost far more.
 QUICK = Accuracy(blend=True, tolerance=1e-3)
 
 

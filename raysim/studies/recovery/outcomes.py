@@ -23,7 +23,8 @@ def score(found: Recovered, truth: Truth) -> dict[str, float | None]:
     guessing = np.empty((2, 0))
     if estimates.guessing is not None and true.guessing is not None:
         guessing = np.array((estimates.guessing - true.guessing, se.guessing))
-    theta, theta_se = found.scores
+    answered = ~np.isnan(found.scores.theta[:, 0])
+    theta, theta_se = (x[answered] for x in found.scores)
     return {
         **_metrics("slope", (estimates.slopes - true.slopes)[free_slopes], se.slopes[free_slopes]),
         **_metrics("intercept", estimates.intercepts - true.intercepts, se.intercepts),
@@ -31,7 +32,7 @@ def score(found: Recovered, truth: Truth) -> dict[str, float | None]:
         **_metrics(
             "covariance", (estimates.covariance - true.covariance)[moved], se.covariance[moved]
         ),
-        **_metrics("theta", (theta - truth.theta)[:, primary], theta_se[:, primary]),
+        **_metrics("theta", (theta - truth.theta[answered])[:, primary], theta_se[:, primary]),
     }
 
 
