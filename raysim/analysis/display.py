@@ -96,11 +96,14 @@ def with_mcse(
     decimals = max(0, 1 - math.floor(math.log10(errors.median()))) if len(errors) else 3
     huge = numbers["value"].abs().max() > 1e9
     style = "{:.3e}" if decimals > 8 or huge else f"{{:z.{decimals}f}}"
-    texts = _right(numbers["value"], style) + " (" + _right(numbers["mcse"], style) + ")"
-    if not padded:
-        texts = texts.str.replace(r"^ +|(?<=\() +| \( *\)", "", regex=True)
+    brackets = (" (" + _right(numbers["mcse"], style) + ")").where(numbers["mcse"].notna(), "")
+    texts = _right(numbers["value"], style) + brackets
+    width = max(map(len, texts), default=0)
     if reps is not None:
         texts = texts.where(numbers["n"] == reps, texts + " n=" + numbers["n"].astype("str"))
+    texts = (
+        texts.str.ljust(width) if padded else texts.str.replace(r"^ +|(?<=\() +", "", regex=True)
+    )
     return texts.where(numbers["value"].notna(), "")
 
 

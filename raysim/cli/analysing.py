@@ -83,7 +83,7 @@ def summary(
             print_summary(found, format)
         else:
             main = source.main_measures(found.names)
-            others = [name for name in found.names if name not in main]
+            others = [name for name in found.names if name not in (*main, "convergence")]
             brief = len(found.names) > MOST_MEASURES and not everything
             print_summary(found.only(main if brief else main + others), format)
             if brief:
@@ -133,7 +133,8 @@ def anova(
 def sql(
     run: Source,
     query: Annotated[
-        str, typer.Argument(help="SQL, a .sql file, or a name: summary, failures or timing.")
+        str,
+        typer.Argument(help="SQL, a .sql file, or a name: summary, failures, messages or timing."),
     ],
     format: FormatOption = Format.TABLE,
     factors: Factors = None,

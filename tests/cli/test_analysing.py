@@ -180,7 +180,9 @@ def test_no_metric_takes_the_column_of_another_number(tmp_path):
 def test_a_file_is_described_by_flags(tmp_path):
     (tmp_path / "theirs.csv").write_text("n,set,b\n5,1,1\n5,2,3\n")
     flags = ["--factors", "n", "--columns", "rep=set,estimate=b", "--truth", "0.5"]
-    assert "1.5 (1.0)" in raysim("summary", str(tmp_path / "theirs.csv"), *flags).stdout
+    text = raysim("summary", str(tmp_path / "theirs.csv"), *flags).stdout
+    assert "1.5 (1.0)" in text
+    assert "()" not in text.replace(" ", "")
 
 
 @pytest.mark.parametrize(
