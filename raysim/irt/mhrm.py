@@ -50,6 +50,8 @@ def mhrm(likelihood: Likelihood, parameters: Parameters, x: Floats, most: int) -
             step = newton * min(gain, _LONGEST_STEP / np.abs(newton).max())
             x = _allowed(parameters, parameters.within_limits(x + step), otherwise=x)
         means.append(draws.mean(axis=0))
+        if warm < _LEAST_ROUNDS and len(means) * _ROUND >= most:
+            return Averaged(x, draws.std(axis=0), len(means) * _ROUND, False)
         if warm >= _LEAST_ROUNDS:
             kept = np.array(means[_WARM_ROUNDS + warm // 8 :])
             batches = [batch.mean(axis=0) for batch in np.array_split(kept, _BATCHES)]

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from raysim.errors import RaysimError
-from raysim.irt import convergence
+from raysim.irt import mcmc
 from raysim.irt.arrays import Floats
 from raysim.irt.attempt_models import INTERCEPT_PRIOR, SLOPE_PRIOR
 from raysim.irt.estimation import estimate
@@ -61,20 +61,20 @@ class Skips:
         rows = []
         for name, draws in self._each(self.chains.kept):
             lower, median, upper = np.quantile(draws, [0.025, 0.5, 0.975])
-            r_hat, r_hat_upper = convergence.shrink_factor(draws)
+            r_hat, r_hat_upper = mcmc.shrink_factor(draws)
             rows.append(
                 {
                     "parameter": name,
                     "term": _TERMS[name],
                     "mean": draws.mean(),
-                    "mcse": convergence.standard_error(draws),
+                    "mcse": mcmc.standard_error(draws),
                     "sd": draws.std(ddof=1),
                     "lower": lower,
                     "median": median,
                     "upper": upper,
                     "r_hat": r_hat,
                     "r_hat_upper": r_hat_upper,
-                    "ess": convergence.effective_size(draws),
+                    "ess": mcmc.effective_size(draws),
                 }
             )
         return pd.DataFrame(rows)
@@ -96,7 +96,7 @@ class Skips:
         """R-hat and its upper limit, had the chains ended at each `iteration`."""
         parts = []
         for name, draws in self._each(self.chains.draws):
-            ends, factors = convergence.shrink_path(draws)
+            ends, factors = mcmc.shrink_path(draws)
             columns = {"iteration": ends, "r_hat": factors[:, 0], "r_hat_upper": factors[:, 1]}
             parts.append(pd.DataFrame({"parameter": name, **columns}))
         return pd.concat(parts, ignore_index=True)
@@ -110,7 +110,7 @@ class Skips:
                     "parameter": name,
                     "chain": number,
                     "lag": np.arange(lags + 1),
-                    "autocorrelation": convergence.autocorrelation(chain, lags),
+                    "autocorrelation": mcmc.autocorrelation(chain, lags),
                 }
             )
             for name, draws in self._each(self.chains.kept)

@@ -172,3 +172,9 @@ def test_a_reflected_factor_is_turned_back(structure, factor):
     np.testing.assert_allclose(
         turned.covariance, Natural.of(model).covariance * np.outer(signs, signs)
     )
+
+
+def test_mhrm_stops_when_its_iterations_run_out():
+    model = twins.named("unidimensional", "2pl")
+    fit = estimate(model, sample(model, "2pl", 200, seed=0)[2], method="mhrm", max_iterations=40)
+    assert (fit.converged, fit.iterations) == (False, 40)

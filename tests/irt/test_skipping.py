@@ -4,7 +4,7 @@ from scipy.special import expit, softmax
 from scipy.stats import bernoulli, norm
 
 from raysim.irt import skipping
-from raysim.irt.convergence import effective_size, shrink_factor, standard_error
+from raysim.irt.mcmc import effective_size, shrink_factor, standard_error
 
 
 def integrated(predictors, skipped, means, sds, axes):
