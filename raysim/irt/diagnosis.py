@@ -34,7 +34,7 @@ def diagnose(fit: Estimate) -> list[Problem]:
     """An estimate's problems, the gravest first."""
     if not fit.converged:
         moving = fit.doubt >= fit.doubt.max() / 2
-        text = f"No optimum after {fit.iterations} iterations. Still moving: {{}}. Raise --max-iterations."
+        text = f"After {fit.iterations} iterations {{}} still moved. Raise --max-iterations."
         return _problems(fit, "out_of_iterations", moving, text)
     runaway, vanished = _at_boundary(fit)
     return [
@@ -43,14 +43,14 @@ def diagnose(fit: Estimate) -> list[Problem]:
             fit,
             "not_identified",
             _undetermined(fit, runaway | vanished),
-            "The data don't determine the parameters of {}. Fit a simpler model, or leave items out.",
+            "The data don't determine the parameters of {}. Fit a simpler model, or drop items.",
         ),
         *_problems(
             fit,
             "boundary",
             runaway,
             f"The estimates for {{}} grow without limit, and are held at {LIMIT:g}. "
-            "Fit a simpler model, or leave items out.",
+            "Fit a simpler model, or drop items.",
         ),
         *_vanished(fit, vanished),
     ]
