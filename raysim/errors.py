@@ -15,6 +15,8 @@ class NotConverged(Exception):
 def unknown(kind: str, name: str, valid: Iterable[str]) -> RaysimError:
     """The error for a mistyped name, with the nearest valid ones."""
     names = {candidate.casefold(): candidate for candidate in valid}
+    if not names:
+        return RaysimError(f"Unknown {kind} {name!r}. There are none here.")
     if nearest := get_close_matches(name.casefold(), names):
         choices = " or ".join(repr(names[match]) for match in nearest)
         return RaysimError(f"Unknown {kind} {name!r}. Did you mean {choices}?")

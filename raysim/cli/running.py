@@ -42,7 +42,7 @@ def run(
     ] = None,
     min_reps: Annotated[int | None, typer.Option(help="With a target. Default: 50.")] = None,
     max_reps: Annotated[int | None, typer.Option(help="With a target. Default: 10,000.")] = None,
-    pilot_reps: Annotated[int | None, typer.Option(help="With a target. Default: 50.")] = None,
+    pilot_reps: Annotated[int | None, typer.Option(help="With a target. Default: 100.")] = None,
     workers: Annotated[int | None, typer.Option(help="Default: one for each core.")] = None,
     address: Annotated[
         str | None, typer.Option(help="A Ray cluster. Default: RAY_ADDRESS, else a private Ray.")

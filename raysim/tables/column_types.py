@@ -14,17 +14,20 @@ _SAMPLE = 2**14
 # A leading zero, or more digits than a float holds, marks an id.
 _NUMBER = r"[+-]?(?:(?:0|[1-9]\d{0,14})(?:\.\d*)?|\.\d+)(?:e[+-]?\d{1,3})?"
 _INTEGER = r"-?(?:0|[1-9]\d{0,17})"
+_DOTTED = r"-?(?:\d+|[1-9]\d{0,2}\.\d{3})"
 _THOUSANDS = r"[^,]*|-?[1-9]\d{0,2},\d{3}"
 
 
-def typed(cells: pa.Array | pa.ChunkedArray, as_text: bool = False) -> "pd.Series[Any]":
+def typed(
+    cells: pa.Array | pa.ChunkedArray, as_text: bool = False, separator: str = ""
+) -> "pd.Series[Any]":
     """Integers, floats or booleans if all cells are such or blank, and otherwise text.
 
     Where cells repeat, as responses do, only the distinct ones are parsed.
     """
     repeats = 2 * pc.count_distinct(cells[:_SAMPLE]).as_py() < _SAMPLE
     distinct = pc.unique(cells) if repeats else cells
-    values = None if as_text else _values(distinct)
+    values = None if as_text else _values(distinct, separator)
     if values is None:
         values = pc.if_else(pc.equal(distinct, ""), None, distinct)
     if repeats and (pa.types.is_integer(values.type) or pa.types.is_floating(values.type)):
@@ -44,11 +47,14 @@ def whole_as_integers(column: "pd.Series[Any]") -> "pd.Series[Any]":
     return column
 
 
-def _values(distinct: pa.Array) -> pa.Array | None:
+def _values(distinct: pa.Array, separator: str) -> pa.Array | None:
     lower = pc.utf8_lower(distinct)
     words = pc.if_else(pc.is_in(lower, pa.array(BLANKS)), None, lower)
     if not words.null_count and _all_match(words, _INTEGER):
         return words.cast(pa.int64())
+    # Semicolons go with decimal commas, and there 1.234 may be over a thousand.
+    if separator == ";" and _all_match(words, _DOTTED) and not _all_match(words, _INTEGER):
+        return None
     # 1,234 could be either of two numbers, unless another cell shows that the comma is decimal.
     if not _all_match(words, _THOUSANDS):
         words = pc.replace_substring(words, ",", ".")

@@ -47,7 +47,8 @@ def read_table(
         elif suffix in WORKBOOKS:
             frame = _from_cells(*_workbook(path, sheet, holding), text, keep_empty_rows)
         else:
-            frame = _from_cells(*_delimited(path, encoding), text, keep_empty_rows)
+            header, columns, separator = _delimited(path, encoding)
+            frame = _from_cells(header, columns, text, keep_empty_rows, separator)
         if frame.empty:
             raise RaysimError("it is empty below its header.")
     except OSError as error:
@@ -123,7 +124,7 @@ def _cell_text(cell: object) -> str:
     return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
 
-def _delimited(path: Path, encoding: str | None) -> tuple[list[str], list[pa.ChunkedArray]]:
+def _delimited(path: Path, encoding: str | None) -> tuple[list[str], list[pa.ChunkedArray], str]:
     content = _as_utf8(path, encoding)
     lines = content[:HEAD_BYTES].decode(errors="ignore").split("\n", HEAD_ROWS)[:HEAD_ROWS]
     separator = max(SEPARATORS, key=lambda separator: _regularity(lines, separator))
@@ -159,7 +160,7 @@ def _delimited(path: Path, encoding: str | None) -> tuple[list[str], list[pa.Chu
         ) from error
     if len(table) and table.columns[-1][-1].as_py().endswith("\n\n"):
         raise RaysimError(f'a quotation mark (") in row {len(table)} is never closed.')
-    return header, table.columns
+    return header, table.columns, separator
 
 
 def _as_utf8(path: Path, encoding: str | None) -> bytes:
@@ -206,7 +207,11 @@ def _column_names(header: Sequence[str]) -> list[str]:
 
 
 def _from_cells(
-    header: list[str], columns: list[Any], text: Collection[str], keep_empty_rows: bool
+    header: list[str],
+    columns: list[Any],
+    text: Collection[str],
+    keep_empty_rows: bool,
+    separator: str = "",
 ) -> pd.DataFrame:
     names = _column_names(header)
     textual = {folded(name) for name in text}
@@ -219,7 +224,9 @@ def _from_cells(
     frame = {}
     for name, label in zip(names, header, strict=True):
         cells = columns.pop(0)
-        column = typed(cells if keep_all else cells.filter(filled), folded(name) in textual)
+        column = typed(
+            cells if keep_all else cells.filter(filled), folded(name) in textual, separator
+        )
         if label.strip() or column.notna().any():
             frame[name] = column
         pa.default_memory_pool().release_unused()

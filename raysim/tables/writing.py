@@ -21,8 +21,8 @@ DECIMALS = 4
 
 _FORMULA = r"\s*[=+\-@]|[\t\r]"
 _NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
-# A figure with its standard error and perhaps its count, as summaries print them.
-_FIGURE = rf"\s*{_NUMBER}(?: \(\s*{_NUMBER}\))?(?: n=\d+)?\s*"
+# A figure, perhaps with its standard error and its count, as summaries print them.
+_FIGURE = rf"\s*<?{_NUMBER}(?: \(\s*{_NUMBER}\))?(?: n=\d+)?\s*"
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
 # An underscore between two letters or digits has no meaning in Markdown.
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])")
@@ -164,8 +164,9 @@ def _is_numeric(column: "pd.Series[Any]") -> bool:
     if column.dtype.kind != "O":
         return column.dtype.kind in "iuf"
     texts = column.dropna().astype("str")
-    with_errors = texts.str.contains("(", regex=False).any()
-    return bool(with_errors and (texts.str.fullmatch(_FIGURE) | (texts == "")).all())
+    # Whole numbers alone are more likely ids.
+    is_formatted = texts.str.contains(r"[.(]").any()
+    return bool(is_formatted and (texts.str.fullmatch(_FIGURE) | (texts == "")).all())
 
 
 def _readable(column: "pd.Series[Any]") -> list[str]:

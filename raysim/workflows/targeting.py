@@ -19,11 +19,11 @@ from raysim.design.study import MOST_REPS, Cell, Study
 from raysim.errors import RaysimError, listed
 from raysim.workflows.analyse import Run, study_results
 
-PILOT_REPS = 50
+PILOT_REPS = 100
 MIN_REPS = 50
 MAX_REPS = 10_000
-ASSURANCE = 0.95
-"""The pilot's variance is raised to this upper confidence limit, or half the cells would miss."""
+ASSURANCE = 0.999
+"""The pilot's variance is raised to this upper confidence limit, so that few cells of many miss."""
 RARER_OUTCOMES = 40
 """With fewer successes or failures than this, a rate ± 1.96 MCSE covers too seldom."""
 

@@ -129,3 +129,19 @@ def test_spss_user_missing_values_are_missing(tmp_path):
 def test_parquet_keeps_a_named_index(tmp_path):
     EXPECTED.set_index("id").to_parquet(tmp_path / "a.parquet")
     pd.testing.assert_frame_equal(read_table(tmp_path / "a.parquet"), EXPECTED)
+
+
+@pytest.mark.parametrize(
+    ("separator", "cells", "expected"),
+    [
+        (";", "200 1.000", ["200", "1.000"]),
+        (",", "200 1.000", [200, 1]),
+        (";", "0.500 1.000", [0.5, 1]),
+    ],
+)
+def test_a_dot_that_may_mark_thousands_is_not_taken_for_a_decimal(
+    separator, cells, expected, tmp_path
+):
+    rows = [f"{cell}{separator}x" for cell in ["n", *cells.split()]]
+    (tmp_path / "cells.csv").write_text("\n".join(rows))
+    assert read_table(tmp_path / "cells.csv")["n"].tolist() == expected

@@ -24,14 +24,14 @@ def test_each_cell_gets_about_what_it_needs(toy, run_inline, tmp_path):
     assert run.status()[["total", "done", "remaining"]].values.tolist() == [[total, total, 0]]
     assert summary["reps"].sum() == len(pd.read_parquet(tmp_path / "run/replications")) == total
 
-    pilot = raysim.open_run(tmp_path / "run/pilot-50").sql("FROM estimates")
-    assert len(pilot) == 200
+    pilot = raysim.open_run(tmp_path / "run/pilot-100").sql("FROM estimates")
+    assert len(pilot) == 400
     assert not pilot["estimate"].isin(run.sql("FROM estimates")["estimate"]).any()
 
 
 def test_a_run_made_in_steps_is_the_run_made_at_once(toy, run_inline, rows_of, tmp_path):
     whole, out = rows_of(run_inline(toy, out=tmp_path / "whole", **BIAS)), tmp_path / "run"
-    assert raysim.prepare(toy, out=out, **BIAS).work()["pilot"].tolist() == [200]
+    assert raysim.prepare(toy, out=out, **BIAS).work()["pilot"].tolist() == [400]
     run_inline(toy, out=out, reps=10, methods=["mean"])
     run_inline(toy, out=out, set={"n": 40}, **BIAS)
     toy.replace("n = [10, 40]\n", "")
@@ -59,12 +59,12 @@ def test_a_rate_that_never_varied_in_the_pilot_is_not_taken_as_exact(toy, run_in
 def test_the_pilot_has_the_run_s_fixed_draws_and_can_be_mended(toy, run_inline, tmp_path):
     toy.replace("(cell: Cell, rng)", "(cell: Cell, rng, fixed_rng)")
     toy.replace('{"mu": cell.shape[0]}', '{"mu": fixed_rng.randm()}')
-    with pytest.raises(RaysimError, match=r"(?s)all failed.*raysim replay \S+pilot-50"):
+    with pytest.raises(RaysimError, match=r"(?s)all failed.*raysim replay \S+pilot-100"):
         run_inline(toy, out=tmp_path / "run", max_reps=40, **BIAS)
     toy.replace("randm", "random")
     run = run_inline(toy, out=tmp_path / "run", max_reps=40, **BIAS)
     query = "SELECT DISTINCT truth FROM estimates"
-    assert run.sql(query).equals(raysim.open_run(tmp_path / "run/pilot-50").sql(query))
+    assert run.sql(query).equals(raysim.open_run(tmp_path / "run/pilot-100").sql(query))
 
 
 @pytest.mark.parametrize(
