@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
@@ -23,6 +24,14 @@ def no_outside_services():
         patch.setenv("AWS_SECRET_ACCESS_KEY", "test-secret-key")
         patch.setenv("AWS_DEFAULT_REGION", "us-east-1")
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def interruptible():
+    """A shell's background job ignores Ctrl-C, and so would every command that a test starts."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 class Toy:

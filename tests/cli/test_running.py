@@ -48,7 +48,9 @@ def test_help_loads_nothing_heavy():
     assert not loaded & {"ray", "numba", "pandas", "numpy"}
 
 
-def test_an_interrupted_and_killed_run_resumes_to_the_same_rows(toy, tmp_path, run_inline, rows_of):
+def test_an_interrupted_and_killed_run_resumes_to_the_same_rows(
+    toy, tmp_path, run_inline, rows_of, request
+):
     out, gate = tmp_path / "run", tmp_path / "gate"
     # Once the gate exists, replications hang, so each driver is stopped with its actors at work.
     toy.replace(
@@ -65,6 +67,7 @@ def test_an_interrupted_and_killed_run_resumes_to_the_same_rows(toy, tmp_path, r
         arguments = [*RAYSIM, "run", toy, "--out", out, "--workers", str(workers)]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         driver = subprocess.Popen(arguments, start_new_session=True, **pipes)
+        request.addfinalizer(driver.kill)
         assert wait_until(lambda: n_files() >= wanted or driver.poll() is not None, 120)
         family = psutil.Process(driver.pid).children(recursive=True)
         assert any("raylet" in process.name() for process in living(family))
