@@ -7,11 +7,12 @@ from contextlib import contextmanager
 from unittest.mock import patch
 
 import boto3
+from moto.moto_api._internal import moto_api_backend
 from moto.server import ThreadedMotoServer
 
 from raysim.runner.cluster import PRIVATE_NODE, private_settings
 
-PATIENCE_SECONDS = 480
+PATIENCE_SECONDS = 180
 
 
 class S3:
@@ -51,6 +52,7 @@ def s3_server():
             yield server
     finally:
         server.stop()
+        moto_api_backend.reset()
 
 
 class Nodes:

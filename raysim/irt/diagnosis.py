@@ -8,7 +8,7 @@ import numpy as np
 
 from raysim.errors import listed
 from raysim.irt import information
-from raysim.irt.arrays import Bools
+from raysim.irt.arrays import Bools, Floats
 from raysim.irt.estimation import Estimate, estimate
 from raysim.irt.model import FIXED
 from raysim.irt.natural import Natural
@@ -58,12 +58,16 @@ def diagnose(fit: Estimate) -> list[Problem]:
 
 def standard_errors(fit: Estimate) -> Natural:
     """From the observed information. NaN where fixed, undetermined or at a boundary."""
+    return Natural.errors(fit.parameters, fit.x, covariance_of(fit))
+
+
+def covariance_of(fit: Estimate) -> Floats:
     held = np.logical_or(*_at_boundary(fit))
     covariance = information.observed(fit, held).covariance
     # Just off the optimum, a flat ridge has some curvature. The cross-product has none there.
     if fit.grid and _is_ample(fit):
         covariance[np.isnan(_cross_product(fit, held).covariance)] = np.nan
-    return Natural.errors(fit.parameters, fit.x, covariance)
+    return covariance
 
 
 def _at_boundary(fit: Estimate) -> tuple[Bools, Bools]:

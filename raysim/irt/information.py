@@ -8,8 +8,9 @@ from raysim.errors import RaysimError
 from raysim.irt.arrays import Bools, Floats
 from raysim.irt.estimation import Estimate
 from raysim.irt.parameters import MOST_DENSE
+from raysim.irt.scoring import Scores
 
-_STEP = 0.01
+_STEP, _NUDGE = 0.01, 0.05
 # A direction is flat if its information is no more than the noise in a matrix that is scaled to a
 # unit diagonal. It is weak if it has a standard error above 5, on the scale of logits.
 _NOISE = {"grid": 1e-5, "differences": 1e-4, "sampled": 2e-3}
@@ -61,6 +62,22 @@ def cross_product(estimate: Estimate, held: Bools, persons: int) -> Inverse:
     parameters, grid = estimate.parameters, estimate.grid
     product = estimate.likelihood.cross_product(parameters, estimate.x, grid, persons)
     return _invert(estimate, product, held, _NOISE["grid" if grid else "sampled"])
+
+
+def calibrated_scores(estimate: Estimate, covariance: Floats) -> Scores:
+    """EAP scores whose errors include that of the parameters (Cheng & Yuan, 2010), on a grid.
+
+    The parameters move a little along each principal axis of their `covariance`.
+    """
+    theta, se = estimate.scores()
+    if estimate.grid is None:
+        return Scores(theta, se)
+    variances, axes = np.linalg.eigh(np.nan_to_num(covariance))
+    squares = se**2
+    for step in (_NUDGE * axes * np.sqrt(np.abs(variances))).T:
+        values = estimate.parameters.values(estimate.x + step)
+        squares += ((estimate.likelihood.moments(values, estimate.grid)[0] - theta) / _NUDGE) ** 2
+    return Scores(theta, np.sqrt(squares))
 
 
 def _invert(estimate: Estimate, information: Floats, held: Bools, noise: float) -> Inverse:

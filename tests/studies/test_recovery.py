@@ -4,7 +4,8 @@ ONE_CELL = {"n_persons": [2000], "n_items": [20], "missing": [0.0]}
 
 
 def test_intervals_cover_at_their_level(run_inline, tmp_path):
-    rows = run_inline("recovery", out=tmp_path, reps=200, set=ONE_CELL).sql("FROM replications")
+    cell = ONE_CELL | {"n_items": [40]}
+    rows = run_inline("recovery", out=tmp_path, reps=200, set=cell).sql("FROM replications")
     shares = rows[["cover_slope", "cover_intercept", "cover_theta"]]
     assert (rows.status == "ok").all()
     assert ((shares.mean() - 0.95).abs() < 3 * shares.sem()).all()

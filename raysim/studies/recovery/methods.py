@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from raysim.errors import NotConverged
-from raysim.irt.diagnosis import diagnose, standard_errors
+from raysim.irt.diagnosis import covariance_of, diagnose
 from raysim.irt.estimation import estimate
+from raysim.irt.information import calibrated_scores
 from raysim.irt.natural import Natural
 from raysim.irt.responses import Responses
 from raysim.irt.scoring import Scores
@@ -25,7 +26,7 @@ class Recovered:
 def marginal_likelihood(
     sitting: Sitting, *, estimation: Method = "auto", rng: np.random.Generator
 ) -> Recovered:
-    """Item parameters with their standard errors, and EAP scores with their posterior SDs."""
+    """Item parameters with their standard errors, and EAP scores whose errors include theirs."""
     responses = Responses.from_matrix(sitting.codes, sitting.model.categories)
     if not responses.counts.all():
         raise NotConverged("Nobody chose some category, so its intercept has no estimate.")
@@ -34,5 +35,6 @@ def marginal_likelihood(
         if problem.status == "out_of_iterations":
             raise NotConverged(problem.message)
         warnings.warn(problem.message, stacklevel=1)
-    scores = fit.scores()
-    return Recovered(Natural.of(fit.model), standard_errors(fit), scores)
+    covariance = covariance_of(fit)
+    se = Natural.errors(fit.parameters, fit.x, covariance)
+    return Recovered(Natural.of(fit.model), se, calibrated_scores(fit, covariance))
