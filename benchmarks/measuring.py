@@ -46,9 +46,9 @@ class Row:
 
 
 def best_time(work: Callable[[], Any], seconds: float = 2.0) -> tuple[float, Any]:
-    """The best of up to ten calls, as for the peers, after one that compiles."""
+    """The best of up to 100 calls, as for the peers, after one that compiles."""
     result, times = work(), []
-    while not times or (len(times) < 10 and sum(times) < seconds):
+    while not times or (len(times) < 100 and sum(times) < seconds):
         result = None
         start = perf_counter()
         result = work()

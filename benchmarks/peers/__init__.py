@@ -28,7 +28,7 @@ class Job:
     `scores` names a file for them. A bifactor model's specific factors are the map's domains.
     The tasks `eap`, `map` and `m2` are timed on everyone, with parameters from an untimed fit of
     the first `calibration_persons`. A task is repeated while its runs total less than
-    `repeat_seconds`, ten times at most.
+    `repeat_seconds`, 100 times at most.
     """
 
     responses: Path

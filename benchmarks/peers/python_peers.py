@@ -119,7 +119,7 @@ def best_time(task: Callable[[], Any], job: SimpleNamespace) -> tuple[float, Any
     if job.peer == "theta-irt":
         task()  # JAX compiles on the first call with each shape.
     times: list[float] = []
-    while not times or (len(times) < 10 and sum(times) < job.repeat_seconds):
+    while not times or (len(times) < 100 and sum(times) < job.repeat_seconds):
         start = time.perf_counter()
         result = task()
         times.append(time.perf_counter() - start)

@@ -118,7 +118,7 @@ tam_route <- function() {
 
 best_time <- function(task) {
   times <- c()
-  while (!length(times) || (length(times) < 10 && sum(times) < job$repeat_seconds)) {
+  while (!length(times) || (length(times) < 100 && sum(times) < job$repeat_seconds)) {
     times <- c(times, system.time(result <- task())[["elapsed"]])
   }
   list(seconds = min(times), result = result)

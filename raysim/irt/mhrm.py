@@ -54,14 +54,22 @@ def mhrm(likelihood: Likelihood, parameters: Parameters, x: Floats, most: int) -
             return Averaged(x, draws.std(axis=0), len(means) * _ROUND, False)
         if warm >= _LEAST_ROUNDS:
             kept = np.array(means[_WARM_ROUNDS + warm // 8 :])
-            batches = [batch.mean(axis=0) for batch in np.array_split(kept, _BATCHES)]
-            mcse = np.std(batches, axis=0, ddof=1) / np.sqrt(_BATCHES)
+            mcse = _error_of_mean(kept)
             allowed = np.maximum(_SHARE_OF_SE * np.sqrt(inverse.diagonal()), _NEGLIGIBLE)
             precise, iterations = bool((mcse < allowed).all()), len(means) * _ROUND
             if precise or iterations >= most:
                 return Averaged(
                     _allowed(parameters, kept.mean(axis=0), x), mcse, iterations, precise
                 )
+
+
+def _error_of_mean(rounds: Floats) -> Floats:
+    """Lugsail batch means (Vats & Flegal, 2022), since plain ones are too small in a slow chain."""
+    long, short = (
+        np.var([batch.mean(axis=0) for batch in np.array_split(rounds, n)], axis=0, ddof=1) / n
+        for n in (_BATCHES, 3 * _BATCHES)
+    )
+    return np.asarray(np.sqrt(np.maximum(long, 2 * long - short)))
 
 
 def _allowed(parameters: Parameters, x: Floats, otherwise: Floats) -> Floats:

@@ -78,6 +78,8 @@ class Ascent:
     def _reach(self, point: Point) -> float:
         """How much of the direction to try: not far, and no further than the first limit."""
         size, distance = np.abs(self.direction), np.abs(point.x)
+        if (size < np.minimum(self._limit - distance, _LONGEST_STEP)).all():
+            return 1.0
         length = min(1.0, _LONGEST_STEP / float((size / (1 + distance / 4)).max()))
         if (beyond := (distance + length * size > self._limit) & ~point.pinned).any():
             room = self._limit - point.x * np.sign(self.direction)

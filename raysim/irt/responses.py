@@ -60,7 +60,7 @@ class Responses:
     def n_items(self) -> int:
         return len(self.first_row) - 1
 
-    @property
+    @cached_property
     def density(self) -> float:
         """The share of the persons × items matrix that is filled."""
         return max(len(self.lists.listed), 1) / max(self.n_persons * self.n_items, 1)

@@ -9,7 +9,7 @@ from raysim.irt.attempts import fit_prepared, prepare
 from raysim.irt.coupling import blended
 from raysim.irt.grid import axis
 from raysim.irt.resolution import EXACT
-from raysim.studies.multi_attempt.methods import QUICK
+from raysim.studies.multi_attempt.methods import QUICK, QUICK_STEEP
 from tests.studies.logs import generated
 
 LONGER = {"max_attempts": 4, "skip_rule": "bernoulli", "skip_ability": -1.0, "bank": 12}
@@ -79,11 +79,11 @@ def test_a_constant_gain_off_the_grid_is_found_with_no_spread(accuracy):
     assert sds.max() < 0.15
 
 
-@pytest.mark.parametrize("kind", [GROWTH, SKIP_AWARE])
+@pytest.mark.parametrize(("kind", "cheap"), [(GROWTH, QUICK), (SKIP_AWARE, QUICK_STEEP)])
 @pytest.mark.parametrize(("n_items", "growth"), [(5, (0, 0)), (15, (0, 0.5)), (30, (0, 1))])
-def test_the_quick_grid_of_the_study_gives_the_exact_scores(kind, n_items, growth):
+def test_the_quick_grid_of_the_study_gives_the_exact_scores(kind, cheap, n_items, growth):
     log, _ = generated(n_items=n_items, growth=growth)
-    quick, exact = (fitted(log, kind, accuracy).abilities.theta for accuracy in (QUICK, EXACT))
+    quick, exact = (fitted(log, kind, accuracy).abilities.theta for accuracy in (cheap, EXACT))
     np.testing.assert_allclose(quick, exact, atol=0.01)
 
 

@@ -18,6 +18,7 @@ from raysim.studies.multi_attempt.log import Truth
 
 # On these terms scores are a few thousandths off, and rarely 0.03. Exact ones cost far more.
 QUICK = Accuracy(blend=True, tolerance=1e-3)
+QUICK_STEEP = replace(QUICK, fineness=0.8)
 
 
 def sequential(
@@ -54,7 +55,7 @@ def growth(log: Log) -> Scores:
 
 def skip_aware(log: Log) -> Scores:
     """The growth model, in which skipping an item is a second indicator of ability."""
-    return _scores(log, SKIP_AWARE, *prepare(log, SKIP_AWARE), QUICK)
+    return _scores(log, SKIP_AWARE, *prepare(log, SKIP_AWARE), QUICK_STEEP)
 
 
 def _scores(
