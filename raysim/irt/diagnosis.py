@@ -74,7 +74,7 @@ def _at_boundary(fit: Estimate) -> tuple[Bools, Bools]:
     """Free parameters that ran off, with the rest of their item; and SDs and angles at an edge."""
     parameters, model = fit.parameters, fit.parameters.model
     is_sd = np.isin(parameters.home, model.entries("sd"))
-    is_angle = np.isin(parameters.home, model.entries("correlation"))
+    is_angle = parameters.is_angle
     runaway = (np.abs(fit.x) > parameters.limit - 0.1) & ~is_angle
     item = np.where(parameters.is_latent, -1, parameters.home // model.width)
     runaway |= np.isin(item, item[runaway & ~parameters.is_latent])
@@ -84,8 +84,7 @@ def _at_boundary(fit: Estimate) -> tuple[Bools, Bools]:
 
 
 def _vanished(fit: Estimate, vanished: Bools) -> list[Problem]:
-    model = fit.model
-    is_angle = np.isin(fit.parameters.home, model.entries("correlation"))
+    model, is_angle = fit.model, fit.parameters.is_angle
     problems = _problems(fit, "boundary", vanished & ~is_angle, "The variance is 0 for {}.")
     if (vanished & is_angle).any():
         root = model.latent(model.values).root

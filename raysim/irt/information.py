@@ -98,6 +98,5 @@ def _invert(estimate: Estimate, information: Floats, held: Bools, noise: float) 
     covariance[along(flat)] = covariance[:, along(flat)] = np.nan
     # Near a singular matrix, an angle can be far from known while every correlation is.
     parameters = estimate.parameters
-    is_angle = np.isin(parameters.home, parameters.model.entries("correlation"))
-    undetermined = along(flat) | (along(weak) & ~is_angle)
+    undetermined = along(flat) | (along(weak) & ~parameters.is_angle)
     return Inverse(covariance, undetermined & (parameters.prior_precision == 0))

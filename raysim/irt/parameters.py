@@ -35,6 +35,7 @@ class Parameters:
         self.prior_mean[self.number[bound]] = model.prior_mean[self.entries[bound]]
         self.prior_precision[self.number[bound]] = model.prior_precision[self.entries[bound]]
         self.is_latent = self.home >= model.n_item_entries
+        self.is_angle = np.isin(self.home, model.entries("correlation"))
         is_own = ~self.is_latent & (self.home % model.width >= model.loads.shape[1])
         self.limit = np.where(is_own, _OWN_LIMIT, LIMIT)
 
