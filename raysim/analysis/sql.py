@@ -1,6 +1,7 @@
 """A user's SQL: a query, a `.sql` file, or the name of one that ships with raysim."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 import duckdb
@@ -12,6 +13,9 @@ from raysim.analysis.terms import Terms, named_queries
 from raysim.errors import RaysimError, unknown
 
 _VIEWS = r"\b(design|terms|measures|definitions|estimate_terms|estimate_errors|analysed_\w+)\b"
+_WRITTEN = re.compile(
+    r"""\b(?:TO|DATABASE)\b[\s(]*(?:'((?:[^']|'')+)'|"([^"]+)"|([\w.]+))""", re.IGNORECASE
+)
 
 
 def query_text(query: str) -> str:
@@ -38,6 +42,14 @@ def needs_measures(text: str) -> bool:
 def define_views(results: Results, text: str) -> None:
     if needs_measures(text):
         Terms(results, choose(catalogue(results), None))
+
+
+def files_written(connection: duckdb.DuckDBPyConnection, text: str) -> Iterator[Path]:
+    """What the query's `COPY ... TO` and `EXPORT DATABASE` statements name."""
+    for statement in connection.extract_statements(text):
+        if statement.type in (duckdb.StatementType.COPY, duckdb.StatementType.EXPORT):
+            for single, double, bare in _WRITTEN.findall(statement.query):
+                yield Path(single.replace("''", "'") or double or bare)
 
 
 def fetch(connection: duckdb.DuckDBPyConnection, text: str) -> pd.DataFrame:

@@ -1,13 +1,15 @@
 """The `raysim` command."""
 
-import io
 import logging
 import sys
+import traceback
+from contextlib import suppress
 from typing import Annotated
 
 import typer
 
 from raysim.cli import analysing, comparing, fitting, replaying, reporting, running, skips, starting
+from raysim.cli.streams import prepare_streams
 from raysim.errors import RaysimError
 from raysim.version import __version__
 
@@ -37,19 +39,38 @@ def options(
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    prepare_streams()
     notices = logging.getLogger("raysim")
     notices.addHandler(logging.StreamHandler())
     notices.setLevel(logging.INFO)
     try:
-        app()
-    except RaysimError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2)
-    except (ImportError, RuntimeError) as error:
-        # Ctrl-C arrives as one of these from a compiled module's import, or from a query.
-        if not isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
+        try:
+            app()
+        finally:
+            sys.stdout.flush()
+    except Exception as error:
+        # Ctrl-C arrives as another error from a compiled module's import, or from a query.
+        if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
+            sys.exit(130)
+        if (text := _short_error(error)) is None:
             raise
-        sys.exit(130)
+        with suppress(OSError):
+            print(f"Error: {text}", file=sys.stderr)
+        sys.exit(2)
+
+
+def _short_error(error: Exception) -> str | None:
+    """The message for what the user or the machine must mend. A fault of raysim's has none."""
+    if isinstance(error, RaysimError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "There is not enough memory. Raise its limit, or ask for less at once."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}: {error.filename}." if error.filename else f"{error.strerror}."
+    # pathlib has errors of other classes for `~nobody`, a loop of links, and an empty name.
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    if frame.f_globals.get("__name__", "").startswith("pathlib") and not isinstance(
+        error, TypeError
+    ):
+        return f"A file's name is impossible ({str(error).rstrip('.')}). Choose another."
+    return None

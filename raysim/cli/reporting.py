@@ -51,9 +51,11 @@ def export(
     notes: Notes = None,
 ) -> None:
     """Save one figure or table of a run's report."""
-    from raysim.report.page import Table
+    from raysim.report.blocks import Table
+    from raysim.tables.destinations import check_outputs
     from raysim.workflows.analyse import open_run
 
+    check_outputs([out], [notes])
     chosen = pairs(show, "--show takes SELECTOR=OPTION, such as method=mml")
     page = open_run(run).page(notes=notes)
     if name is None:

@@ -1,13 +1,13 @@
 """`raysim run`, `status` and `simulate`."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from raysim.cli.closing import close_run
 from raysim.cli.options import FormatOption, MethodOption, RunArgument, names
-from raysim.cli.printing import caveats, print_summary, print_table, say
+from raysim.cli.printing import print_table, say
 from raysim.errors import listed
 from raysim.tables.formats import Format
 
@@ -56,12 +56,12 @@ def run(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Check the study and show what would be computed.")
     ] = False,
+    no_report: Annotated[bool, typer.Option("--no-report", help="Write no report.html.")] = False,
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Run, resume or extend a study."""
     from raysim.design.overrides import parse_assignments
     from raysim.design.study import spelled
-    from raysim.workflows.analyse import open_run
     from raysim.workflows.running import check_resources, prepare
 
     request = prepare(
@@ -92,15 +92,7 @@ def run(
     except KeyboardInterrupt:
         say("Stopped. Finished work is kept, and the same command resumes the run.")
         raise typer.Exit(130) from None
-    with caveats():
-        print_summary(open_run(request.location).headline(), format)
-    # The charting libraries are slow to import, and the table should not wait for them.
-    from raysim.workflows.reporting import write_report
-
-    where = shlex.quote(request.location)
-    say(f"\nReport: {write_report(request.location)}\nNext:")
-    for command in ("status {}", "summary {}", "anova {}", "sql {} 'FROM replications LIMIT 5'"):
-        say(f"  raysim {command.format(where)}")
+    close_run(request.location, format, report=not no_report)
 
 
 @app.command()
@@ -140,12 +132,10 @@ def simulate(
 ) -> None:
     """Write one generated data set. A factor that is not set takes its default level."""
     from raysim.design.overrides import parse_assignments
-    from raysim.tables.writing import checked_destination
-    from raysim.workflows.simulating import data_set
+    from raysim.workflows.simulating import write_data_set
 
-    path = checked_destination(out)
-    data = data_set(study, set=parse_assignments(assignments or []), rep=rep, seed=seed)
-    _, *beside = data.write(path)
-    say(f"Wrote {len(data.frame):,} rows to {path}: replication {rep} of {data.cell}.")
+    cell = parse_assignments(assignments or [])
+    data, beside = write_data_set(study, out, set=cell, rep=rep, seed=seed)
+    say(f"Wrote {len(data.frame):,} rows to {out}: replication {rep} of {data.cell}.")
     for other in beside:
         say(f"Wrote {other} beside it.")

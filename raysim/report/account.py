@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from raysim.design.study import Factor, Study
+from raysim.report.blocks import Facts
 from raysim.report.notes import Notes
-from raysim.report.page import Facts
 from raysim.report.wording import (
     Wording,
     counted,

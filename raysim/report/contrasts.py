@@ -5,8 +5,8 @@ import pandas as pd
 from raysim.analysis.display import with_mcse
 from raysim.analysis.summary import summarise
 from raysim.dashboards import study_charts
+from raysim.report.blocks import Block, Table, Views, options
 from raysim.report.measured import Measured, remarks
-from raysim.report.page import Block, Table, Views, options
 from raysim.report.wording import measure_parts
 
 

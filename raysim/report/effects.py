@@ -9,8 +9,8 @@ from raysim.analysis.anova import anova
 from raysim.analysis.display import p_values
 from raysim.dashboards import study_charts
 from raysim.design.study import Anova
+from raysim.report.blocks import Block, Table, Views
 from raysim.report.measured import Measured, in_order, remarks
-from raysim.report.page import Block, Table, Views
 
 MOST_BARS = 20
 LEADING = 3

@@ -9,8 +9,8 @@ from raysim.analysis.measures import CONVERGENCE
 from raysim.analysis.results import numbered
 from raysim.analysis.terms import Terms, named_queries
 from raysim.dashboards import study_charts
+from raysim.report.blocks import Block, Views
 from raysim.report.measured import Measured, in_order
-from raysim.report.page import Block, Views
 
 MOST_PANELS = 150
 

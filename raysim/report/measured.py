@@ -15,8 +15,8 @@ from raysim.analysis.summary import Summary, summarise
 from raysim.dashboards.study_charts import Axis
 from raysim.design.study import Study
 from raysim.errors import RaysimError
+from raysim.report.blocks import Block, Folded
 from raysim.report.notes import Notes
-from raysim.report.page import Block, Folded
 from raysim.report.wording import Wording, counted, measure_parts, value_words
 
 Z = 1.959963984540054

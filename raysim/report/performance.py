@@ -11,8 +11,8 @@ from raysim.analysis.display import with_mcse
 from raysim.analysis.terms import NO_PARAMETER
 from raysim.dashboards import study_charts
 from raysim.dashboards.study_charts import Axis
+from raysim.report.blocks import Block, Table, Views, options
 from raysim.report.measured import EFFORT, Measured
-from raysim.report.page import Block, Table, Views, options
 from raysim.report.wording import in_sentence, joined, measure_parts
 
 MOST_COLOURS, MOST_COLUMNS, MOST_ROWS, MOST_LOOPED = 10, 4, 5, 400

@@ -11,9 +11,9 @@ from raysim.analysis.summary import summarise
 from raysim.dashboards import study_charts
 from raysim.design.study import Anova, Study, canonical
 from raysim.errors import RaysimError
+from raysim.report.blocks import Block, Bullets, Notice, Table, Views
 from raysim.report.measured import Measured, Z, in_order, remarks
 from raysim.report.notes import Check, Largest, Matters, Published, Smaller
-from raysim.report.page import Block, Bullets, Notice, Table, Views
 from raysim.report.wording import Wording, in_sentence, joined, value_words
 
 SOURCES = ["Published", "This run"]

@@ -1,5 +1,7 @@
 """A page as one HTML file. `dashboards/page.js` draws its figures and sorts its tables."""
 
+import logging
+from collections.abc import Sequence
 from importlib.resources import files
 from typing import Any
 
@@ -7,18 +9,18 @@ import altair as alt
 import jinja2
 import numpy as np
 import pandas as pd
-import vl_convert
 
 from raysim.dashboards.theme import themed
-from raysim.report.images import VEGA_LITE, specification
-from raysim.report.page import Figure, Page, Table, Views, options, selected
+from raysim.report.blocks import Figure, Section, Table, Views, exhibits, options, selected
+from raysim.report.images import DrawingError, drawing_library, specification
 
 PAGE_ROWS = 20
 
 _NUMBER = r"\s*[<>]?[+\-−]?\.?\d[\d,.e+\-−]*(?:%|\s*\(.*|(?: to |–)[\d.e+\-−]+)?|"
 
 
-def render_page(page: Page) -> str:
+def render_page(title: str, subtitle: str, sections: Sequence[Section]) -> str:
+    """If the drawing library can't be had, the page keeps its text and tables and says why."""
     sources = files("raysim.dashboards")
     template, style, script = (
         (sources / f"page.{suffix}").read_text("utf-8") for suffix in ("html", "css", "js")
@@ -26,24 +28,33 @@ def render_page(page: Page) -> str:
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     frames: dict[int, dict[str, Any]] = {}
-    exhibits, previews = {}, {}
-    for name, exhibit in page.exhibits().items():
-        if isinstance(exhibit, Figure):
-            exhibits[name] = {"spec": specification(themed(exhibit.chart)), "selectors": []}
-        elif isinstance(exhibit, Views):
-            exhibits[name] = _views(exhibit, frames)
+    contents, previews = {}, {}
+    for name, exhibit in exhibits(sections).items():
+        if isinstance(exhibit, Table):
+            contents[name], previews[name] = _table(exhibit, frames)
+    figures = {name: b for name, b in exhibits(sections).items() if not isinstance(b, Table)}
+    library = warning = ""
+    try:
+        library = drawing_library() if figures else ""
+    except DrawingError as error:
+        figures, warning = {}, f"The page has no figures. {error}"
+        logging.getLogger("raysim").warning(warning)
+    for name, figure in figures.items():
+        if isinstance(figure, Figure):
+            contents[name] = {"spec": specification(themed(figure.chart)), "selectors": []}
         else:
-            exhibits[name], previews[name] = _table(exhibit, frames)
-    drawn = any("spec" in exhibit for exhibit in exhibits.values())
+            contents[name] = _views(figure, frames)
     return environment.from_string(template).render(
-        page=page,
-        sections=[section for section in page.sections if section.blocks],
+        title=title,
+        subtitle=subtitle,
+        warning=warning,
+        sections=[section for section in sections if section.blocks],
         kind=lambda block: type(block).__name__,
         previews=previews,
-        content={"exhibits": exhibits, "frames": list(frames.values()), "pageRows": PAGE_ROWS},
+        content={"exhibits": contents, "frames": list(frames.values()), "pageRows": PAGE_ROWS},
         style=style,
         script=script,
-        vega=vl_convert.javascript_bundle(vl_version=VEGA_LITE) if drawn else "",  # type: ignore[call-arg]
+        vega=library,
     )
 
 

@@ -6,12 +6,13 @@ from raysim.analysis.results import Results
 from raysim.analysis.terms import NO_PARAMETER, named_queries
 from raysim.design.study import Study
 from raysim.report import account, performance
+from raysim.report.blocks import Block, Notice, Section, Table, options
 from raysim.report.contrasts import method_comparison
 from raysim.report.effects import effects
 from raysim.report.intervals import zip_plots
 from raysim.report.measured import Measured, measure
 from raysim.report.notes import Notes
-from raysim.report.page import Block, Notice, Page, Section, Table, options
+from raysim.report.page import Page
 from raysim.report.published import published_comparison
 from raysim.report.wording import Wording, counted
 from raysim.store.reading import Store

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import pandas as pd
 
 from raysim.dashboards.skips import autocorrelation, gelman_rubin_brooks
-from raysim.report.page import Block, Figure, Notice, Page, Section, Table
+from raysim.report.blocks import Block, Figure, Notice, Section, Table
+from raysim.report.page import Page
 
 _HEADINGS = {
     "parameter": "Coefficient",

@@ -4,7 +4,7 @@ import json
 import math
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ import pandas as pd
 from rich.cells import cell_len
 
 from raysim.errors import RaysimError
+from raysim.tables.destinations import check_kind, check_unnamed, destination, explained
 from raysim.tables.formats import Format
 
 DECIMALS = 4
@@ -43,21 +44,33 @@ def render(frame: pd.DataFrame, format: Format | str = Format.TABLE) -> str:
     return _RENDERERS[Format(format)](frame)
 
 
-def write(frame: pd.DataFrame, path: str | Path) -> None:
-    """Save `frame` in the format that the suffix names, whole or not at all."""
+def write(frame: pd.DataFrame, path: str | Path, beside: Mapping[Path, pd.DataFrame] = {}) -> None:
+    """Save `frame` in the format that the suffix names, whole or not at all.
+
+    The tables `beside` it go to files that the user didn't name, and so never change one.
+    """
     path = checked_destination(path)
-    write_whole(path, _FILES[path.suffix.lower()](frame))
+    suffix = path.suffix.lower()
+    others = {other: _encoded(_FILES[suffix](table)) for other, table in beside.items()}
+    for other, content in others.items():
+        check_unnamed(other, content)
+    for place, content in {path: _encoded(_FILES[suffix](frame)), **others}.items():
+        write_whole(place, content)
 
 
-def write_whole(path: Path, content: str | bytes) -> None:
-    """Replace a file's content, whole or not at all."""
-    target = path.expanduser().resolve()
+def write_whole(path: Path, content: str | bytes, *, replacing: Collection[str] = ()) -> None:
+    """Replace a file's content, whole or not at all. Every result outside a run is saved by this.
+
+    `replacing` has the suffixes of the kind of file that this is. Default: that of `path`.
+    """
+    target, content = destination(path), _encoded(content)
     draft = target.with_name(f".{uuid4().hex}.tmp")
-    try:
+    with explained(path):
+        check_kind(path, content, replacing or [path.suffix.lower()])
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             with draft.open("wb") as file:
-                file.write(content.encode() if isinstance(content, str) else content)
+                file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
             if target.exists():
@@ -65,13 +78,15 @@ def write_whole(path: Path, content: str | bytes) -> None:
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise RaysimError(f"Can't write {path}: {error.strerror}.") from error
+
+
+def _encoded(content: str | bytes) -> bytes:
+    return content.encode(errors="backslashreplace") if isinstance(content, str) else content
 
 
 def checked_destination(path: str | Path) -> Path:
     """`path`, if `write` knows its suffix. Call this before the work that makes the table."""
-    path = Path(path).expanduser()
+    path = Path(path)
     if path.suffix.lower() not in _FILES:
         raise RaysimError(f"Can't write {path}: end its name in one of {', '.join(_FILES)}.")
     return path

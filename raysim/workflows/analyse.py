@@ -2,10 +2,9 @@
 
 import os
 import re
-import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,14 +14,15 @@ import pyarrow as pa
 
 from raysim.analysis import foreign, sql
 from raysim.analysis.measures import catalogue, leading, main_outcomes
-from raysim.analysis.results import Results, design_frame
+from raysim.analysis.results import Results
 from raysim.analysis.summary import Summary, summarise
 from raysim.analysis.terms import Drop, Unit
-from raysim.design.study import Anova, Study
-from raysim.errors import RaysimError
+from raysim.design.study import Anova
 from raysim.store import status
 from raysim.store.reading import Store
+from raysim.tables.destinations import protect
 from raysim.tables.reading import read_table
+from raysim.workflows.querying import querying, study_results
 
 if TYPE_CHECKING:
     from raysim.dashboards.theme import Chart
@@ -39,6 +39,8 @@ class Analysis(ABC):
     """What can be asked of any results. A `Caveat` warning names whatever was left out."""
 
     _defaults = Anova()
+    _file: Path | None = None
+    """The file that the rows were read from."""
 
     def summary(
         self,
@@ -108,6 +110,8 @@ class Analysis(ABC):
         """The rows of a query, of a `.sql` file, or of a named query such as `failures`."""
         text = sql.query_text(os.fspath(query))
         with self._connected() as connection:
+            for path in sql.files_written(connection, text):
+                protect(path, [self._file, query if os.path.isfile(query) else None])  # noqa: PTH113
             if self._needs_results(text):
                 sql.define_views(self._results(connection), text)
             return sql.fetch(connection, text)
@@ -118,31 +122,14 @@ class Analysis(ABC):
         with self._connected() as connection:
             yield self._results(connection)
 
-    @contextmanager
-    def _connected(self) -> Iterator[duckdb.DuckDBPyConnection]:
-        with tempfile.TemporaryDirectory(prefix="raysim-") as spill, self._connect() as connection:
-            connection.execute("SET temp_directory = ?", [spill])
-            connection.execute("SET enable_progress_bar = false")
-            try:
-                yield connection
-            except (duckdb.Error, pa.ArrowException, OSError) as error:
-                if not isinstance(
-                    error, duckdb.ParserException | duckdb.BinderException | duckdb.CatalogException
-                ):
-                    self._verify()
-                raise RaysimError(f"The query failed. {error}") from error
-
     @abstractmethod
-    def _connect(self) -> duckdb.DuckDBPyConnection: ...
+    def _connected(self) -> AbstractContextManager[duckdb.DuckDBPyConnection]: ...
 
     @abstractmethod
     def _results(self, connection: duckdb.DuckDBPyConnection) -> Results: ...
 
     def _needs_results(self, text: str) -> bool:
         return sql.needs_measures(text)
-
-    def _verify(self) -> None:  # noqa: B027
-        """Name any damaged file."""
 
 
 class Run(Analysis):
@@ -192,7 +179,7 @@ class Run(Analysis):
             try:
                 return differences(before, after, _names(measures), alpha)
             except (duckdb.Error, pa.ArrowException, OSError):
-                self._verify()
+                self.store.verify()
                 raise
 
     def report(self, out: Location | None = None, *, notes: Location | None = None) -> str:
@@ -202,37 +189,35 @@ class Run(Analysis):
         """
         from raysim.workflows.reporting import save_report
 
-        return save_report(self, out, notes)
+        return save_report(self.store, out, notes)
 
     def page(self, *, notes: Location | None = None) -> "Page":
         """The report as an object, with `chart(name)`, `table(name)` and `export(name, file)`."""
         from raysim.workflows.reporting import report_page
 
-        return report_page(self, notes)
+        return report_page(self.store, notes)
 
     def charts(self) -> dict[str, "Chart"]:
         """The report's figures by name, as Altair charts."""
         return self.page().charts()
 
-    def _connect(self) -> duckdb.DuckDBPyConnection:
-        return self.store.connect()
+    def _connected(self) -> AbstractContextManager[duckdb.DuckDBPyConnection]:
+        return querying(self.store.connect(), self.store.verify)
 
     def _results(self, connection: duckdb.DuckDBPyConnection) -> Results:
         return study_results(self.study, connection)
-
-    def _verify(self) -> None:
-        self.store.verify()
 
 
 class Table(Analysis):
     """Results that were made elsewhere."""
 
-    def __init__(self, table: pd.DataFrame, layout: foreign.Layout) -> None:
+    def __init__(self, table: pd.DataFrame, layout: foreign.Layout, file: Path | None) -> None:
+        self._file = file
         self._table = table
         self._layout = layout
 
-    def _connect(self) -> duckdb.DuckDBPyConnection:
-        return foreign.connect(self._table)
+    def _connected(self) -> AbstractContextManager[duckdb.DuckDBPyConnection]:
+        return querying(foreign.connect(self._table))
 
     def _needs_results(self, text: str) -> bool:
         """A table whose columns have no stated meaning can still be queried as it is."""
@@ -260,19 +245,10 @@ def open_results(
     `columns` gives the table's name for each role, as in `{"rep": "dataset", "estimate": "b"}`.
     `common` names the factors across which the replications share random numbers.
     """
-    table = source if isinstance(source, pd.DataFrame) else read_table(Path(source))
     layout = foreign.Layout(_names(factors) or (), columns or {}, truth, _names(common) or ())
-    return Table(table, layout)
-
-
-def study_results(study: Study, connection: duckdb.DuckDBPyConnection) -> Results:
-    """A study's rows, from any connection that has them as `replications` and `estimates`."""
-    cells = pd.DataFrame(list(study.cells()), columns=list(study.factors))
-    levels = {name: factor.levels for name, factor in study.factors.items()}
-    design = design_frame(cells, levels, list(study.methods))
-    return Results(
-        connection, design, (*study.common, "method"), study.seed, len(design) * study.reps
-    )
+    if isinstance(source, pd.DataFrame):
+        return Table(source, layout, None)
+    return Table(read_table(Path(source)), layout, Path(source))
 
 
 def _names(names: Names) -> Sequence[str] | None:

@@ -7,52 +7,58 @@ from raysim.design.study import Study
 from raysim.design.study_file import built_in_studies, read_study
 from raysim.errors import RaysimError
 from raysim.report.notes import NOTES, Notes, parse_notes, read_notes
-from raysim.report.page import Page
+from raysim.report.page import PAGE_SUFFIXES, Page
 from raysim.report.run_page import run_page
-from raysim.workflows.analyse import Location, Run
+from raysim.store.reading import Store
+from raysim.tables.destinations import check_outputs
+from raysim.workflows.querying import stored_results
 
 REPORT = "report.html"
 
-
-def report_page(run: Run, notes: Location | None = None) -> Page:
-    words, original = _notes(run, notes)
-    with run.results() as results:
-        return run_page(run.store, results, words, original)
+Location = str | os.PathLike[str]
 
 
-def save_report(run: Run, out: Location | None = None, notes: Location | None = None) -> str:
+def report_page(store: Store, notes: Location | None = None) -> Page:
+    words, original = _notes(store, notes)
+    with stored_results(store) as results:
+        return run_page(store, results, words, original)
+
+
+def save_report(store: Store, out: Location | None = None, notes: Location | None = None) -> str:
     """Write the page to `out`, or else into the run, and say where."""
     if out is None:
-        run.store.folder.write(REPORT, report_page(run, notes).html().encode())
-        return f"{run.location}/{REPORT}"
-    if "://" in os.fspath(out) or Path(out).suffix.lower() not in (".html", ".htm"):
+        store.folder.write(REPORT, report_page(store, notes).html().encode())
+        return f"{store.location}/{REPORT}"
+    if "://" in os.fspath(out) or Path(out).suffix.lower() not in PAGE_SUFFIXES:
         raise RaysimError(
             f"Can't write the page to {out}: name a local file that ends in .html. "
             "`raysim export` saves one figure or table."
         )
-    report_page(run, notes).save(Path(out))
+    check_outputs([Path(out)], [notes])
+    report_page(store, notes).save(Path(out))
     return os.fspath(out)
 
 
 def write_report(location: Location) -> str:
     """For the end of a run: where its page was written or, since this never raises, why not."""
     try:
-        return save_report(Run(location))
+        return save_report(Store(location))
     except Exception as error:
-        return f"not written ({error}). The results are safe; try `raysim report` again."
+        reason = str(error) or type(error).__name__
+        return f"not written ({reason}). The results are safe; try `raysim report` again."
 
 
-def _notes(run: Run, path: Location | None) -> tuple[Notes, Study | None]:
+def _notes(store: Store, path: Location | None) -> tuple[Notes, Study | None]:
     """From the file that is named, else the run's own, else the one beside its study."""
     if path is not None:
         return read_notes(Path(path).expanduser()), None
-    if run.store.folder.exists(NOTES):
-        return parse_notes(run.store.folder.read(NOTES), f"{run.location}/{NOTES}"), None
+    if store.folder.exists(NOTES):
+        return parse_notes(store.folder.read(NOTES), f"{store.location}/{NOTES}"), None
     built_in = {file.parent: read_study(name)[0] for name, file in built_in_studies().items()}
     originals = {
-        k: study for k, study in built_in.items() if study.generator == run.study.generator
+        k: study for k, study in built_in.items() if study.generator == store.study.generator
     }
-    for folder in [run.store.revision.code_folder, *originals]:
+    for folder in [store.revision.code_folder, *originals]:
         # `os.path.isfile` also gives False for a colleague's folder that can't be entered.
         if folder and os.path.isfile(beside := Path(folder, NOTES)):  # noqa: PTH113
             return read_notes(beside), originals.get(Path(folder))

@@ -90,7 +90,8 @@ def save(calibration: Calibration, path: str | PathLike[str]) -> None:
             missing=list(map(str, layout.missing)),
         ),
     )
-    write_whole(Path(path), content.model_dump_json(indent=1, exclude_none=True) + "\n")
+    text = content.model_dump_json(indent=1, exclude_none=True) + "\n"
+    write_whole(Path(path), text, replacing=[".json"])
 
 
 def load_fit(path: str | PathLike[str]) -> Calibration:

@@ -11,7 +11,8 @@ from raysim.design.imports import own_frames
 from raysim.design.loading import Source, load
 from raysim.design.study import MOST_REPS
 from raysim.errors import RaysimError, unknown
-from raysim.tables.writing import write
+from raysim.tables.destinations import check_outputs, files_opened
+from raysim.tables.writing import checked_destination, write
 
 
 @dataclass(frozen=True)
@@ -21,16 +22,26 @@ class DataSet:
     side_tables: Mapping[str, pd.DataFrame]
     """What the data's own `side_tables()` offers, such as a map of the items."""
 
-    def write(self, path: Path) -> list[Path]:
-        """Write the data to `path`, and each side table beside it as STEM_NAME."""
-        beside = {path.with_stem(f"{path.stem}_{k}"): v for k, v in self.side_tables.items()}
-        for other in beside:
-            # The user named only `path`, so a file without that companion is not from here.
-            if other.exists() and not path.exists():
-                raise RaysimError(f"This would also replace {other}. Choose another --out.")
-        for place, table in {path: self.frame, **beside}.items():
-            write(table, place)
-        return [path, *beside]
+
+def write_data_set(
+    study: Source,
+    path: Path,
+    *,
+    set: Mapping[str, Any] | None = None,
+    rep: int = 1,
+    seed: int | None = None,
+) -> tuple[DataSet, list[Path]]:
+    """Write the data to `path`, and each side table beside it as STEM_NAME. Return their paths."""
+    check_outputs([checked_destination(path)])
+    with files_opened() as inputs:
+        data = data_set(study, set=set, rep=rep, seed=seed)
+    beside = {
+        path.with_stem(f"{path.stem}_{str(name).replace('/', '_')}"): table
+        for name, table in data.side_tables.items()
+    }
+    check_outputs([path, *beside], inputs)
+    write(data.frame, path, beside)
+    return data, list(beside)
 
 
 def simulate(

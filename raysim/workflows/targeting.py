@@ -17,7 +17,8 @@ from raysim.analysis.summary import spread
 from raysim.design.seeds import stream_key
 from raysim.design.study import MOST_REPS, Cell, Study
 from raysim.errors import RaysimError, listed
-from raysim.workflows.analyse import Run, study_results
+from raysim.workflows.analyse import Run
+from raysim.workflows.querying import study_results
 
 PILOT_REPS = 100
 MIN_REPS = 50

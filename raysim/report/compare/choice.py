@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from raysim.dashboards import compare as charts
+from raysim.report.blocks import Block, Bullets, Figure, Table, Views
 from raysim.report.compare.diagrams import diagram_rows
-from raysim.report.page import Block, Bullets, Figure, Table, Views
 
 _CRITERIA = {"aic": "AIC", "aicc": "AICc", "bic": "BIC", "sabic": "SABIC"}
 _INDICES = {"rmsea": "RMSEA", "srmsr": "SRMSR", "cfi": "CFI", "tli": "TLI"}

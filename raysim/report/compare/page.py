@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
+from raysim.report.blocks import Block, Bullets, Facts, Notice, Section
 from raysim.report.compare import choice, precision, scores
-from raysim.report.page import Block, Bullets, Facts, Notice, Page, Section
+from raysim.report.page import Page
 
 
 def compare_page(

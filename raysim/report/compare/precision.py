@@ -7,8 +7,8 @@ import pandas as pd
 from contourpy import contour_generator
 
 from raysim.dashboards import compare as charts
+from raysim.report.blocks import Block, Figure, Views
 from raysim.report.compare.scores import first
-from raysim.report.page import Block, Figure, Views
 
 _HIGHEST_ERROR = 2.0
 _QUANTILES = [0.15, 0.35, 0.55, 0.75, 0.9]

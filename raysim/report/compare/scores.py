@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from raysim.dashboards import compare as charts
-from raysim.report.page import Block, Figure, Table, Views
+from raysim.report.blocks import Block, Figure, Table, Views
 
 _FLAGS = {"misfit": "Misfit: Zh below −2", "overfit": "Overfit: Zh above 2"}
 # A wider matrix has no room for its numbers.
