@@ -1,6 +1,7 @@
 import os
 import shutil
 import signal
+import textwrap
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
@@ -89,10 +90,14 @@ class InlinePool:
         self.tasks.append(task)
 
     def wait(self, seconds):
-        from raysim.runner.pool import Done
+        from raysim.runner.pool import Done, Lost
 
         task = self.tasks.pop(0)
-        yield Done(task, self.work(task))
+        try:
+            event = Done(task, self.work(task))
+        except MemoryError:
+            event = Lost(task, was_running=True, lacked_memory=True)
+        yield event
 
 
 @contextmanager
@@ -134,3 +139,27 @@ def rows_of():
         return [run.sql(f"{query} ORDER BY ALL").to_csv(index=False) for query in queries]
 
     return rows
+
+
+@pytest.fixture
+def write_study(tmp_path):
+    """Writes `m.py`, and a study file that has the named functions of it as its methods."""
+
+    def write(code, *methods, top="", tables="[factors]\nn = [20]", reps=20):
+        folder = tmp_path / "study"
+        folder.mkdir(exist_ok=True)
+        (folder / "m.py").write_text(textwrap.dedent(code))
+        # Python would take an edit within the same second for the code that it has compiled.
+        shutil.rmtree(folder / "__pycache__", ignore_errors=True)
+        lines = ["seed = 1", f"reps = {reps}", 'generator = "m:generate"', top, tables]
+        for method in methods:
+            name, _, settings = method.partition("\n")
+            lines += [f"[methods.{name}]", f'function = "m:{name}"', settings]
+        (folder / "study.toml").write_text("\n".join(lines))
+        return folder / "study.toml"
+
+    return write
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}

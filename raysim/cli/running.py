@@ -1,5 +1,8 @@
 """`raysim run`, `status` and `simulate`."""
 
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -53,6 +56,10 @@ def run(
     retry_failed: Annotated[
         bool, typer.Option("--retry-failed", help="Compute failed replications again.")
     ] = False,
+    accept_changes: Annotated[
+        bool,
+        typer.Option("--accept-changes", help="Add rows although code or data has changed."),
+    ] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Check the study and show what would be computed.")
     ] = False,
@@ -77,6 +84,7 @@ def run(
         max_reps=max_reps,
         pilot_reps=pilot_reps,
         retry_failed=retry_failed,
+        accept_changes=accept_changes,
     )
     if dry_run:
         check_resources(workers, time_limit)
@@ -87,12 +95,30 @@ def run(
             say(f"  {name} = {spelled(value)}")
         print_table(request.work(), format)
         return
-    try:
+    with _resumable():
         request.compute(workers=workers, address=address, time_limit=time_limit)
+    close_run(request.location, format, report=not no_report)
+
+
+@contextmanager
+def _resumable() -> Iterator[None]:
+    """Ctrl-C, and the SIGTERM of a scheduler or of `kill`, stop a run in the same orderly way."""
+    cause = signal.SIGINT
+
+    def stop(*_: object) -> None:
+        nonlocal cause
+        cause = signal.SIGTERM
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        raise KeyboardInterrupt
+
+    before = signal.signal(signal.SIGTERM, stop)
+    try:
+        yield
     except KeyboardInterrupt:
         say("Stopped. Finished work is kept, and the same command resumes the run.")
-        raise typer.Exit(130) from None
-    close_run(request.location, format, report=not no_report)
+        raise typer.Exit(128 + cause) from None
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 @app.command()
@@ -101,12 +127,21 @@ def status(
     messages: Annotated[
         bool, typer.Option("--messages", help="Tally every error and warning instead.")
     ] = False,
+    prints: Annotated[
+        bool, typer.Option("--prints", help="Show what the study's code printed instead.")
+    ] = False,
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Show done, failed and remaining replications."""
+    from raysim.store.prints import read_prints
     from raysim.workflows.analyse import open_run
 
     stored = open_run(location)
+    if prints:
+        print(read_prints(stored.store.folder), end="")
+        return
+    for override in stored.store.revision.overrides:
+        say(override.describe())
     if messages:
         print_table(stored.messages(), format)
         return

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from raysim.design.fingerprints import GENERATOR, SCORE, method_part
+from raysim.design.fingerprints import GENERATOR, SCORE, has_changed, input_part, method_part
 from raysim.design.study import Factor, Study, canonical
 from raysim.design.study_file import validated
 from raysim.errors import listed
@@ -13,6 +13,8 @@ class Difference(NamedTuple):
     text: str
     methods: frozenset[str] | None
     """The methods whose rows it would change, or None if it makes this another design."""
+    is_code: bool = False
+    """Whether it is in the code or its inputs, where a change may be harmless."""
 
 
 def differences(
@@ -48,8 +50,13 @@ def differences(
         for text in _changes(was, now):
             yield Difference(f"{name}.{text}", frozenset([name]))
     for part, methods in parts.items():
-        if stored_code[part] != asked_code[part]:
-            yield Difference(f"{part}: its code, or raysim's results version, has changed", methods)
+        if has_changed(stored_code[part], asked_code[part]):
+            is_own = "/" in asked_code[part]
+            what = "its code has" if is_own else "its function, or raysim's results version, has"
+            yield Difference(f"{part}: {what} changed", methods, is_code=True)
+    for part in map(input_part, asked.inputs):
+        if stored_code.get(part, asked_code[part]) != asked_code[part]:
+            yield Difference(f"{part}: its content has changed", everyone, is_code=True)
 
 
 def merged(stored: Study, asked: Study) -> Study:

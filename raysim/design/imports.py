@@ -7,6 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from raysim import numba_cache
+from raysim.design.surroundings import Surroundings
 from raysim.errors import RaysimError, unknown
 
 Function = Callable[..., Any]
@@ -29,10 +31,11 @@ class StudyModules:
     def __init__(self) -> None:
         self._folder: Path | None = None
         self._earlier: set[str] = set()
+        self.surroundings = Surroundings()
         self.by_value: dict[str, Function] = {}
         """The functions that this process was handed, and can't import."""
 
-    def use(self, folder: Path | None) -> None:
+    def use(self, folder: Path | None, working_folder: str | None = None) -> None:
         if self._folder:
             for name in sys.modules.keys() - self._earlier:
                 if _is_under(name, self._folder):
@@ -40,9 +43,15 @@ class StudyModules:
             if str(self._folder) in sys.path:
                 sys.path.remove(str(self._folder))
         self._folder, self._earlier = folder, set(sys.modules)
+        self.surroundings = Surroundings(folder, working_folder)
+        numba_cache.forgive_faults()
         if folder:
             sys.path.insert(0, str(folder))
         importlib.invalidate_caches()
+
+    def holds(self, module: str) -> bool:
+        """Whether a module was imported from the study's folder, or from beside a notebook."""
+        return module in sys.modules and _is_under(module, self._folder or Path.cwd())
 
 
 study_modules = StudyModules()
@@ -53,7 +62,9 @@ def import_function(reference: str) -> Function:
         return study_modules.by_value[reference]
     module_name, _, name = reference.partition(":")
     try:
-        module = importlib.import_module(module_name)
+        module = sys.modules.get(module_name) or study_modules.surroundings.import_module(
+            module_name
+        )
     except (Exception, SystemExit) as error:
         if isinstance(error, ModuleNotFoundError) and f"{module_name}.".startswith(
             f"{error.name}."

@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -170,9 +171,15 @@ def _levels(name: str, factor: Factor, given: Any) -> Any:
             )
     if factor.named:
         return {level: factor.named[level] for level in levels}
-    if factor.kind is int and not all(float(level).is_integer() for level in levels):
+    if factor.kind is int and any(
+        isinstance(level, float) and not _is_whole(level) for level in levels
+    ):
         return levels
     return list(map(factor.kind, levels))
+
+
+def _is_whole(level: float) -> bool:
+    return level.is_integer() and abs(level) < 2**63
 
 
 def _value(given: Any) -> Any:
@@ -195,6 +202,8 @@ def _toml(text: str) -> list[Any]:
 def plain(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
+    if isinstance(value, PurePath):
+        return str(value)
     if isinstance(value, list | tuple | range):
         return [plain(item) for item in value]
     if isinstance(value, Mapping):

@@ -2,16 +2,20 @@
 
 import dataclasses
 import inspect
+import pickle
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from types import MappingProxyType, SimpleNamespace
+from types import SimpleNamespace
 from typing import Any, NoReturn, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError, create_model
 
+from raysim.design.copies import immutable, is_mutable, own_copy
 from raysim.design.documents import explain
-from raysim.design.imports import Function, import_function
+from raysim.design.global_streams import Held, global_streams
+from raysim.design.holdings import Holdings
+from raysim.design.imports import Function, import_function, study_modules
 from raysim.design.scoring import score_named
 from raysim.design.seeds import Key, Streams, stream_key
 from raysim.design.study import Cell, Method, Study, canonical
@@ -38,6 +42,8 @@ class BoundMethod:
     call: Function
     wants_rng: bool
     gets_truth: bool
+    generators: list[Held]
+    """Those that the method and the score keep for themselves."""
 
 
 class Program:
@@ -45,26 +51,27 @@ class Program:
 
     def __init__(self, study: Study) -> None:
         self.study = study
-        self.generate = import_function(study.generator)
-        self.score = import_function(study.score) if study.score else score_named
-        self.methods = {name: _bind(name, method) for name, method in study.methods.items()}
+        generate = import_function(study.generator)
+        score = import_function(study.score) if study.score else score_named
+        self.generate, self.score = _with_own_defaults(generate, 2), _with_own_defaults(score, 2)
+        self.methods = {name: _bind(name, method, score) for name, method in study.methods.items()}
+        self.surroundings = study_modules.surroundings
+        self.holdings = Holdings(*map(import_function, study.references))
         self._data = Streams()
-        self._fixed = Streams() if _wants_fixed(self.generate) else None
-        cell_type = _cell_type(self.generate)
+        self._fixed = Streams() if _wants_fixed(generate) else None
+        cell_type = _cell_type(generate)
+        self._generators = Holdings(generate).generators
         self._adapter = TypeAdapter[Any](cell_type) if cell_type else None
         if cell_type and getattr(cell_type, "model_config", {}).get("extra") != "allow":
-            fields = cell_defaults(self.generate)
+            fields = cell_defaults(generate)
             for name in [*study.factors, *study.settings]:
                 if name not in fields:
                     raise unknown("factor or setting", name, fields)
 
     def cell(self, cell: Cell) -> Any:
         """The generator's first argument."""
-        values = self.study.settings | self.study.values(cell)
-        if self._adapter is None:
-            return Values(**{name: _immutable(value) for name, value in values.items()})
         try:
-            return self._adapter.validate_python(values)
+            return self._cell_maker(cell)()
         except ValidationError as error:
             reason = explain(error)
         except RaysimError as error:
@@ -78,18 +85,47 @@ class Program:
         return stream_key(self.study.seed, own, method)
 
     def generator(self, cell: Cell) -> Callable[[int], Any]:
-        """From a replication's number to what the study's generator returns for it."""
-        generate, argument, key, at = self.generate, self.cell(cell), self.key(cell), self._data.at
-        if self._fixed is None:
-            return lambda rep: generate(argument, at(key, rep))
-        # Replications count from 1, so stream 0 is no replication's.
-        fixed = partial(self._fixed.at, stream_key(self.study.seed_of_fixed, {}), 0)
-        return lambda rep: generate(argument, at(key, rep), fixed_rng=fixed())
+        """From a replication's number to what the study's generator returns for it in a run."""
+        generate = self.generation(cell)
+
+        def in_surroundings(rep: int) -> Any:
+            with self.surroundings.entered(self.holdings.generators):
+                return generate(rep, True)
+
+        return in_surroundings
+
+    def generation(self, cell: Cell) -> Callable[[int, bool], Any]:
+        """As `generator`, within the surroundings. The flag has the global generators seeded."""
+        new_cell, key, fresh = self._cell_maker(cell), self.key(cell), self.surroundings.fresh
+        fixed_key = stream_key(self.study.seed_of_fixed, {}) if self._fixed else key
+
+        def generate(rep: int, seed_globals: bool) -> Any:
+            if seed_globals:
+                global_streams.seed(key, rep, self._generators)
+            run, rng = fresh().run, self._data.at(key, rep)
+            if self._fixed is None:
+                return run(self.generate, run(new_cell), rng)
+            # Replications count from 1, so stream 0 is no replication's.
+            return run(self.generate, run(new_cell), rng, fixed_rng=self._fixed.at(fixed_key, 0))
+
+        return generate
+
+    def used_rng(self) -> bool:
+        """Whether the generator's last call drew from its `rng`."""
+        return self._data.was_used()
 
     def check_cells(self) -> None:
         if self._adapter:
             for cell in self.study.cells():
                 self.cell(cell)
+
+    def _cell_maker(self, cell: Cell) -> Callable[[], Any]:
+        """Each replication gets a cell of its own, so that none can change it for the next."""
+        values = self.study.settings | self.study.values(cell)
+        if self._adapter is None:
+            return partial(Values, **{name: immutable(value) for name, value in values.items()})
+        validate, content = self._adapter.validate_python, pickle.dumps(values)
+        return lambda: validate(pickle.loads(content))
 
 
 def cell_defaults(generate: Function) -> dict[str, Any]:
@@ -133,7 +169,7 @@ def _cell_type(generate: Function) -> type[Any] | None:
     return hint if is_model else None
 
 
-def _bind(name: str, method: Method) -> BoundMethod:
+def _bind(name: str, method: Method, score: Function) -> BoundMethod:
     function = import_function(method.function)
     parameters = inspect.signature(function).parameters
     if not parameters:
@@ -156,11 +192,41 @@ def _bind(name: str, method: Method) -> BoundMethod:
             f"The method {name!r} asks for the truth. If it may see it, say `oracle = true` "
             "in its table of the study file."
         )
-    call = partial(function, **settings)
-    return BoundMethod(call, "rng" in parameters, is_oracle and "truth" in parameters)
+    call = _with_own_defaults(function, 1)
+    if any(isinstance(value, list | dict) for value in method.settings.values()):
+        call = partial(_with_new_settings, call, settings)
+    elif method.settings:
+        call = partial(call, **settings())
+    gets_truth = is_oracle and "truth" in parameters
+    return BoundMethod(call, "rng" in parameters, gets_truth, Holdings(function, score).generators)
 
 
-def _typed_settings(name: str, function: Function, given: Mapping[str, Any]) -> dict[str, Any]:
+def _with_new_settings(
+    function: Function, settings: Callable[[], dict[str, Any]], data: Any, /, **extras: Any
+) -> Any:
+    return function(data, **settings(), **extras)
+
+
+def _with_own_defaults(function: Function, n_positional: int) -> Function:
+    """The function, with each call getting its own copy of any default that it could change."""
+    parameters = list(inspect.signature(function).parameters.values())[n_positional:]
+    mutable = {
+        parameter.name: parameter.default
+        for parameter in parameters
+        if parameter.kind != parameter.POSITIONAL_ONLY and is_mutable(parameter.default)
+    }
+
+    def call(*arguments: Any, **given: Any) -> Any:
+        own = {name: own_copy(value) for name, value in mutable.items() if name not in given}
+        return function(*arguments, **own, **given)
+
+    return call if mutable else function
+
+
+def _typed_settings(
+    name: str, function: Function, given: Mapping[str, Any]
+) -> Callable[[], dict[str, Any]]:
+    """What makes a method's settings anew, in the types of their annotations."""
     # Aliases let a setting have any name, even one that pydantic keeps for itself.
     wanted = [
         key
@@ -170,13 +236,17 @@ def _typed_settings(name: str, function: Function, given: Mapping[str, Any]) -> 
     fields: dict[str, Any] = {f"field_{i}": _hint(function, key) for i, key in enumerate(wanted)}
     aliases = dict(zip(fields, wanted, strict=True))
     config = ConfigDict(arbitrary_types_allowed=True, alias_generator=aliases.__getitem__)
-    settings = {key: _immutable(value) for key, value in given.items()}
+    settings = {key: immutable(value) for key, value in given.items()}
+    model: type[BaseModel] = create_model("Settings", __config__=config, **fields)
+
+    def typed() -> dict[str, Any]:
+        return settings | {aliases[field]: value for field, value in model.model_validate(settings)}
+
     try:
-        model: type[BaseModel] = create_model("Settings", __config__=config, **fields)
-        typed = model.model_validate(settings)
+        typed()
     except ValidationError as error:
         raise RaysimError(f"The method {name!r}: {explain(error)}") from None
-    return settings | {aliases[field]: value for field, value in typed}
+    return typed
 
 
 def _hint(function: Function, name: str) -> Any:
@@ -190,12 +260,3 @@ def _hint(function: Function, name: str) -> Any:
         return get_type_hints(holder, getattr(function, "__globals__", {}), None, True)[name]
     except NameError:
         return Any
-
-
-def _immutable(value: Any) -> Any:
-    """A value that one replication can't change for the next."""
-    if isinstance(value, list):
-        return tuple(map(_immutable, value))
-    if isinstance(value, dict):
-        return MappingProxyType({key: _immutable(item) for key, item in value.items()})
-    return value

@@ -34,3 +34,7 @@ class Streams:
             "uinteger": 0,
         }
         return self._generator
+
+    def was_used(self) -> bool:
+        """Whether anything has been drawn since `at`."""
+        return bool(self._philox.state["state"]["counter"][0])

@@ -40,6 +40,8 @@ class Factor(BaseModel):
         if isinstance(given, dict):
             return {"levels": list(given), "named": given}
         kinds = {type(level) for level in given}
+        if any(type(level) is int and not -(2**63) <= level < 2**63 for level in given):
+            raise ValueError("a whole number can have 18 digits. Write a larger one as 1e20")
         if kinds == {int, float}:
             given = [float(level) for level in given]
         elif len(kinds) > 1 or not kinds <= {bool, int, float, str}:
@@ -105,6 +107,8 @@ class Study(BaseModel):
     reps: Annotated[int, Field(ge=1, le=MOST_REPS)]
     generator: Reference
     score: Reference | None = None
+    inputs: list[Annotated[str, Field(min_length=1)]] = []
+    """The files that the study's code reads, from the study's folder."""
     factors: dict[str, Factor] = {}
     table: Annotated[list[Row], Field(alias="cells")] = []
     exclude: list[Annotated[Exclusion, Field(min_length=1)]] = []

@@ -3,14 +3,12 @@
 import logging
 import os
 import secrets
-import signal
 import socket
 import sys
 import tempfile
-import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 from unittest.mock import patch
@@ -164,23 +162,21 @@ def _borrowed(address: str | None, workers: int | None) -> Iterator[Cluster]:
 @contextmanager
 def _connection(**options: Any) -> Iterator[None]:
     import ray
+    from ray._private import ray_constants
     from ray.exceptions import AuthenticationError
 
-    on_terminate = signal.getsignal(signal.SIGTERM)
-    notices = patch("ray._private.worker.print_to_stdstream", _print_notice)
-    notices.start()
-    try:
+    with ExitStack() as stack:
+        stack.enter_context(patch("ray._private.worker.print_to_stdstream", _print_notice))
+        # Ray's handlers would answer SIGTERM with a C stack, in place of this program's own.
+        stack.enter_context(patch("ray._private.utils.set_sigterm_handler", lambda _: None))
+        stack.enter_context(patch.object(ray_constants, "RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True))
+        stack.callback(ray.shutdown)
         try:
             with warnings.catch_warnings(action="ignore", category=FutureWarning):
                 ray.init(logging_level=logging.ERROR, log_to_driver=False, **options)
         except (ConnectionError, AuthenticationError, ValueError) as error:
             raise RaysimError(f"Can't use Ray at {options['address']}: {error}") from error
         yield
-    finally:
-        ray.shutdown()
-        notices.stop()
-        if on_terminate is not None and threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGTERM, on_terminate)
 
 
 def _print_notice(data: dict[str, Any], ignore_prefix: bool) -> None:

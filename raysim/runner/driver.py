@@ -1,21 +1,30 @@
-"""The loop that plans chunks, hands them to actors, and hands out again what is lost."""
+"""A run's work: checking what is stored, planning chunks, and counting what comes back."""
 
-import time
-from collections import Counter, deque
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from raysim.errors import RaysimError
-from raysim.runner.scheduler import Scheduler, pause_seconds
+from raysim.runner.dispatch import Dispatcher
+from raysim.runner.recheck import Check, checks, describe_loss
+from raysim.runner.scheduler import Scheduler
 from raysim.runner.worker import Job, Report, Task, Worker
 from raysim.store.planning import Planner
+from raysim.store.prints import PrintLog
+
+if TYPE_CHECKING:
+    from raysim.runner.pool import Lost
 
 HOPELESS_ERRORS = 20
 """So many errors, with nothing else before them, stop a run."""
 MOST_LOSSES = 25
 WORTH_A_NODE_SECONDS = 60.0
 """With less than this to go, a new node would come too late to help."""
+
+Workers = Dispatcher[Task | Check, Any]
 
 
 @dataclass
@@ -29,6 +38,10 @@ class Progress:
     core_seconds: float = 0.0
     """The time that actors have spent inside replications."""
     first_error: str | None = None
+    is_checking: bool = False
+    """Whether stored replications are being computed again, before anything is added."""
+    is_short_of_memory: bool = False
+    has_printed: bool = False
 
     @property
     def done(self) -> int:
@@ -39,63 +52,140 @@ class Progress:
         return self.done - self.statuses["ok"]
 
 
+class _Unplanned:
+    """The backlog's spans, which become chunks as actors come free."""
+
+    def __init__(self, planner: Planner, progress: Progress) -> None:
+        self.scheduler = Scheduler(planner.backlog.spans)
+        self.is_paused = False
+        self._planner = planner
+        self._progress = progress
+
+    @property
+    def waiting(self) -> int:
+        return 0 if self.is_paused else self.scheduler.unassigned
+
+    @property
+    def is_worth_a_node(self) -> bool:
+        return (self._progress.seconds_left or 0) > WORTH_A_NODE_SECONDS
+
+    def take(self, most: int, workers: int) -> Iterable[Task]:
+        shares = [self.scheduler.take(workers) for _ in range(most)]
+        return map(Task, self._planner.plan([share for share in shares if share]))
+
+
 def drive(
     job: Job, planner: Planner, most_workers: int | None, show: Callable[[Progress], None]
 ) -> Progress:
     """Compute the planner's backlog on the Ray that this process is connected to."""
-    from raysim.runner.pool import Done, Pool
-
     backlog = planner.backlog
-    scheduler = Scheduler(backlog.spans)
-    again = deque(map(Task, backlog.chunks))
-    progress = Progress(sum(map(backlog.rows, job.study.methods)))
-    has_worked = any(backlog.statuses[method] - {"error"} for method in job.study.methods)
+    progress = Progress(sum(map(backlog.rows, planner.study.methods)))
+    with Workers(partial(Worker, job), most_workers) as workers:
+        planner.vouch(_differences(workers, job, planner, progress, show))
+        planner.begin()
+        with closing(PrintLog(planner.folder)) as prints:
+            _compute(workers, planner, progress, prints, show)
+    return progress
 
-    def only_errors() -> bool:
-        return not has_worked and progress.statuses.keys() == {"error"}
 
-    with Pool[Task, Report](partial(Worker, job), most_workers) as pool:
-        while (waiting := len(again) + scheduler.unassigned) or pool.busy:
-            if only_errors() and progress.done >= HOPELESS_ERRORS:
-                # The chunks under way may yet hold a success.
-                if not pool.busy:
-                    break
+def vouch(
+    job: Job, planner: Planner, most_workers: int | None, show: Callable[[Progress], None]
+) -> None:
+    """Only the check that `drive` begins with."""
+    with Workers(partial(Worker, job), most_workers) as workers:
+        planner.vouch(_differences(workers, job, planner, Progress(0), show))
+
+
+def _differences(
+    workers: Workers,
+    job: Job,
+    planner: Planner,
+    progress: Progress,
+    show: Callable[[Progress], None],
+) -> list[str]:
+    """For each method whose stored rows today's code does not give, the first that differs."""
+    from raysim.runner.pool import Done
+
+    found: dict[str, str] = {}
+    workers.queue += checks(planner.backlog.samples.covering(job.study.methods))
+    progress.is_checking = True
+    for events in workers.rounds(to_come=progress.total):
+        for event in events:
+            check = event.task
+            assert isinstance(check, Check)
+            if isinstance(event, Done):
+                difference = event.result
+            elif check.is_repeat:
+                difference = describe_loss(job.study, check)
             else:
-                pool.resize(waiting, grow=(progress.seconds_left or 0) > WORTH_A_NODE_SECONDS)
-                openings = pool.openings(waiting)
-                tasks = [again.popleft() for _ in range(min(openings, len(again)))]
-                shares = [scheduler.take(pool.size) for _ in range(openings - len(tasks))]
-                for task in [*tasks, *map(Task, planner.plan([s for s in shares if s]))]:
-                    pool.submit(task)
-            time.sleep(pause_seconds(pool.size))
-            for event in pool.wait(0.25):
-                if isinstance(event, Done):
-                    scheduler.record(event.result.timings)
-                    _count(progress, event.result)
-                else:
-                    again.append(_after_loss(event.task) if event.was_running else event.task)
-            progress.workers = pool.size
-            if pool.size and (core_seconds := scheduler.seconds_left) is not None:
-                progress.seconds_left = core_seconds / pool.size
-            show(progress)
-    if only_errors():
+                # One loss is most likely a preempted node.
+                workers.queue.append(check._replace(is_repeat=True))
+                continue
+            if difference:
+                found.setdefault(check.method, difference)
+                for task in [task for task in workers.queue if task[0] == check.method]:
+                    workers.queue.remove(task)
+        progress.workers = workers.workers
+        show(progress)
+    progress.is_checking = False
+    return [found[method] for method in sorted(found)]
+
+
+def _compute(
+    workers: Workers,
+    planner: Planner,
+    progress: Progress,
+    prints: PrintLog,
+    show: Callable[[Progress], None],
+) -> None:
+    from raysim.runner.pool import Done
+
+    backlog, unplanned = planner.backlog, _Unplanned(planner, progress)
+    workers.queue += [Task(chunk, keeps_good_rows=True) for chunk in backlog.chunks]
+    has_worked = any(backlog.statuses[method] - {"error"} for method in planner.study.methods)
+    held_back: list[Task | Check] = []
+    only_errors = False
+    for events in workers.rounds(unplanned):
+        for event in events:
+            if isinstance(event, Done):
+                unplanned.scheduler.record(event.result.timings)
+                _count(progress, event.result)
+                prints.add(event.result.prints)
+            else:
+                workers.queue.appendleft(_after_loss(event))
+        only_errors = not has_worked and progress.statuses.keys() == {"error"}
+        # The chunks under way may yet hold a success, and then the run goes on.
+        unplanned.is_paused = only_errors and progress.done >= HOPELESS_ERRORS
+        held_back += workers.queue
+        workers.queue.clear()
+        if not unplanned.is_paused:
+            workers.queue += held_back
+            held_back.clear()
+        progress.workers, progress.is_short_of_memory = workers.workers, workers.is_rationed
+        if workers.workers and (core_seconds := unplanned.scheduler.seconds_left) is not None:
+            progress.seconds_left = core_seconds / workers.workers
+        show(progress)
+    if only_errors:
         raise RaysimError(
             f"The first {progress.done:,} replications all failed, so the run has stopped. "
             f"Mend the cause and repeat the command.\n{progress.first_error}"
         )
-    return progress
 
 
 def _count(progress: Progress, report: Report) -> None:
     progress.statuses += report.statuses
     progress.core_seconds += report.seconds
     progress.first_error = progress.first_error or report.first_error
+    progress.has_printed |= bool(report.prints)
 
 
-def _after_loss(task: Task) -> Task:
+def _after_loss(loss: "Lost[Any]") -> Task:
+    task: Task = loss.task
+    if loss.lacked_memory and loss.note:
+        return task._replace(is_alone=True, exhausting=(*task.exhausting, loss.note))
     if task.losses >= MOST_LOSSES:
         raise RaysimError(
             f"{MOST_LOSSES} workers have died on the chunk {task.chunk.name}, perhaps for want of "
-            "memory. Repeat the command with fewer --workers; finished work is kept."
+            "memory. Repeat the command with more memory free; finished work is kept."
         )
-    return task._replace(losses=task.losses + 1)
+    return task._replace(losses=task.losses + 1, is_alone=task.is_alone or loss.lacked_memory)

@@ -1,13 +1,16 @@
 """Finding the replication that kills its process, and keeping its neighbours.
 
 The actor runs each replication in a child process. When the child dies and the actor lives to see
-it, the node is alive and the replication is to blame.
+it, the node is alive and the replication is to blame. When memory runs out Ray ends the actor too,
+so each replication is first named in a note for the driver.
 """
 
 import multiprocessing
 import os
+import signal
+import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from time import perf_counter
@@ -20,15 +23,27 @@ from raysim.store.records import Span
 ATTEMPTS = 2
 STARTS = 5
 
+DIED = "Its process died, also when it ran alone"
+NO_MEMORY = "It ran out of memory, also when it ran alone"
+
 _replicator: Replicator
 
 
 class IsolatedReplicator:
     """Gives the outcomes of a `Replicator`, or `crashed` or `timed_out` where that would die."""
 
-    def __init__(self, build: Callable[[], Replicator], time_limit: float | None) -> None:
+    def __init__(
+        self,
+        build: Callable[[], Replicator],
+        time_limit: float | None,
+        is_alone: bool = False,
+        exhausting: Sequence[Span] = (),
+    ) -> None:
+        """`is_alone` says that no other actor takes memory. `exhausting` are the notes so far."""
         self._build = build
         self._time_limit = time_limit
+        self._is_alone = is_alone
+        self._exhausting = exhausting
         self._child: ProcessPoolExecutor | None = None
 
     def __enter__(self) -> Self:
@@ -42,17 +57,35 @@ class IsolatedReplicator:
             yield [self._alone(Span(span.cell, (name,), rep, rep + 1)) for name in span.methods]
 
     def _alone(self, span: Span) -> Outcome:
+        from raysim.runner.pool import leave_note
+
+        if self._exhausting.count(span) >= ATTEMPTS:
+            return Outcome("crashed", None, NO_MEMORY)
+        if span in self._exhausting:
+            # Earlier replications may have leaked the memory that this one lacked.
+            self._dismiss()
         for _ in range(ATTEMPTS):
             child = self._child or self._start()
-            start = perf_counter()
+            [process], start = child._processes.values(), perf_counter()
+            if self._is_alone:
+                leave_note(span)
             try:
                 return child.submit(_replicate, span).result()
-            except BrokenProcessPool:
+            except (BrokenProcessPool, MemoryError) as error:
                 seconds = perf_counter() - start
                 self._dismiss()
-        if self._time_limit and seconds >= self._time_limit:
+                # The kernel ends a process in this way when it has no memory left.
+                lacked_memory = (
+                    isinstance(error, MemoryError) or process.exitcode == -signal.SIGKILL
+                )
+                if lacked_memory and not self._is_alone:
+                    raise MemoryError from None
+            finally:
+                if self._is_alone:
+                    leave_note(None)
+        if self._time_limit and process.exitcode == -signal.SIGALRM:
             return Outcome("timed_out", seconds, f"Passed the limit of {self._time_limit:g} s")
-        return Outcome("crashed", seconds, "Its process died, also when it ran alone")
+        return Outcome("crashed", seconds, NO_MEMORY if lacked_memory else DIED)
 
     def _start(self) -> ProcessPoolExecutor:
         """A child that dies as it starts, as on a node that is shutting down, blames nothing."""
@@ -88,4 +121,5 @@ def _end_with_parent() -> None:
 
 def _replicate(span: Span) -> Outcome:
     [[outcome]] = _replicator.outcomes(span)
+    sys.stdout.flush()
     return outcome

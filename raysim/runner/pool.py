@@ -11,7 +11,8 @@ from typing import Any, Generic, Self, TypeVar
 
 import ray
 from ray import cloudpickle
-from ray.exceptions import RayError, RayTaskError
+from ray.exceptions import OutOfMemoryError, RayError, RayTaskError
+from ray.experimental import internal_kv
 
 from raysim.errors import RaysimError
 from raysim.version import __version__
@@ -21,6 +22,8 @@ Result = TypeVar("Result")
 
 MOST_FAILED_STARTS = 20
 CENSUS_SECONDS = 2.0
+
+_NOTES = b"raysim"
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,9 @@ class Lost(Generic[Task]):
     task: Task
     was_running: bool
     """False if it was only queued behind the task that was."""
+    lacked_memory: bool = False
+    note: Any = None
+    """The last that the task gave to `leave_note`, if it lacked memory."""
 
 
 @dataclass(eq=False)
@@ -51,7 +57,7 @@ class Pool(Generic[Task, Result]):
 
     def __init__(self, build: Callable[[], Callable[[Task], Result]], most: int | None) -> None:
         self._build = cloudpickle.dumps(build)
-        self._most = most
+        self.most = most
         self._class: Any = ray.remote(num_cpus=1)(_actor_class())
         self._news: queue.SimpleQueue[_Actor] = queue.SimpleQueue()
         self._starting: set[_Actor] = set()
@@ -83,10 +89,12 @@ class Pool(Generic[Task, Result]):
         if not waiting:
             self._dismiss(self._starting | self._by_load[0])
             return
+        if self.most and (surplus := self.size + len(self._starting) - self.most) > 0:
+            self._dismiss([*self._starting, *self._by_load[0]][:surplus])
         if monotonic() - self._counted >= CENSUS_SECONDS:
             self._cores, self._counted = int(ray.cluster_resources().get("CPU", 0)), monotonic()
         cores = max(2 * self._cores, 4) if grow or not self.size else self._cores
-        wanted = min(cores, self._most or cores, self.busy + waiting)
+        wanted = min(cores, self.most or cores, self.busy + waiting)
         for _ in range(wanted - self.size - len(self._starting)):
             handle = self._class.remote()
             actor = _Actor(handle, handle.start.remote(__version__, self._build).future())
@@ -95,6 +103,8 @@ class Pool(Generic[Task, Result]):
 
     def openings(self, waiting: int) -> int:
         """A task for each idle actor, and one to queue behind it unless another might go idle."""
+        if self.most and self.size > self.most:
+            return 0
         idle = len(self._by_load[0])
         spare = waiting - idle - self.size - len(self._starting)
         return min(waiting, idle + max(0, min(spare, idle + len(self._by_load[1]))))
@@ -122,11 +132,12 @@ class Pool(Generic[Task, Result]):
     def _admit(self, actor: _Actor) -> None:
         try:
             refusal = _result(actor.started)
-        except RayError as error:
+        except (RayError, MemoryError) as error:
             self._dismiss([actor])
             self._failed_starts += 1
             if not self.size and self._failed_starts >= MOST_FAILED_STARTS:
-                raise RaysimError(f"Workers keep dying as they start: {error}") from error
+                reason = str(error).strip().partition("\n")[0]
+                raise RaysimError(f"Workers keep dying as they start: {reason}") from error
             return
         if refusal:
             raise RaysimError(refusal)
@@ -138,10 +149,13 @@ class Pool(Generic[Task, Result]):
         while actor.calls and actor.calls[0][1].done():
             try:
                 result = _result(actor.calls[0][1])
-            except RayError:
-                lost = [Lost(task, place == 0) for place, (task, _) in enumerate(actor.calls)]
+            except (RayError, MemoryError) as error:
+                first, *queued = (task for task, _ in actor.calls)
+                lacked_memory = isinstance(error, OutOfMemoryError | MemoryError)
+                note = _take_note(actor) if lacked_memory else None
                 self._dismiss([actor])
-                yield from lost
+                yield from (Lost(task, False) for task in queued)
+                yield Lost(first, True, lacked_memory, note)
                 return
             self._by_load[len(actor.calls)].remove(actor)
             task, _ = actor.calls.popleft()
@@ -160,14 +174,44 @@ class Pool(Generic[Task, Result]):
             ray.kill(actor.handle)
 
 
+def leave_note(note: object) -> None:
+    """Say what this actor is about to do. Ray ends it without warning if memory runs out."""
+    if ray.is_initialized():
+        actor = ray.get_runtime_context().get_actor_id()
+        if note is None:
+            internal_kv._internal_kv_del(actor, namespace=_NOTES)
+        else:
+            internal_kv._internal_kv_put(actor, pickle.dumps(note), namespace=_NOTES)
+
+
+def _take_note(actor: _Actor) -> Any:
+    key = actor.handle._actor_id.hex()
+    content = internal_kv._internal_kv_get(key, namespace=_NOTES)
+    internal_kv._internal_kv_del(key, namespace=_NOTES)
+    return pickle.loads(content) if content else None
+
+
 def _result(future: Future[Any]) -> Any:
     """A call's result. A RayError from here means that the actor is gone."""
     try:
-        return future.result()
+        result = future.result()
     except RayTaskError as error:
-        if isinstance(error.cause, RaysimError):
-            raise error.cause from None
-        raise RaysimError(f"A worker failed:\n{error.traceback_str}") from None
+        raise _portable(error.cause) from None
+    if isinstance(result, RaysimError | MemoryError):
+        raise result
+    return result
+
+
+def _portable(error: BaseException) -> RaysimError | MemoryError:
+    """An error as the driver should raise it. Ray can't carry every class of exception."""
+    if isinstance(error, RaysimError):
+        return RaysimError(str(error))
+    if isinstance(error, MemoryError):
+        return MemoryError("memory ran out")
+    return RaysimError(
+        f"A worker failed with {type(error).__name__}: {error}\n"
+        "Mend that and repeat the command; finished work is kept."
+    )
 
 
 def _actor_class() -> type:
@@ -177,8 +221,11 @@ def _actor_class() -> type:
         def start(self, version: str, build: bytes) -> str | None:
             import gc
             import os
+            import signal
             import socket
 
+            # Ray's handler raises SystemExit, which would pass for the fault of a replication.
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
             for library in ("OMP", "OPENBLAS", "MKL", "NUMBA", "NUMEXPR"):
                 os.environ[f"{library}_NUM_THREADS"] = "1"
             os.environ["VECLIB_MAXIMUM_THREADS"] = "1"
@@ -203,6 +250,11 @@ def _actor_class() -> type:
             return None
 
         def call(self, task: Any) -> Any:
-            return self.work(task)
+            from raysim.runner.pool import _portable
+
+            try:
+                return self.work(task)
+            except BaseException as error:
+                return _portable(error)
 
     return Actor

@@ -3,25 +3,29 @@
 import signal
 import warnings
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from numbers import Real
 from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from raysim.design.copies import read_only
+from raysim.design.global_streams import global_streams
 from raysim.design.imports import own_frames
 from raysim.design.program import BoundMethod, Program
 from raysim.design.scoring import MAPPINGS, Estimate
 from raysim.design.seeds import Key, Streams
-from raysim.design.study import REPLICATION_COLUMNS
+from raysim.design.study import REPLICATION_COLUMNS, Cell
+from raysim.design.surroundings import IGNORED
 from raysim.errors import NotConverged
-from raysim.runner.read_only import read_only
+from raysim.runner.faults import raise_unless_own
 from raysim.store.records import Span
 
 LONGEST_MESSAGE = 1000
+BRIEF_SECONDS = 1e-4
+"""For calls as brief as this, seeding the global generators would be much of the cost."""
 
-# These speak of the code and not of a replication, and only the first in a process would get them.
-_IGNORED = (DeprecationWarning, PendingDeprecationWarning, ImportWarning, ResourceWarning)
 _NUMBERS = frozenset([float, np.float64, type(None)])
 
 
@@ -46,72 +50,113 @@ class Replicator:
         time_limit: float | None = None,
         on_error: Callable[[BaseException], None] | None = None,
     ) -> None:
-        self._program = program
-        self._time_limit = time_limit
+        self.program = program
+        self.time_limit = time_limit
+        self._generator_time_limit = time_limit
         self._on_error = on_error
         self._method_streams = Streams()
         self._taken = {name.casefold() for name in [*REPLICATION_COLUMNS, *program.study.factors]}
         self._metric_names: set[str] = set()
         self._wants_frames = True
+        self._caught: list[warnings.WarningMessage] = []
+        self._is_entered = False
+        self._needs_seeds = bool(program.holdings.generators)
+        self._is_brief = False
+
+    @contextmanager
+    def entered(self) -> Iterator[None]:
+        """Take over the process. `outcomes` does so too, but many spans can share the cost."""
+        if self._is_entered:
+            yield
+            return
+        with self.program.surroundings.entered(self.program.holdings.generators, self._caught):
+            self._is_entered = True
+            try:
+                yield
+            finally:
+                self._is_entered = False
 
     def outcomes(self, span: Span) -> Iterator[list[Outcome]]:
         """For each replication of the span, the outcome of each of its methods."""
-        generate = self._program.generator(span.cell)
-        methods = [
-            (method, self._program.key(span.cell, name) if method.wants_rng else None)
-            for name in span.methods
-            for method in [self._program.methods[name]]
-        ]
+        generate = self.program.generation(span.cell)
+        methods = [(self.program.methods[m], self.program.key(span.cell, m)) for m in span.methods]
         self._wants_frames = True
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            try:
-                for rep in span.reps:
-                    yield self._replicate(generate, methods, rep, caught)
-            finally:
-                if self._time_limit:
-                    signal.setitimer(signal.ITIMER_REAL, 0)
+        with self.entered(), self._alarm_stopped():
+            for rep in span.reps:
+                # Brief replications go unseeded until one uses a global generator. That one is
+                # computed again, so the rows are those of seeding every time.
+                if self._is_brief and not self._needs_seeds:
+                    outcomes = self._replicate(generate, methods, rep, False)
+                    self._needs_seeds = not global_streams.are_parked()
+                    if not self._needs_seeds:
+                        yield outcomes
+                        continue
+                start = perf_counter()
+                outcomes = self._replicate(generate, methods, rep, True)
+                self._is_brief = perf_counter() - start < BRIEF_SECONDS * (1 + len(methods))
+                if self._is_brief and not self._needs_seeds:
+                    global_streams.park()
+                yield outcomes
+
+    def data(self, cell: Cell, rep: int) -> Any:
+        """A replication's data. The global generators stay as the generator left them."""
+        self._is_brief = False
+        with self.entered(), self._alarm_stopped():
+            self._await_generator()
+            return self.program.generation(cell)(rep, True)[0]
+
+    def _await_generator(self) -> None:
+        if self.time_limit:
+            signal.setitimer(signal.ITIMER_REAL, self._generator_time_limit or 0)
 
     def _replicate(
         self,
-        generate: Callable[[int], Any],
-        methods: list[tuple[BoundMethod, Key | None]],
+        generate: Callable[[int, bool], Any],
+        methods: list[tuple[BoundMethod, Key]],
         rep: int,
-        caught: list[warnings.WarningMessage],
+        seed_globals: bool,
     ) -> list[Outcome]:
+        caught, score, fresh = self._caught, self.program.score, self.program.surroundings.fresh
         caught.clear()
-        self._restart_alarm()
+        self._await_generator()
         try:
-            generated = generate(rep)
+            generated = generate(rep, seed_globals)
             if not isinstance(generated, tuple) or len(generated) != 2:
                 raise TypeError("it must return two things: `return data, truth`")
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
             return [self._failure(error, None, "In the generator: ")] * len(methods)
         data, truth = generated
         n_shared, outcomes = len(caught), []
-        for method, own_key in methods:
+        for method, key in methods:
             del caught[n_shared:]
-            extras = {}
-            if own_key:
-                extras["rng"] = self._method_streams.at(own_key, rep)
+            if seed_globals:
+                global_streams.seed(key, rep, method.generators)
+            run, extras = fresh().run, {}
+            if method.wants_rng:
+                extras["rng"] = self._method_streams.at(key, rep)
             if method.gets_truth:
                 extras["truth"] = read_only(truth)
-            self._restart_alarm()
+            if self.time_limit:
+                signal.setitimer(signal.ITIMER_REAL, self.time_limit)
             stage, start = "", perf_counter()
             try:
-                estimates = method.call(read_only(data), **extras)
+                estimates = run(method.call, read_only(data), **extras)
                 stage, seconds = "In scoring: ", perf_counter() - start
-                metrics, named = self._sorted(self._program.score(estimates, read_only(truth)))
-            except (Exception, SystemExit) as error:
+                metrics, named = self._sorted(run(score, estimates, read_only(truth)))
+            except BaseException as error:
                 outcomes.append(self._failure(error, perf_counter() - start, stage))
             else:
                 message = _warned(caught) if caught else None
                 outcomes.append(Outcome("ok", seconds, message, metrics, named))
         return outcomes
 
-    def _restart_alarm(self) -> None:
-        if self._time_limit:
-            signal.setitimer(signal.ITIMER_REAL, self._time_limit)
+    @contextmanager
+    def _alarm_stopped(self) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            if self.time_limit:
+                signal.setitimer(signal.ITIMER_REAL, 0)
 
     def _sorted(self, scored: Any) -> tuple[dict[str, float | None], dict[str, Estimate]]:
         """A score's metrics and its named estimates."""
@@ -137,6 +182,7 @@ class Replicator:
         self._metric_names.add(name)
 
     def _failure(self, error: BaseException, seconds: float | None, stage: str) -> Outcome:
+        raise_unless_own(error)
         if self._on_error:
             self._on_error(error)
         if isinstance(error, NotConverged):
@@ -159,7 +205,7 @@ def _warned(caught: list[warnings.WarningMessage]) -> str | None:
     texts = dict.fromkeys(
         str(warning.message)
         for warning in caught
-        if not issubclass(warning.category, _IGNORED)
+        if not issubclass(warning.category, IGNORED)
         and not warning.category.__module__.startswith("numba")
     )
     return _storable("; ".join(texts)) or None

@@ -1,13 +1,18 @@
-"""One method's outcomes in a chunk, as Arrow tables."""
+"""One method's outcomes in a chunk, as Arrow tables and back."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from raysim.design.scoring import Estimate
-from raysim.design.study import Study
+from raysim.design.study import Cell, Study
 from raysim.runner.replication import Outcome
+from raysim.store.files import file_name, metric_names, sound_table
+from raysim.store.folder import Folder
 from raysim.store.records import Span
 
 
@@ -39,6 +44,40 @@ def tables(
     for index, name in enumerate(Estimate._fields):
         estimates[name] = _floats([estimate[index] for estimate in values])
     return pa.table(replications), pa.table(estimates)
+
+
+def stored_outcomes(
+    folder: Folder, study: Study, method: str, chunk: str, reps: Sequence[int] | None = None
+) -> dict[Cell, dict[int, Outcome]]:
+    """The good rows of a chunk by cell and replication, or none if its files are not whole."""
+    names = (file_name(view, method, chunk) for view in ("replications", "estimates"))
+    replications, estimates = (
+        sound_table(folder.read(n)) if folder.exists(n) else None for n in names
+    )
+    if replications is None or not replications.schema.metadata:
+        return {}
+    n_estimates = int(replications.schema.metadata[b"estimates"])
+    if n_estimates > (0 if estimates is None else len(estimates)):
+        return {}
+
+    def rows(table: pa.Table) -> list[dict[str, Any]]:
+        wanted = table if reps is None else table.filter(pc.field("rep").isin(reps))
+        return list(wanted.to_pylist())
+
+    metrics = metric_names(study, replications.schema)
+    found: dict[Cell, dict[int, Outcome]] = defaultdict(dict)
+    named: dict[tuple[Cell, int], dict[str, Estimate]] = defaultdict(dict)
+    for row in rows(estimates) if n_estimates else ():
+        key = tuple(row[name] for name in study.factors), row["rep"]
+        named[key][row["parameter"]] = Estimate(*(row[name] for name in Estimate._fields))
+    for row in rows(replications):
+        if row["status"] == "ok":
+            cell, rep = tuple(row[name] for name in study.factors), row["rep"]
+            values = {name: row[name] for name in metrics}
+            found[cell][rep] = Outcome(
+                "ok", row["seconds"], row["message"], values, named[cell, rep]
+            )
+    return found
 
 
 def _floats(values: Sequence[float | None]) -> pa.Array:

@@ -1,15 +1,15 @@
 """What a run still needs: planned chunks without a sound file, and ranges not yet planned."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 
 from raysim.design.study import Cell, Study
-from raysim.errors import RaysimError, listed
 from raysim.store.files import plan_number
 from raysim.store.reading import Store
 from raysim.store.records import Chunk, Span
+from raysim.store.samples import Samples
 from raysim.store.status import survey
 
 
@@ -23,10 +23,16 @@ class Backlog:
     n_plans: int = 0
     statuses: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     """The statuses among each method's stored rows."""
+    kept: Counter[str] = field(default_factory=Counter)
+    """Each method's good rows in `chunks`, which stay as they are."""
+    samples: Samples = field(default_factory=Samples)
+
+    def __bool__(self) -> bool:
+        return bool(self.chunks or self.spans)
 
     def rows(self, method: str) -> int:
         spans = [*self.spans, *(span for chunk in self.chunks for span in chunk.spans)]
-        return sum(len(span.reps) for span in spans if method in span.methods)
+        return sum(len(span.reps) for span in spans if method in span.methods) - self.kept[method]
 
 
 class _Planned:
@@ -73,34 +79,30 @@ def backlog(
     left, planned, restart = Backlog(), _Planned(), set(restart)
     cells = counts or dict.fromkeys(study.cells(), study.reps)
     if store:
-        left.n_plans = _count_plans(store)
-        plans = store.folder.each(store.plans.read, range(1, left.n_plans + 1))
+        left.n_plans = store.count_plans()
+        # Rows from before an override are known to differ from today's.
+        since = {
+            m: change.first_plan for change in store.revision.overrides for m in change.methods
+        }
         redo: dict[str, tuple[Chunk, set[str]]] = {}
-        for part in survey(store, (chunk for plan in plans for chunk in plan.chunks)):
+        for part in survey(store, store.chunks(left.n_plans)):
             spans = part.chunk.only({part.method}).spans
             for span in spans:
                 planned.add(span)
             left.statuses[part.method].update(status for status, _ in part.outcomes)
+            if part.state == "damaged" or part.file.startswith("estimates"):
+                left.statuses[part.method].add("unknown")
+            if plan_number(part.file) >= since.get(part.method, 0):
+                left.samples.add(part, spans)
             stale = part.method in restart or (retry_failed and part.failed)
             asked = part.method in study.methods and any(
                 span.start <= cells.get(span.cell, 0) for span in spans
             )
             if asked and (stale or part.state != "written"):
                 redo.setdefault(part.chunk.name, (part.chunk, set()))[1].add(part.method)
+                left.kept[part.method] += part.outcomes.total() - part.failed
                 left.damaged += [part.file] * (part.state == "damaged")
         left.chunks = [chunk.only(methods) for chunk, methods in redo.values()]
     methods = tuple(study.methods)
     left.spans = [span for cell in cells for span in planned.gaps(cell, methods, cells[cell])]
     return left
-
-
-def _count_plans(store: Store) -> int:
-    # Files are listed first, because another driver may be adding both.
-    files = store.files("replications")
-    count = len(store.plans)
-    if strays := [name for name in files if plan_number(name) > count]:
-        raise RaysimError(
-            f"{store.location} has lost the plans of {listed(strays)}, so resuming could duplicate "
-            "their rows. Restore the plans, or delete these files and repeat the command."
-        )
-    return count

@@ -9,7 +9,7 @@ from urllib.parse import quote
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from raysim.design.study import ESTIMATE_COLUMNS, Study
+from raysim.design.study import ESTIMATE_COLUMNS, REPLICATION_COLUMNS, Study
 
 View = Literal["replications", "estimates"]
 
@@ -43,6 +43,11 @@ def plan_number(file: str) -> int:
 def replications_schema(study: Study, metrics: Iterable[str]) -> pa.Schema:
     outcome = [("status", pa.string()), ("seconds", pa.float64()), ("message", pa.string())]
     return pa.schema([*_keys(study), *outcome, *((name, pa.float64()) for name in metrics)])
+
+
+def metric_names(study: Study, schema: pa.Schema) -> list[str]:
+    """The metrics among the columns of some replications."""
+    return [name for name in schema.names if name not in {*study.factors, *REPLICATION_COLUMNS}]
 
 
 def estimates_schema(study: Study) -> pa.Schema:
@@ -85,6 +90,17 @@ def is_sound(content: bytes) -> bool:
 
 def decode(content: bytes) -> pa.Table:
     return pq.ParquetFile(pa.py_buffer(content), page_checksum_verification=True).read()
+
+
+def sound_table(content: bytes) -> pa.Table | None:
+    return decode(content) if is_sound(content) else None
+
+
+def fits(content: bytes, schema: pa.Schema) -> bool:
+    """Whether a file is sound, and has no column that a view with this schema would hide."""
+    return is_sound(content) and set(pq.read_schema(pa.py_buffer(content)).names) <= set(
+        schema.names
+    )
 
 
 def conform(table: pa.Table, schema: pa.Schema) -> pa.Table:

@@ -1,5 +1,6 @@
 """A run's folder, on disk or in S3, where every write is whole or absent."""
 
+import io
 import os
 import uuid
 from collections import deque
@@ -9,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
+import pyarrow as pa
 from pyarrow import fs
 
 from raysim.errors import RaysimError
@@ -27,40 +29,41 @@ class Folder:
     readers = min(os.cpu_count() or 1, 8)
     """How many files are worth reading at once."""
 
-    def __init__(self, location: str, root: str, filesystem: fs.FileSystem) -> None:
+    def __init__(self, location: str, root: str) -> None:
         self.location = location
         self.root = root
-        self.filesystem = filesystem
+
+    @property
+    def is_on_disk(self) -> bool:
+        return "://" not in self.location
 
     @property
     def address(self) -> str:
         """The location as another process, with another working folder, needs it."""
-        return self.location if "://" in self.location else self.root
+        return self.root if self.is_on_disk else self.location
 
     def path(self, name: str) -> str:
         return f"{self.root}/{name}".rstrip("/")
 
     def names(self, within: str = "", *, recursive: bool = True) -> list[str]:
         """The finished files under a subfolder, sorted; subfolders too unless `recursive`."""
-        selector = fs.FileSelector(self.path(within), allow_not_found=True, recursive=recursive)
         with self._explained("list", within):
-            entries = self.filesystem.get_file_info(selector)
-        return sorted(
-            entry.path.removeprefix(f"{self.root}/")
-            for entry in entries
-            if (entry.is_file or not recursive) and not _is_temporary(entry.base_name)
-        )
+            return sorted(
+                name for name in self._entries(within, recursive) if not _is_temporary(name)
+            )
 
     def exists(self, name: str) -> bool:
         with self._explained("read", name):
-            return bool(self.filesystem.get_file_info(self.path(name)).is_file)
+            return self._exists(name)
 
     def read(self, name: str) -> bytes:
-        with (
-            self._explained("read", name),
-            self.filesystem.open_input_file(self.path(name)) as file,
-        ):
-            return bytes(file.read())
+        with self._explained("read", name):
+            return self._read(name)
+
+    def open(self, name: str) -> pa.NativeFile | io.RawIOBase:
+        """A file of which only parts will be read."""
+        with self._explained("read", name):
+            return pa.OSFile(self.path(name))
 
     def each(self, read: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """`map` for work that waits on files: several at once, in order, and only a few ahead."""
@@ -87,7 +90,24 @@ class Folder:
 
     def delete(self, name: str) -> None:
         with self._explained("delete", name):
-            self.filesystem.delete_file(self.path(name))
+            self._delete(name)
+
+    def check_exclusive(self, name: str) -> None:
+        """Refuse a place where `create` would replace this file. A hard link never does."""
+
+    def _entries(self, within: str, recursive: bool) -> list[str]:
+        selector = fs.FileSelector(self.path(within), allow_not_found=True, recursive=recursive)
+        entries = fs.LocalFileSystem().get_file_info(selector)
+        return [e.path.removeprefix(f"{self.root}/") for e in entries if e.is_file or not recursive]
+
+    def _exists(self, name: str) -> bool:
+        return Path(self.path(name)).is_file()
+
+    def _read(self, name: str) -> bytes:
+        return Path(self.path(name)).read_bytes()
+
+    def _delete(self, name: str) -> None:
+        Path(self.path(name)).unlink(missing_ok=True)
 
     def _write(self, name: str, content: bytes) -> None:
         self._publish(name, content, os.replace)
@@ -124,5 +144,6 @@ class Folder:
             ) from error
 
 
-def _is_temporary(base_name: str) -> bool:
+def _is_temporary(name: str) -> bool:
+    base_name = name.rpartition("/")[2]
     return base_name.startswith(".") and base_name.endswith(".tmp")

@@ -3,8 +3,6 @@
 import os
 from pathlib import Path
 
-from pyarrow import fs
-
 from raysim.errors import RaysimError
 from raysim.store.folder import Folder
 from raysim.store.records import MANIFEST
@@ -22,7 +20,7 @@ def open_folder(location: str | os.PathLike[str]) -> Folder:
     root = Path(text).expanduser().resolve()
     if root.is_file():
         raise RaysimError(f"{text} is a file, and a run is a folder, such as runs/NAME.")
-    return Folder(text.rstrip("/"), root.as_posix(), fs.LocalFileSystem())
+    return Folder(text.rstrip("/"), root.as_posix())
 
 
 def nearby_runs(location: str) -> list[str]:

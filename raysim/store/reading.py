@@ -14,12 +14,11 @@ from raysim.errors import RaysimError, listed
 from raysim.store.files import (
     UNREADABLE,
     View,
-    decode,
     estimates_schema,
     folder_name,
-    is_sound,
     plan_number,
     replications_schema,
+    sound_table,
 )
 from raysim.store.folder import StorageError
 from raysim.store.location import nearby_runs, open_folder
@@ -31,9 +30,10 @@ from raysim.store.records import (
     Manifest,
     Plan,
     Revision,
+    lost,
     read_record,
 )
-from raysim.store.views import define_view, unsound
+from raysim.store.views import define_view, unfit
 from raysim.store.writing import recorded_metrics
 
 _SUSPECT = "suspect"
@@ -47,8 +47,11 @@ class Store:
         self.location = self.folder.location
         self.revisions = Journal(self.folder, "study", Revision)
         self.plans = Journal(self.folder, "plans", Plan)
+        # Each record is written before those that rely on it, so they are counted in reverse.
+        n_plans = len(self.plans)
         self.n_revisions = len(self.revisions)
-        if not self.n_revisions or not self.folder.exists(MANIFEST):
+        # Of a run that has begun, one lost record leaves two of these.
+        if sum(map(bool, (n_plans, self.n_revisions, self.folder.exists(MANIFEST)))) < 2:
             nearby = nearby_runs(self.location)
             raise RaysimError(
                 f"There is no run at {self.location}. Give the folder that `raysim run` wrote to"
@@ -57,7 +60,9 @@ class Store:
         self.manifest = read_record(self.folder, MANIFEST, Manifest)
         if self.manifest.format > FORMAT:
             raise RaysimError(f"{self.location} was written by a newer raysim. Upgrade to read it.")
-        self.revision = self.revisions.read(self.n_revisions)
+        self.revision = self.revisions.read(self.n_revisions or 1)
+        if n_plans and not self.revision.accounts_for(self.plans.read(n_plans), self.n_revisions):
+            raise lost(self.folder, self.revisions.file(self.n_revisions + 1))
 
     @property
     def study(self) -> Study:
@@ -68,9 +73,22 @@ class Store:
         recorded = recorded_metrics(self.folder)
         return {method: recorded.get(method, []) for method in self.study.methods}
 
-    def chunks(self) -> Iterator[Chunk]:
+    def count_plans(self) -> int:
+        # Files are listed first, because another driver may be adding both.
+        files = self.files("replications")
+        count = len(self.plans)
+        if strays := [name for name in files if plan_number(name) > count]:
+            raise RaysimError(
+                f"{self.location} has lost the plans of {listed(strays)}, so resuming could "
+                "duplicate their rows. Restore the plans, or delete these files and repeat the "
+                "command."
+            )
+        return count
+
+    def chunks(self, n_plans: int | None = None) -> Iterator[Chunk]:
         """Every chunk that was planned, written or not."""
-        return (chunk for plan in self.plans for chunk in plan.chunks)
+        numbers = range(1, 1 + (self.count_plans() if n_plans is None else n_plans))
+        return (c for plan in self.folder.each(self.plans.read, numbers) for c in plan.chunks)
 
     def files(self, view: View, method: str | None = None) -> list[str]:
         """The finished files of a view. A chunk is finished once its replications are written."""
@@ -94,21 +112,15 @@ class Store:
         connection = duckdb.connect(
             config={"autoinstall_known_extensions": False, "autoload_known_extensions": False}
         )
-        metrics = dict.fromkeys(name for names in self.metrics().values() for name in names)
-        schemas: dict[View, pa.Schema] = {
-            "replications": replications_schema(self.study, metrics),
-            "estimates": estimates_schema(self.study),
-        }
-        for view, schema in schemas.items():
-            define_view(connection, view, self.folder, self.files(view), schema)
+        for view, (names, schema) in self._views().items():
+            define_view(connection, view, self.folder, names, schema)
         return connection
 
     def read(self, name: str, columns: list[str] | None = None) -> pa.Table | None:
         """A file or some of its columns, or None if what was asked for is damaged."""
         if columns is not None:
             return self._unless_damaged(name, lambda file: file.read(columns))
-        content = self.folder.read(name)
-        return decode(content) if is_sound(content) else None
+        return sound_table(self.folder.read(name))
 
     def schema(self, name: str) -> pa.Schema | None:
         """A file's schema, or None if it is damaged."""
@@ -116,13 +128,19 @@ class Store:
 
     def verify(self) -> None:
         """Check every byte of every file, and name the files that are damaged."""
-        names = self.files("replications") + self.files("estimates")
-        if damaged := unsound(self.folder, names):
+        views = self._views().values()
+        faulty = [name for names, schema in views for name in unfit(self.folder, names, schema)]
+        if damaged := [name for name in faulty if self.read(name) is None]:
             # Resuming reads no metric column, so it needs telling. A reader may lack the right.
             with suppress(StorageError):
                 for name in damaged:
                     self.folder.write(f"{_SUSPECT}/{name}.txt", b"A query found this damaged.\n")
             raise self.damage(damaged)
+        if faulty:
+            raise RaysimError(
+                f"{self.location} has lost a record in metrics/, and its rows are whole. "
+                "Repeat the `raysim run` command, which rebuilds the record."
+            )
 
     def suspects(self) -> set[str]:
         """The files in which `verify` has ever found damage."""
@@ -135,13 +153,21 @@ class Store:
             "Repeat the `raysim run` command, which computes those rows again."
         )
 
+    def _views(self) -> dict[View, tuple[list[str], pa.Schema]]:
+        """Files are listed first, because a file's columns are recorded before it is written."""
+        replications, estimates = self.files("replications"), self.files("estimates")
+        metrics = dict.fromkeys(name for names in self.metrics().values() for name in names)
+        return {
+            "replications": (replications, replications_schema(self.study, metrics)),
+            "estimates": (estimates, estimates_schema(self.study)),
+        }
+
     def _unless_damaged(self, name: str, read: Callable[[pq.ParquetFile], Any]) -> Any:
         try:
-            with pq.ParquetFile(
-                self.folder.path(name),
-                filesystem=self.folder.filesystem,
-                page_checksum_verification=True,
-            ) as file:
+            with (
+                self.folder.open(name) as source,
+                pq.ParquetFile(source, page_checksum_verification=True) as file,
+            ):
                 return read(file)
         except UNREADABLE:
             # A file that can't even be fetched is an outage, which this raises, and not damage.

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ValidationError
 
 from raysim.design.study import Cell, Study
 from raysim.errors import RaysimError
-from raysim.store.folder import Folder
+from raysim.store.folder import Folder, StorageError
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -21,6 +21,21 @@ class Manifest(BaseModel):
     versions: dict[str, str]
 
 
+class Override(BaseModel):
+    """The user's decision to add rows to a run although something had changed."""
+
+    time: str
+    changes: list[str]
+    methods: list[str]
+    """The methods that the command ran."""
+    first_plan: int
+    """Plans from this one on were made after the change."""
+
+    def describe(self) -> str:
+        when = self.time[:16].replace("T", " ")
+        return f"On {when} UTC rows were added with --accept-changes: {'; '.join(self.changes)}."
+
+
 class Revision(BaseModel, ser_json_inf_nan="constants"):
     """The resolved study, as it was started or extended, and digests of its code."""
 
@@ -31,12 +46,27 @@ class Revision(BaseModel, ser_json_inf_nan="constants"):
     """Where the study's modules were, for replaying."""
     counts: list[tuple[Cell, int]] = []
     """The cells that have more replications than the study's `reps`, with their numbers."""
+    working_folder: str | None = None
+    """Where the command was given, from which the study's relative paths start."""
+    overrides: list[Override] = []
 
     @property
     def total(self) -> int:
         """The replications of one method in all cells."""
         reps = self.study.reps
         return self.study.n_cells * reps + sum(count - reps for _, count in self.counts)
+
+    def accounts_for(self, plan: "Plan", number: int) -> bool:
+        """Whether a plan can have been made under this, the record of that number, or before."""
+        study, counts = self.study, dict(self.counts)
+        levels = [set(factor.levels) for factor in study.factors.values()]
+        return plan.revision <= number and all(
+            study.methods.keys() >= set(span.methods)
+            and all(map(set.__contains__, levels, span.cell))
+            and span.stop - 1 <= counts.get(span.cell, study.reps)
+            for chunk in plan.chunks
+            for span in chunk.spans
+        )
 
 
 class Span(NamedTuple):
@@ -87,6 +117,8 @@ class Plan(BaseModel, ser_json_inf_nan="constants"):
     """Chunks that overlap neither each other nor those of any earlier plan."""
 
     chunks: list[Chunk]
+    revision: int = 0
+    """The number of the study's record that it was made under, so that its loss is noticed."""
 
 
 class Metrics(BaseModel):
@@ -115,18 +147,29 @@ class Journal(Generic[Record]):
         return self._folder.each(self.read, range(1, len(self) + 1))
 
     def read(self, number: int) -> Record:
-        return read_record(self._folder, self._file(number), self._kind)
+        return read_record(self._folder, self.file(number), self._kind)
 
     def create(self, number: int, record: Record) -> bool:
-        return self._folder.create(self._file(number), record.model_dump_json().encode())
+        return self._folder.create(self.file(number), record.model_dump_json().encode())
 
-    def _file(self, number: int) -> str:
+    def file(self, number: int) -> str:
         return f"{self._name}/{number:08d}.json"
+
+
+def lost(folder: Folder, name: str) -> RaysimError:
+    return RaysimError(
+        f"{folder.location} has lost its record {name}, and its rows were left as they are. "
+        "Restore that file from a copy, or start a new run."
+    )
 
 
 def read_record(folder: Folder, name: str, kind: type[Record]) -> Record:
     try:
         return kind.model_validate_json(folder.read(name))
+    except StorageError as error:
+        if isinstance(error.__cause__, FileNotFoundError):
+            raise lost(folder, name) from None
+        raise
     except ValidationError as error:
         raise RaysimError(
             f"{folder.location}/{name} is damaged. Restore it from a copy, or start a new run."

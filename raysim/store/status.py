@@ -7,6 +7,8 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from raysim.store.files import file_name
 from raysim.store.reading import Store
@@ -26,6 +28,8 @@ class Part:
     """The number of replications with each status and message."""
     examples: dict[tuple[str, str | None], int] = field(default_factory=dict)
     """The first row with each of them."""
+    seconds: NDArray[np.float64] | None = None
+    """The time of each good row, and NaN for each that failed."""
 
     @property
     def failed(self) -> int:
@@ -96,18 +100,23 @@ def _inspect(
     name = file_name("replications", method, chunk.name)
     if name not in present:
         return Part(chunk, method, "missing", name, Counter())
-    table = store.read(name, ["status", "message"])
+    table = store.read(name, ["status", "seconds", "message"])
     if name in spoilt or table is None or len(table) != rows or not table.schema.metadata:
         return Part(chunk, method, "damaged", name, Counter())
-    if n_estimates := int(table.schema.metadata[b"estimates"]):
-        companion = file_name("estimates", method, chunk.name)
-        if companion not in present:
-            return Part(chunk, method, "missing", companion, Counter())
+    companion = file_name("estimates", method, chunk.name)
+    n_found, n_estimates = 0, int(table.schema.metadata[b"estimates"])
+    if companion in present:
         estimates = store.read(companion, ["rep"])
-        if companion in spoilt or estimates is None or len(estimates) != n_estimates:
+        if companion in spoilt or estimates is None or len(estimates) < n_estimates:
             return Part(chunk, method, "damaged", companion, Counter())
+        n_found = len(estimates)
+    # A retry that was stopped between its two files has left estimates too many.
+    if n_found != n_estimates:
+        return Part(chunk, method, "missing", companion, Counter())
     numbered = table.append_column("row", [np.arange(rows)]).group_by(["status", "message"])
     groups = numbered.aggregate([("row", "count"), ("row", "min")]).to_pylist()
     outcomes = Counter({(row["status"], row["message"]): row["row_count"] for row in groups})
     examples = {(row["status"], row["message"]): row["row_min"] for row in groups}
-    return Part(chunk, method, "written", name, outcomes, examples)
+    is_good = pc.equal(table["status"], "ok").to_numpy()
+    seconds = np.where(is_good, table["seconds"].to_numpy(), np.nan)
+    return Part(chunk, method, "written", name, outcomes, examples, seconds)

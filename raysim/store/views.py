@@ -7,9 +7,8 @@ from functools import cache
 
 import duckdb
 import pyarrow as pa
-from pyarrow import fs
 
-from raysim.store.files import View, conform, decode, is_sound
+from raysim.store.files import View, conform, decode, fits
 from raysim.store.folder import Folder
 
 KEPT_BYTES = 256 * 2**20
@@ -31,12 +30,12 @@ def define_view(
     schema: pa.Schema,
 ) -> None:
     """On disk DuckDB reads the files itself, which is fastest. It has no S3 reader built in."""
-    if not names or not isinstance(folder.filesystem, fs.LocalFileSystem):
+    if not names or not folder.is_on_disk:
         connection.register(view, _Stream(folder, names, schema))
         return
 
     # DuckDB reads no checksum. It calls this as it plans the first query that uses the view.
-    damaged = cache(lambda: unsound(folder, names))
+    damaged = cache(lambda: unfit(folder, names, schema))
 
     def check() -> bool:
         if damaged():
@@ -59,10 +58,10 @@ def define_view(
     )
 
 
-def unsound(folder: Folder, names: list[str]) -> list[str]:
-    """The files that are damaged anywhere."""
-    verdicts = folder.each(lambda name: is_sound(folder.read(name)), names)
-    return [name for name, sound in zip(names, verdicts, strict=True) if not sound]
+def unfit(folder: Folder, names: list[str], schema: pa.Schema) -> list[str]:
+    """The files that are damaged anywhere, or that have columns which the view lacks."""
+    verdicts = folder.each(lambda name: fits(folder.read(name), schema), names)
+    return [name for name, is_fit in zip(names, verdicts, strict=True) if not is_fit]
 
 
 @dataclass
@@ -85,7 +84,7 @@ class _Stream:
     def _batches(self) -> Iterator[pa.RecordBatch]:
         contents = self.folder.each(self._fetch, self.names)
         for name, content in zip(self.names, contents, strict=True):
-            if not is_sound(content):
+            if not fits(content, self.schema):
                 raise OSError(f"{name} is damaged.")
             if name not in self._kept and self._kept_bytes + len(content) <= KEPT_BYTES:
                 self._kept[name] = content

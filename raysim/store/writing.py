@@ -6,7 +6,13 @@ import pyarrow as pa
 
 from raysim.design.study import Study
 from raysim.errors import RaysimError
-from raysim.store.files import encode, estimates_schema, file_name, replications_schema
+from raysim.store.files import (
+    encode,
+    estimates_schema,
+    file_name,
+    metric_names,
+    replications_schema,
+)
 from raysim.store.folder import Folder
 from raysim.store.records import Journal, Metrics
 
@@ -25,18 +31,22 @@ class ChunkWriter:
         self._metrics: dict[str, list[str]] = {}
 
     def write(self, chunk: str, method: str, replications: pa.Table, estimates: pa.Table) -> None:
-        fixed = replications_schema(self._study, []).names
-        self._record(method, [name for name in replications.column_names if name not in fixed])
+        metrics = self.record(method, metric_names(self._study, replications.schema))
+        companion = file_name("estimates", method, chunk)
         if len(estimates):
-            content = encode(estimates, estimates_schema(self._study))
-            self._folder.write(file_name("estimates", method, chunk), content)
+            self._folder.write(companion, encode(estimates, estimates_schema(self._study)))
         # This file comes last because it marks the chunk as done. It says how many estimates
         # belong to it, so that the loss of their file is noticed.
-        schema = replications_schema(self._study, self._metrics[method])
+        schema = replications_schema(self._study, metrics)
         schema = schema.with_metadata({"estimates": str(len(estimates))})
         self._folder.write(file_name("replications", method, chunk), encode(replications, schema))
 
-    def _record(self, method: str, metrics: list[str]) -> None:
+    def drop_estimates(self, chunk: str, method: str) -> None:
+        """An earlier attempt at a chunk may have left estimates of rows that have now failed."""
+        if self._folder.exists(name := file_name("estimates", method, chunk)):
+            self._folder.delete(name)
+
+    def record(self, method: str, metrics: list[str]) -> list[str]:
         """Add these metrics to the method's columns, beside whatever other actors are adding."""
         while not (self._metrics.get(method) and set(metrics) <= set(self._metrics[method])):
             number, recorded = _latest(self._journal)
@@ -45,7 +55,8 @@ class ChunkWriter:
             _refuse_twins(name for names in merged.values() for name in names)
             if merged[method] == known or self._journal.create(number + 1, Metrics(columns=merged)):
                 self._metrics = merged
-                return
+                break
+        return self._metrics[method]
 
 
 def _latest(journal: Journal[Metrics]) -> tuple[int, dict[str, list[str]]]:

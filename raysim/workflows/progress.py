@@ -26,6 +26,8 @@ class _Caption:
         if not progress.done and not progress.workers:
             self._start = monotonic()
             return "waiting for workers"
+        if progress.is_checking:
+            return "computing a few stored replications again, to see that nothing has changed"
         if not progress.done:
             return "first replications: any code that is new to a machine is compiled now, once"
         rate = progress.done / max(monotonic() - self._start, 1e-3)
@@ -36,6 +38,8 @@ class _Caption:
         ]
         if progress.seconds_left is not None and progress.done < progress.total:
             parts.append(f"{timedelta(seconds=round(progress.seconds_left))} left")
+        if progress.is_short_of_memory:
+            parts.append("fewer workers for want of memory")
         return ", ".join(parts)
 
 
@@ -70,7 +74,7 @@ def _drawing(console: Console) -> Iterator[Callable[[Progress], None]]:
         if idle and progress.workers:
             due, idle = monotonic() + SECONDS_BEFORE_FIRST_LINE, False
         text = caption(progress)
-        if monotonic() >= due or progress.done == progress.total:
+        if monotonic() >= due or 0 < progress.done == progress.total:
             console.print(text)
             due = monotonic() + SECONDS_BETWEEN_LINES
 

@@ -2,18 +2,20 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from raysim.design.fingerprints import fingerprints
+from raysim.design.fingerprints import fingerprints, has_changed, input_digests
 from raysim.design.imports import study_modules
 from raysim.design.overrides import chosen_cell, method_names
 from raysim.design.program import Program
 from raysim.errors import RaysimError
-from raysim.runner.replication import Replicator
+from raysim.runner.isolation import NO_MEMORY
+from raysim.runner.replication import Outcome, Replicator
 from raysim.runner.rows import tables
 from raysim.store.reading import Store
 from raysim.store.records import Span
@@ -52,14 +54,20 @@ def replay(
     names = method_names(study, [methods] if isinstance(methods, str) else methods or study.methods)
     study = study.model_copy(update={"methods": {name: study.methods[name] for name in names}})
     folder = _code_folder(code, revision.code_folder)
-    study_modules.use(folder)
+    # The study's relative paths start where they did in the run, unless the study has moved.
+    start = revision.working_folder
+    study_modules.use(folder, start if start and code is None and Path(start).is_dir() else None)
 
     raised: list[BaseException] = []
     replicator = Replicator(Program(study), on_error=raised.append)
     errors, rows = {}, []
     for name in names:
         span = Span(cell, (name,), rep, rep + 1)
-        [outcomes] = replicator.outcomes(span)
+        try:
+            [outcomes] = replicator.outcomes(span)
+        except MemoryError as error:
+            outcomes = [Outcome("crashed", None, NO_MEMORY)]
+            raised.append(error.__cause__ or error)
         rows.append([table.to_pandas() for table in tables(study, name, [span], outcomes)])
         if raised:
             errors[name] = raised.pop()
@@ -67,7 +75,9 @@ def replay(
         pd.concat(part, ignore_index=True) for part in zip(*rows, strict=True)
     )
     now = fingerprints(study, folder)
-    changed = [part for part in now if now[part] != revision.fingerprints[part]]
+    with suppress(RaysimError):  # The replication has failed too if it needed a missing input.
+        now |= input_digests(study, folder or Path.cwd())
+    changed = [part for part in now if has_changed(revision.fingerprints.get(part, ""), now[part])]
     return Replay(replications, estimates, errors, changed)
 
 

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
@@ -13,14 +13,23 @@ import pandas as pd
 from rich.console import Console
 
 from raysim.design import notebook
-from raysim.design.fingerprints import fingerprints, own_modules
+from raysim.design.fingerprints import (
+    fingerprints,
+    has_changed,
+    input_digests,
+    method_part,
+    own_modules,
+    package_versions,
+)
 from raysim.design.loading import Methods, Source, load
-from raysim.design.study import Study
+from raysim.design.program import Program
+from raysim.design.study import Method, Study
 from raysim.errors import RaysimError, listed
 from raysim.runner.cluster import Cluster, connect
-from raysim.runner.driver import Progress, drive
+from raysim.runner.driver import Progress, drive, vouch
 from raysim.runner.worker import Job
 from raysim.store.planning import Planner, align_columns
+from raysim.store.prints import PRINTS
 from raysim.store.reading import Store
 from raysim.store.records import MANIFEST
 from raysim.workflows import targeting
@@ -45,6 +54,7 @@ def run(
     address: str | None = None,
     time_limit: float | None = None,
     retry_failed: bool = False,
+    accept_changes: bool = False,
     quiet: bool = False,
 ) -> Run:
     """Compute whatever `out` still lacks of a study, and open it.
@@ -56,6 +66,9 @@ def run(
 
     The cluster is the one at `address`, else at RAY_ADDRESS, else a private Ray with a worker for
     each core. A method that passes `time_limit` seconds on one replication is `timed_out`.
+
+    A run is not added to if its code or inputs have changed, or if a few of its stored replications
+    come out otherwise now. `accept_changes` adds to it all the same, and records that.
     """
     request = prepare(
         study,
@@ -70,9 +83,21 @@ def run(
         max_reps=max_reps,
         pilot_reps=pilot_reps,
         retry_failed=retry_failed,
+        accept_changes=accept_changes,
     )
     request.compute(workers=workers, address=address, time_limit=time_limit, quiet=quiet)
     return open_run(request.location)
+
+
+@dataclass(frozen=True)
+class Code:
+    """What workers load. The run may have more methods, whose code this command need not have."""
+
+    methods: dict[str, Method]
+    folder: Path | None
+    fingerprints: dict[str, str]
+    functions: bytes | None
+    """Those of a notebook."""
 
 
 @dataclass(frozen=True)
@@ -92,9 +117,8 @@ class Request:
     """A study that has passed every check, set against what its run already holds."""
 
     study: Study
-    code_folder: Path | None
+    code: Code
     planner: Planner
-    functions: bytes | None = None
     pilot: Pilot | None = None
 
     @property
@@ -146,7 +170,13 @@ class Request:
 
             request = self
             if pilot := self.pilot:
-                self.planner.begin()
+                if self.planner.store is None:
+                    self.planner.begin()
+                elif pilot.request.planner.backlog:
+                    # The pilot is part of the run, and a refusal must find it untouched.
+                    most_workers = cluster().most_workers
+                    with display(console) as show:
+                        vouch(self.job(time_limit), self.planner, most_workers, show)
                 console.print(f"First a pilot of {pilot.target.pilot_reps:,} replications a cell.")
                 pilot.request._fill(cluster, time_limit, console)
                 allocation = pilot.allocation()
@@ -155,18 +185,17 @@ class Request:
             return request._fill(cluster, time_limit, console)
 
     def job(self, time_limit: float | None = None) -> Job:
-        revision, folder = self.planner.revision, self.planner.folder
-        # The run may have more methods, whose code this command need not have.
-        study = revision.study.model_copy(update={"methods": self.study.methods})
+        code, folder = self.code, self.planner.folder
+        study = self.planner.revision.study.model_copy(update={"methods": code.methods})
         return Job(
             study=study,
-            code_folder=self.code_folder,
-            modules=own_modules(study, self.code_folder) if self.code_folder else {},
-            fingerprints=revision.fingerprints,
+            code_folder=code.folder,
+            modules=own_modules(study, code.folder) if code.folder else {},
+            fingerprints=code.fingerprints,
             location=folder.address,
             manifest=folder.read(MANIFEST),
             time_limit=time_limit,
-            functions=self.functions,
+            functions=code.functions,
         )
 
     def _fill(
@@ -176,14 +205,20 @@ class Request:
         backlog, progress = self.planner.backlog, Progress(0)
         if backlog.damaged:
             console.print(f"Damaged, and to be computed again: {listed(backlog.damaged)}")
-        self.planner.begin()
-        if backlog.chunks or backlog.spans:
+        # A stored run is left untouched until workers have checked its rows.
+        if not (backlog and self.planner.store):
+            self.planner.begin()
+        if backlog:
             most_workers = cluster().most_workers
             with display(console) as show:
                 progress = drive(self.job(time_limit), self.planner, most_workers, show)
         else:
             console.print("Every replication is there already.")
         align_columns(Store(self.location))
+        if backlog and self.planner.accepted:
+            console.print("Accepted, and recorded in the run:", *self.planner.accepted, sep="\n  ")
+        if progress.has_printed:
+            console.print(f"What the study printed is in {self.location}/{PRINTS}.")
         if progress.first_error:
             console.print(f"The first error was in {progress.first_error}")
         return progress
@@ -210,6 +245,7 @@ def prepare(
     max_reps: int | None = None,
     pilot_reps: int | None = None,
     retry_failed: bool = False,
+    accept_changes: bool = False,
 ) -> Request:
     """Check all that `run` would, and find what is left to do. Writes nothing, starts nothing."""
     target = targeting.target(target_mcse, measures, min_reps, max_reps, pilot_reps)
@@ -219,16 +255,42 @@ def prepare(
     program, folder = load(study, set, reps=reps, seed=seed, methods=methods)
     asked = program.study
     out = out or Path("runs", re.sub(r"[^\w-]+", "-", asked.name))
+    digests = fingerprints(asked, folder) | input_digests(asked, folder or Path.cwd())
     plan = partial(
         Planner,
-        fingerprints=fingerprints(asked, folder),
+        fingerprints=digests,
         retry_failed=retry_failed,
+        accept_changes=accept_changes,
         code_folder=folder,
+        packages=package_versions(asked, folder),
     )
-    request = Request(asked, folder, plan(out, asked), notebook.packed(asked))
+    planner = plan(out, asked)
+    loaded, witness_digests = _with_witness(planner, folder)
+    code = Code(loaded.methods, folder, witness_digests | digests, notebook.packed(loaded))
+    request = Request(asked, code, planner)
     if target is None:
         return request
     trial = targeting.pilot_study(request.planner.study, target)
     trial_planner = plan(f"{request.location}/pilot-{target.pilot_reps}", trial)
     first = replace(request, study=trial, planner=trial_planner)
     return replace(request, pilot=Pilot(first, target, partial(plan, out, asked)))
+
+
+def _with_witness(planner: Planner, folder: Path | None) -> tuple[Study, dict[str, str]]:
+    """The study with a stored method added if it has only new ones, and that method's digests.
+
+    Only a stored method's rows can show that the generator still gives the same data.
+    """
+    study, stored = planner.study, planner.backlog.samples.methods
+    if planner.store and study.methods.keys().isdisjoint(stored):
+        revision = planner.store.revision
+        for name in stored:
+            methods = study.methods | {name: revision.study.methods[name]}
+            wider, part = study.model_copy(update={"methods": methods}), method_part(name)
+            # A method whose code is gone or has changed can show nothing.
+            with suppress(RaysimError):
+                Program(wider)
+                digests = fingerprints(wider, folder)
+                if not has_changed(revision.fingerprints[part], digests[part]):
+                    return wider, digests
+    return study, {}

@@ -73,16 +73,18 @@ def test_an_interrupted_and_killed_run_resumes_to_the_same_rows(
         assert any("raylet" in process.name() for process in living(family))
         return driver, family
 
-    driver, family = start(workers=2, new_files=3)
-    gate.touch()
-    os.killpg(driver.pid, signal.SIGINT)
-    _, said = driver.communicate(timeout=60)
-    assert driver.returncode == 130
-    assert "the same command resumes" in said
-    assert "Traceback" not in said
-    assert living(family) == []
+    for number, send in ((signal.SIGINT, os.killpg), (signal.SIGTERM, os.kill)):
+        driver, family = start(workers=2, new_files=2)
+        gate.touch()
+        send(driver.pid, number)
+        _, said = driver.communicate(timeout=60)
+        assert driver.returncode == 128 + number
+        assert said.endswith("the same command resumes the run.\n")
+        assert "Traceback" not in said
+        assert "SIGTERM" not in said
+        assert living(family) == []
+        gate.unlink()
 
-    gate.unlink()
     driver, family = start(workers=1, new_files=2)
     gate.touch()
     time.sleep(0.3)

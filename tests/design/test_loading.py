@@ -19,6 +19,7 @@ def study_with(toy, *assignments):
         ("reps = 20", "reps = ", "not valid TOML.*line 3"),
         ("seed = 7", "", "seed is missing"),
         ("[10, 40]", "10", "factors.n is 10; expected a list of levels"),
+        ("[10, 40]", f"[10, {10**20}]", "a whole number can have 18 digits"),
         ("[10, 40]", "[]", "expected a list of levels"),
         ("[10, 40]", "[10, 10.0]", "listed twice"),
         ("[10, 40]", '[10, "a"]', "all numbers, all text"),

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from raysim.design.copies import read_only
 from raysim.design.loading import load
-from raysim.runner.read_only import read_only
 from raysim.runner.replication import Replicator
 from raysim.store.records import Span
 

@@ -1,6 +1,7 @@
 """Runs that were saved in store format 1. Every later raysim must open them, so never remake them.
 
 Each is `raysim run STUDY --reps 2` with the levels in `STUDIES`, without its `report.html`.
+`own-study` holds a study of a user's own, and its run by raysim 0.1.0 with `code_folder` emptied.
 """
 
 import shutil
@@ -10,6 +11,7 @@ import pandas as pd
 import pytest
 
 import raysim
+from tests.conftest import snapshot
 
 SAVED = Path(__file__).parent / "format_1"
 
@@ -51,10 +53,6 @@ def copy(study, tmp_path):
     return shutil.copytree(SAVED / study, tmp_path / study)
 
 
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-
-
 def test_a_saved_run_opens_whole(study, copy):
     method, metric, measure, values = PINNED[study]
     run, n = raysim.open_run(copy), len(values)
@@ -77,7 +75,7 @@ def test_pandas_reads_the_files_as_they_are(study):
 def test_a_saved_run_is_extended_or_else_left_as_it_is(study, copy, run_inline):
     """Which of the two depends on whether raysim's numbers have changed since."""
     _, metric, _, values = PINNED[study]
-    before = contents(copy)
+    before = snapshot(copy)
     try:
         run = run_inline(study, out=copy, reps=3, set=STUDIES[study])
     except raysim.RaysimError as error:
@@ -88,4 +86,29 @@ def test_a_saved_run_is_extended_or_else_left_as_it_is(study, copy, run_inline):
         assert rows.loc[rows["rep"] < 3, metric].tolist() == values
         return
     assert "holds a different study" in refusal
-    assert contents(copy) == before
+    assert snapshot(copy) == before
+
+
+@pytest.fixture
+def own(tmp_path):
+    skipped = shutil.ignore_patterns("__pycache__")
+    return shutil.copytree(SAVED / "own-study", tmp_path / "own", ignore=skipped)
+
+
+def test_an_unchanged_study_of_ones_own_extends_under_any_results_version(
+    own, run_inline, rows_of, monkeypatch
+):
+    for reps, results_version in [(3, 7), (4, 8)]:
+        monkeypatch.setattr("raysim.design.fingerprints.RESULTS_VERSION", results_version)
+        run = run_inline(own / "study.toml", out=own / "run", reps=reps)
+    assert rows_of(run) == rows_of(run_inline(own / "study.toml", out=own / "anew", reps=4))
+
+
+def test_a_changed_one_is_refused_although_its_digests_are_of_another_scheme(own, run_inline):
+    (own / "own.py").write_text((own / "own.py").read_text().replace("2.0", "2.01"))
+    # With nothing to add, no digest of today's is recorded for rows that were never checked.
+    run_inline(own / "study.toml", out=own / "run")
+    before = snapshot(own / "run")
+    with pytest.raises(raysim.RaysimError, match="come out otherwise"):
+        run_inline(own / "study.toml", out=own / "run", reps=3)
+    assert snapshot(own / "run") == before

@@ -11,10 +11,7 @@ import pytest
 import raysim
 from raysim import RaysimError
 from raysim.store.records import Span
-
-
-def snapshot(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+from tests.conftest import snapshot
 
 
 def largest(folder):

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable
-from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -10,6 +9,8 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 from platformdirs import user_cache_path
+
+from raysim import numba_cache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -45,14 +46,14 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 
 
 event.register("numba:compile", _Announcer())
+numba_cache.forgive_faults()
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, at its first call, and keep the result on disk."""
     compiled = numba.njit(**_OPTIONS)(function)
     others, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_CACHE)
-    with suppress(RuntimeError):  # No folder is writable: each process compiles for itself.
-        compiled.enable_caching()
+    compiled.enable_caching()
     numba.config.CACHE_DIR = others
     return cast(Function, compiled)
 

@@ -1,9 +1,11 @@
 """Handing a comparison's fits to the pool of actors."""
 
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
+from itertools import chain
 
+from raysim.runner.dispatch import Dispatcher
 from raysim.workflows.compare.worker import ALL, Job, Outcome, Task, Worker
 
 MOST_LOSSES = 3
@@ -20,24 +22,20 @@ def dispatch(
     job: Job, most_workers: int | None, advance: Callable[[], None]
 ) -> dict[Task, Outcome]:
     """Compute every task on the Ray that this process is connected to."""
-    from raysim.runner.pool import Done, Pool
+    from raysim.runner.pool import Done
 
-    waiting, losses = deque(tasks(job)), Counter[Task]()
-    outcomes = {}
-    with Pool[Task, Outcome](partial(Worker, job), most_workers) as pool:
-        while waiting or pool.busy:
-            pool.resize(len(waiting), grow=False)
-            for _ in range(pool.openings(len(waiting))):
-                pool.submit(waiting.popleft())
-            for event in pool.wait(0.25):
-                if isinstance(event, Done):
-                    outcomes[event.task] = event.result
-                else:
-                    losses[event.task] += event.was_running
-                    if losses[event.task] < MOST_LOSSES:
-                        waiting.appendleft(event.task)
-                        continue
-                    reason = f"{MOST_LOSSES} workers died on it, perhaps for want of memory."
-                    outcomes[event.task] = Outcome.failure(event.task, reason)
-                advance()
+    losses, outcomes = Counter[Task](), {}
+    with Dispatcher[Task, Outcome](partial(Worker, job), most_workers) as workers:
+        workers.queue += tasks(job)
+        for event in chain.from_iterable(workers.rounds()):
+            if isinstance(event, Done):
+                outcomes[event.task] = event.result
+            else:
+                losses[event.task] += 1
+                if losses[event.task] < MOST_LOSSES:
+                    workers.queue.appendleft(event.task)
+                    continue
+                reason = f"{MOST_LOSSES} workers died on it, perhaps for want of memory."
+                outcomes[event.task] = Outcome.failure(event.task, reason)
+            advance()
     return outcomes

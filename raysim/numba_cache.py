@@ -1,0 +1,84 @@
+"""Makes every fault of numba's cache a miss, for raysim's kernels and for a study's own.
+
+numba raises from inside a kernel's call when its cache is full, damaged or can't be written, and
+it runs whatever machine code a damaged file holds.
+"""
+
+import hashlib
+import pickle
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+_CACHING = "numba.core.caching"
+
+
+def forgive_faults() -> None:
+    """Importing numba is slow, so where that has not happened yet this waits for it."""
+    if _CACHING in sys.modules:
+        _mend(sys.modules[_CACHING])
+    elif _Finder not in sys.meta_path:
+        sys.meta_path.insert(0, _Finder)
+
+
+class _Finder:
+    @staticmethod
+    def find_spec(
+        name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path, target) if name == _CACHING else None
+        if spec and spec.origin:
+            spec.loader = _Loader(name, spec.origin)
+        return spec
+
+
+class _Loader(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        super().exec_module(module)
+        _mend(module)
+
+
+def _mend(caching: Any) -> None:
+    if caching.IndexDataCacheFile.__module__ == __name__:
+        return
+
+    class SealedFiles(caching.IndexDataCacheFile):  # type: ignore[misc]
+        """Each file ends in a digest, which pickle, and so numba on its own, passes over."""
+
+        def _dump(self, value: object) -> bytes:
+            content: bytes = super()._dump(value)
+            return content + self._seal(content)
+
+        def _load_data(self, name: str) -> Any:
+            whole = Path(self._data_path(name)).read_bytes()
+            content, seal = whole[:-32], whole[-32:]
+            return pickle.loads(content) if seal == self._seal(content) else None
+
+        def _load_index(self) -> Any:
+            # The next save then replaces a damaged index.
+            with suppress(Exception):
+                return dict(super()._load_index())
+            return {}
+
+        def _seal(self, content: bytes) -> bytes:
+            """A save that failed halfway leaves the code of an older source under the new name."""
+            return hashlib.sha256(content + repr(self._source_stamp).encode()).digest()
+
+    caching.IndexDataCacheFile = SealedFiles
+    # A cache that finds no writable folder stays like this, and its kernel is compiled each time.
+    caching.Cache._enabled, caching.Cache._cache_path = False, None
+    for name in ("__init__", "load_overload", "save_overload"):
+        setattr(caching.Cache, name, _forgiving(getattr(caching.Cache, name)))
+
+
+def _forgiving(method: Callable[..., Any]) -> Callable[..., Any]:
+    def forgiving(*arguments: Any, **options: Any) -> Any:
+        with suppress(Exception):
+            return method(*arguments, **options)
+        return None
+
+    return forgiving

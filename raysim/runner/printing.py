@@ -1,0 +1,84 @@
+"""Catching what a study prints, which would otherwise fill the temporary folder with Ray's logs."""
+
+import fcntl
+import os
+import sys
+import tempfile
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack, redirect_stderr, redirect_stdout
+from typing import Self
+
+REPLICATION_BYTES = 4_000
+CHUNK_BYTES = 100_000
+TRIM_SECONDS = 0.05
+
+
+class Prints:
+    """Sends standard output and error to memory, also those of compiled code and programs."""
+
+    def __init__(self) -> None:
+        self.text = ""
+        self._stack = ExitStack()
+        self._lock = threading.Lock()
+
+    def __enter__(self) -> Self:
+        stack = self._stack
+        # A pipe would block compiled code that prints while it holds the interpreter's lock.
+        if hasattr(os, "memfd_create"):
+            file = stack.enter_context(os.fdopen(os.memfd_create("prints"), "ab+", buffering=0))
+        else:
+            file = stack.enter_context(tempfile.TemporaryFile("ab+", buffering=0))
+        self._file = file.fileno()
+        # Writers follow the file's end when it is cut.
+        fcntl.fcntl(file, fcntl.F_SETFL, os.O_APPEND)
+        for descriptor, stream in ((1, sys.__stdout__), (2, sys.__stderr__)):
+            if stream:
+                stream.flush()
+            saved = os.dup(descriptor)
+            stack.callback(os.close, saved)
+            stack.callback(os.dup2, saved, descriptor)
+            os.dup2(self._file, descriptor)
+        # A logging handler may keep this stream, so it is the descriptor's and is never closed.
+        options = {"encoding": "utf-8", "errors": "backslashreplace", "closefd": False}
+        stream = os.fdopen(1, "w", buffering=1, **options)  # type: ignore[call-overload]
+        stack.enter_context(redirect_stdout(stream))
+        stack.enter_context(redirect_stderr(stream))
+        stack.callback(stream.flush)
+        self._flush: Callable[[], None] = stream.flush
+        ended = threading.Event()
+        trimmer = threading.Thread(target=self._trim_until, args=(ended,), daemon=True)
+        trimmer.start()
+        stack.callback(trimmer.join)
+        stack.callback(ended.set)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    @property
+    def are_waiting(self) -> bool:
+        self._flush()
+        return os.lseek(self._file, 0, os.SEEK_END) > 0
+
+    def keep(self, heading: str) -> None:
+        """Put what is waiting under a heading, as far as there is room."""
+        with self._lock:
+            content = os.pread(self._file, REPLICATION_BYTES + 1, 0)
+            os.ftruncate(self._file, 0)
+        if len(self.text) < CHUNK_BYTES:
+            text = content[:REPLICATION_BYTES].decode(errors="replace").rstrip("\n")
+            cut = " [cut short]" if len(content) > REPLICATION_BYTES else ""
+            self.text += f"== {heading}\n{text}{cut}\n"
+
+    def discard(self) -> None:
+        if self.are_waiting:
+            with self._lock:
+                os.ftruncate(self._file, 0)
+
+    def _trim_until(self, ended: threading.Event) -> None:
+        """One replication may print without end."""
+        while not ended.wait(TRIM_SECONDS):
+            with self._lock:
+                if os.fstat(self._file).st_size > REPLICATION_BYTES:
+                    os.ftruncate(self._file, REPLICATION_BYTES + 1)
