@@ -1,5 +1,6 @@
 """Writes given rows as a stored run, so that the analysis can be tried without Ray."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import pyarrow as pa
 from raysim.design.study import Study
 from raysim.store.files import chunk_name
 from raysim.store.location import open_folder
-from raysim.store.records import MANIFEST, Journal, Manifest, Revision
+from raysim.store.records import MANIFEST, Chunk, Journal, Manifest, Plan, Revision, Span
 from raysim.store.writing import ChunkWriter
 
 
@@ -25,9 +26,24 @@ def write_run(
     revision = Revision(study=resolved, fingerprints={}, versions={})
     Journal(folder, "study", Revision).create(1, revision)
     writer = ChunkWriter(folder, resolved)
+    planned = []
     for number, (replications, estimates) in enumerate(chunks):
+        planned.append(Chunk(chunk_name(1, number), _spans(replications, list(resolved.factors))))
         for method, rows in replications.groupby("method"):
             own = pd.DataFrame() if estimates is None else estimates[estimates["method"] == method]
             tables = (pa.Table.from_pandas(part, preserve_index=False) for part in (rows, own))
             writer.write(chunk_name(1, number), method, *tables)
+    Journal(folder, "plans", Plan).create(1, Plan.model_construct(chunks=planned))
     return path
+
+
+def _spans(rows: pd.DataFrame, factors: list[str]) -> tuple[Span, ...]:
+    """Each stretch of consecutive replications of a cell, with the methods that have it."""
+    keys = [*factors, "method"]
+    rows = rows.sort_values("rep")
+    gaps = rows["rep"] - rows.groupby(keys).cumcount()
+    ends = rows["rep"].groupby([gaps, *(rows[key] for key in keys)]).agg(["min", "max"])
+    methods = defaultdict(list)
+    for (_, *cell, method), first, last in ends.itertuples(name=None):
+        methods[tuple(cell), first, last + 1].append(method)
+    return tuple(Span(cell, tuple(names), *reps) for (cell, *reps), names in methods.items())

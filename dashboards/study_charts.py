@@ -1,6 +1,7 @@
 """The figures of a simulation study. `rows` is a data frame, or a page's stand-in for one."""
 
 import math
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,10 +9,12 @@ from typing import Any
 import altair as alt
 import pandas as pd
 
-from raysim.dashboards.theme import COLOURS, GREY, Chart, series, tooltip
+from raysim.dashboards.theme import COLOURS, GREY, Chart, series, tooltip, wrapped
 
 WIDTH = 720
 _MOST_TICKS = 12
+_LINE = 20
+"""The characters in a line of a tick's label."""
 _INTERVAL = {
     end: f"datum.rate ? clamp({value}, 0, 1) : {value}"
     for end, value in [
@@ -38,11 +41,11 @@ def panels(
     """`value` against one factor, with Monte Carlo intervals, split by up to three more."""
     width = min(420, WIDTH // len(column.levels)) if column else 520
     ticks = x.levels[:: math.ceil(len(x.levels) / _MOST_TICKS)]
-    crowded = 7 * (max(map(len, ticks)) + 1) * len(ticks) > width
+    crowded = 7 * (min(max(map(len, ticks)), _LINE) + 1) * len(ticks) > width
     base = alt.Chart().encode(
         x=alt.X(f"{x.field}:O", title=x.title)
         .scale(domain=x.levels, type="point", padding=0.5)
-        .axis(values=ticks, labelAngle=-40 if crowded else 0, labelLimit=140, titleLimit=width)
+        .axis(values=ticks, labelAngle=-40 if crowded else 0, titleLimit=width, **wrapped(_LINE))
     )
     marks = series(colour.field, colour.title, colour.levels) if colour else {}
     tinted = base.encode(**{name: marks[name] for name in marks if name == "color"})
@@ -57,17 +60,22 @@ def panels(
     ]
     # A line would suggest values between levels that have no order.
     if x.numeric:
-        layers.insert(1, tinted.mark_line(strokeWidth=1.3).encode(y=y))
+        layers.insert(1, tinted.mark_line(strokeWidth=1.3).encode(y=y, detail="segment:N"))
     chart = alt.layer(*layers, data=rows).transform_calculate(**_INTERVAL)
     chart = chart.properties(width=width, height=180 if row else 260)
     facets: dict[str, Any] = {}
     if column:
-        facets["column"] = alt.Column(f"{column.field}:O", title=column.title, sort=column.levels)
+        facets["column"] = alt.Column(
+            f"{column.field}:O",
+            title=column.title,
+            sort=column.levels,
+            header=_header(column.levels, width // 7),
+        )
     if row:
         turned = max(map(len, row.levels)) > 8
         header = alt.Header(
             orient="right",
-            labelLimit=180,
+            **wrapped(28),
             labelAngle=90 * turned,
             labelAlign="center" if turned else "left",
         )
@@ -89,7 +97,7 @@ def nested_loop(rows: Any, title: str, loops: Sequence[Axis], methods: list[str]
     values = alt.layer(
         _target("y"),
         base.mark_line(interpolate="step", strokeWidth=1.1).encode(
-            **{name: marks[name] for name in marks if name == "color"}
+            detail="segment:N", **{name: marks[name] for name in marks if name == "color"}
         ),
         base.mark_point(filled=True, opacity=1, size=14 if size > 60 else 36).encode(
             tooltip=[*_levels(loops), tooltip("method", "Method"), *_NUMBERS], **marks
@@ -102,7 +110,7 @@ def nested_loop(rows: Any, title: str, loops: Sequence[Axis], methods: list[str]
         starts = pd.Series(range(0, size + 1, stride))
         level = (starts.clip(upper=size - 1) // stride) % len(axis.levels)
         shown = axis.levels if len(axis.levels) <= 10 else [*axis.levels[:3], "…", axis.levels[-1]]
-        label = f"{axis.title}: {', '.join(shown)}"
+        label = textwrap.wrap(f"{axis.title}: {', '.join(shown)}", 130)
         steps.append(
             alt.Chart(pd.DataFrame({"position": starts - 0.5, "level": level}))
             .mark_line(interpolate="step-after", strokeWidth=1, color=GREY)
@@ -111,16 +119,14 @@ def nested_loop(rows: Any, title: str, loops: Sequence[Axis], methods: list[str]
                 width=WIDTH + 80,
                 height=18,
                 view=alt.ViewBackground(stroke=None),
-                title=alt.Title(
-                    label, fontSize=11, fontWeight="normal", frame="group", offset=3, limit=WIDTH
-                ),
+                title=alt.Title(label, fontSize=11, fontWeight="normal", frame="group", offset=3),
             )
         )
     return alt.vconcat(values, *steps, spacing=8)
 
 
 def effect_sizes(rows: Any, title: str) -> Chart:
-    """Each `term`'s `eta_sq`, in the order of the rows."""
+    """Each `term`'s `eta_sq`, in the order of the rows, and whether it is `clear` of noise."""
     base = alt.Chart().encode(
         x=alt.X("eta_sq:Q", title="Share of the variance between cells (η²)")
         .scale(domain=[0, 1])
@@ -129,14 +135,24 @@ def effect_sizes(rows: Any, title: str) -> Chart:
         tooltip=[tooltip("term", "Term"), tooltip("eta_sq", "η²", ".3f")],
     )
     numbers = base.mark_text(align="left", dx=4, fontSize=11, color="black")
-    return alt.layer(
-        base.mark_bar(), numbers.encode(text=alt.Text("eta_sq:Q", format=".3f")), data=rows
-    ).properties(width=360, height=alt.Step(20), title=title)
+    verdicts = ["Beyond Monte Carlo error", "Within it"]
+    colours = alt.Scale(domain=verdicts, range=[COLOURS[0], "#c4c9d0"])
+    return (
+        alt.layer(
+            base.mark_bar().encode(color=alt.Color("verdict:N", title=None, scale=colours)),
+            numbers.encode(text=alt.Text("eta_sq:Q", format=".3f")),
+            data=rows,
+        )
+        .transform_calculate(verdict=f"datum.clear ? '{verdicts[0]}' : '{verdicts[1]}'")
+        .properties(width=360, height=alt.Step(20), title=title)
+    )
 
 
 def by_method(rows: Any, title: str, methods: list[str]) -> Chart:
     """Each method's `value`, with its Monte Carlo interval."""
-    base = alt.Chart().encode(y=alt.Y("method:N", title=None).scale(domain=methods))
+    base = alt.Chart().encode(
+        y=alt.Y("method:N", title=None).scale(domain=methods).axis(labelLimit=0)
+    )
     chart = alt.layer(
         _target("x"),
         base.mark_rule(strokeWidth=1.5).encode(x="lower:Q", x2="upper:Q"),
@@ -149,15 +165,15 @@ def by_method(rows: Any, title: str, methods: list[str]) -> Chart:
     return chart.transform_calculate(**_INTERVAL).properties(width=420, height=alt.Step(30))
 
 
-def zip_plot(rows: Any, title: str) -> Chart:
+def zip_plot(rows: Any, title: str, methods: list[str]) -> Chart:
     """Intervals around the truth, ranked by how far they are from it (Morris et al., 2019)."""
     colours = alt.Scale(domain=["Covers", "Misses"], range=COLOURS[:2])
     intervals = (
         alt.Chart()
         .mark_rule(strokeWidth=1.3)
         .encode(
-            x=alt.X("lower:Q", title="Interval minus true value").axis(tickCount=5),
-            x2="upper:Q",
+            x=alt.X("left:Q", title="Interval minus true value").axis(tickCount=5),
+            x2="right:Q",
             y=alt.Y("centile:Q", title="Centile of |z|").scale(domain=[0, 100]),
             color=alt.Color("verdict:N", title=None, scale=colours),
             tooltip=[
@@ -170,11 +186,23 @@ def zip_plot(rows: Any, title: str) -> Chart:
     guide = alt.Chart().transform_aggregate(n="count()").mark_rule(color="black")
     nominal = guide.mark_rule(color="black", strokeDash=[4, 3]).encode(y=alt.datum(95))
     chart = alt.layer(intervals, guide.encode(x=alt.datum(0)), nominal, data=rows)
-    return chart.properties(width=230, height=220).facet(
-        alt.Facet("method:N", title=None, sort=alt.EncodingSortField("order", op="min")),
+    # One wild interval is cut short, or it would leave no width for the others.
+    chart = (
+        chart.transform_calculate(end="max(abs(datum.lower), abs(datum.upper))")
+        .transform_joinaggregate(usual="q3(end)", groupby=["method"])
+        .transform_calculate(
+            reach="5 * datum.usual || MAX_VALUE",
+            left="clamp(datum.lower, -datum.reach, datum.reach)",
+            right="clamp(datum.upper, -datum.reach, datum.reach)",
+        )
+    )
+    order = alt.EncodingSortField("order", op="min")
+    faceted = chart.properties(width=230, height=220).facet(
+        alt.Facet("method:N", title=None, sort=order, header=_header(methods, 34)),
         columns=3,
         title=alt.Title(title, limit=WIDTH),
     )
+    return faceted.resolve_scale(x="independent")
 
 
 def beside_published(rows: Any, title: str, sources: list[str], terms: list[str]) -> Chart:
@@ -194,6 +222,12 @@ def beside_published(rows: Any, title: str, sources: list[str], terms: list[str]
         ),
         data=rows,
     ).properties(width=360, height=alt.Step(20), title=title)
+
+
+def _header(labels: Sequence[str], letters: int) -> alt.Header:
+    """Wrapped labels above panels. Vega hangs further lines below the first, into the panel."""
+    lines = max(len(textwrap.wrap(label, letters)) for label in labels)
+    return alt.Header(labelPadding=4 + 14 * (lines - 1), **wrapped(letters))
 
 
 def _levels(axes: Sequence[Axis]) -> list[alt.Tooltip]:

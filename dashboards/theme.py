@@ -17,6 +17,7 @@ COLOURS = ["#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#0
 SHAPES = ["circle", "square", "triangle-up", "diamond", "triangle-down", "cross", "triangle-right"]
 GREY = "#6b7280"
 
+_LEGEND_LINE = 40
 _TEXT = {"labelFontSize": 11, "titleFontSize": 12, "titleFontWeight": "normal"}
 _CONFIG: dict[str, Any] = {
     "font": "Helvetica, Arial, Liberation Sans, sans-serif",
@@ -43,8 +44,8 @@ def themed(chart: Chart) -> Chart:
 
 def series(field: str, title: str | None, levels: Sequence[str]) -> dict[str, Any]:
     """Colour and shape for `encode`, in the order of the levels. Shapes survive a grey print."""
-    longest = max(map(len, levels), default=0)
-    legend = alt.Legend(title=title, columns=max(2, 90 // (longest + 6)))
+    longest = min(max(map(len, levels), default=0), _LEGEND_LINE)
+    legend = alt.Legend(title=title, columns=max(2, 90 // (longest + 6)), **wrapped(_LEGEND_LINE))
     if len(levels) > len(COLOURS):
         shades = alt.Scale(domain=list(levels), scheme=alt.SchemeParams("viridis", extent=[0, 0.9]))
         return {"color": alt.Color(f"{field}:O", scale=shades, legend=legend)}
@@ -52,6 +53,15 @@ def series(field: str, title: str | None, levels: Sequence[str]) -> dict[str, An
     return {
         "color": alt.Color(f"{field}:N", scale=scale, legend=legend),
         "shape": alt.Shape(f"{field}:N", scale=scale, legend=legend),
+    }
+
+
+def wrapped(letters: int) -> dict[str, Any]:
+    """For an axis, legend or header: labels in several lines, since cut ones can look the same."""
+    lines = f"regexp('(.{{1,{letters}}})(?: +|$)|(.{{{letters}}})', 'g')"
+    return {
+        "labelExpr": f"split(trim(replace(toString(datum.value), {lines}, '$1$2\\n')), '\\n')",
+        "labelLimit": 0,
     }
 
 

@@ -3,17 +3,25 @@
 import math
 from collections.abc import Sequence
 from itertools import combinations
+from typing import get_args
 
+import numpy as np
 import pandas as pd
 
+from raysim.analysis.covariance import covariance
 from raysim.analysis.formula import Term, parse, sides
 from raysim.analysis.measures import catalogue, choose, main_outcomes
+from raysim.analysis.monte_carlo import monte_carlo_table
+from raysim.analysis.multiplicity import holm
 from raysim.analysis.observations import Grid
 from raysim.analysis.results import Results, caveat
 from raysim.analysis.strata import anova_table
-from raysim.analysis.terms import Drop, Terms, Unit
+from raysim.analysis.terms import Drop, Error, Terms, Unit
 from raysim.design.study import Anova
 from raysim.errors import RaysimError, listed, unknown
+
+ENOUGH_REPS = 10
+"""A cell with this many replications is analysed, however many the others have."""
 
 
 def anova(
@@ -26,13 +34,22 @@ def anova(
     level: Unit = "cell",
     methods: Sequence[str] | None = None,
     drop: Drop = "method",
+    error: Error | None = None,
 ) -> pd.DataFrame:
-    """A table for each outcome and parameter, and for each method unless the formula has them."""
+    """A table for each outcome and parameter, and for each method unless the formula has them.
+
+    By default a model that the user wrote is tested against its residual, as in a textbook, and
+    raysim's own against Monte Carlo error.
+    """
     type = type if type is not None else defaults.type or 2
     if type not in (1, 2, 3):
         raise RaysimError(f"There is no Type {type} sum of squares. Choose 1, 2 or 3.")
     if level not in ("cell", "replication"):
         raise unknown("level", level, ["cell", "replication"])
+    if error not in (None, *get_args(Error)):
+        raise unknown("error", str(error), get_args(Error))
+    if error == "monte-carlo" and level == "replication":
+        raise RaysimError("The residual of replications is Monte Carlo error. Leave out --error.")
     known = catalogue(results)
     methods = _methods(results, methods)
     named, model = sides(formula or defaults.formula or "")
@@ -44,7 +61,7 @@ def anova(
         "outcome",
     )
     if not model.strip():
-        terms = _default_terms(results, methods, level)
+        terms = _default_terms(results, methods, saturate=True)
         if not terms:
             raise RaysimError("An ANOVA needs a factor with two levels, or two methods.")
     else:
@@ -65,6 +82,17 @@ def anova(
     cells = cells[cells["method"].isin(methods) & cells["value"].notna()]
     if cells.empty:
         raise RaysimError(f"No replication has a value of {listed(m.name for m in chosen)}.")
+    replications = None
+    if error == "monte-carlo" or not (error or model.strip() or level == "replication"):
+        is_outcome = cells["measure"].isin([outcome.name for outcome in chosen])
+        if (precise := _with_errors(cells[is_outcome])).any():
+            replications = Grid(source, cells[is_outcome][precise], of_replications=True)
+            cells = cells.drop(precise.index[~precise])
+        elif error:
+            raise RaysimError("Monte Carlo error needs cells with two or more replications.")
+        else:
+            caveat("No cell has a Monte Carlo error, so terms are tested against the residual.")
+    saturate = bool(replications) or level == "replication"
     grid = Grid(source, cells, of_replications=level == "replication")
     together = any("method" in term.factors for term in terms)
     tables = []
@@ -76,7 +104,7 @@ def anova(
             present = [method for method in methods if method in found["method"].unique()]
             groups, own_terms = [methods] if together else [[method] for method in present], terms
             # Methods need not all estimate the same parameters.
-            if not model.strip() and (fewer := _default_terms(results, present, level)):
+            if not model.strip() and (fewer := _default_terms(results, present, saturate)):
                 groups, own_terms = [present], fewer
             for group in groups:
                 observations = grid.observations(outcome.name, str(parameter), group, products)
@@ -85,13 +113,20 @@ def anova(
                     "parameter": parameter or None,
                     "method": None if together else group[0],
                 }
-                table = anova_table(observations, own_terms, type)
+                if replications:
+                    numbers = observations.cells.index.to_numpy()
+                    errors = covariance(replications, outcome, str(parameter), numbers)
+                    table = monte_carlo_table(observations, errors, results.shared, own_terms, type)
+                else:
+                    table = anova_table(observations, own_terms, type)
                 tables.append(pd.DataFrame(labels, table.index, dtype="str").join(table))
     if not tables:
         raise RaysimError("There is no outcome to analyse. Name one with --outcome.")
-    if level == "cell":
-        _name_dependence(results, together and len(methods) > 1)
     table = pd.concat(tables, ignore_index=True)
+    if replications:
+        table.insert(list(table).index("p") + 1, "p_adjusted", holm(table["p"].to_numpy()))
+    elif level == "cell":
+        _name_dependence(results, together and len(methods) > 1)
     return table.drop(
         columns=[name for name in ("parameter", "method") if table[name].isna().all()]
     )
@@ -105,13 +140,35 @@ def _methods(results: Results, chosen: Sequence[str] | None) -> list[str]:
     return [name for name in methods if not chosen or name in chosen]
 
 
-def _default_terms(results: Results, methods: Sequence[str], level: Unit) -> list[Term]:
-    """Main effects, and two-way interactions if they leave a residual."""
+def enough_replications(
+    n: "pd.Series[int]", usual: "pd.Series[float] | float"
+) -> "pd.Series[bool]":
+    """Which cells can be judged by their Monte Carlo error, if most have the `usual` count.
+
+    The error of a cell where nearly everything failed is large and hardly known. It would hide the
+    effects among the other cells or, if it is small by chance, make some up.
+    """
+    return n >= np.minimum(usual / 2, ENOUGH_REPS)
+
+
+def _with_errors(cells: pd.DataFrame) -> "pd.Series[bool]":
+    usual = cells.groupby(["measure", "parameter"])["n"].transform("median")
+    precise = np.isfinite(cells["mcse"]) & enough_replications(cells["n"], usual)
+    if precise.any() and not precise.all():
+        caveat(
+            f"{(~precise).sum():,} of {len(cells):,} values are left out, as their Monte Carlo "
+            "error is unknown or rests on far fewer replications than the others'."
+        )
+    return pd.Series(precise, cells.index)
+
+
+def _default_terms(results: Results, methods: Sequence[str], saturate: bool) -> list[Term]:
+    """Main effects, and two-way interactions if they leave a residual or none is needed."""
     design = results.design[results.design["method"].isin(methods)]
     df = {name: size - 1 for name in design.columns if (size := design[name].nunique()) > 1}
     crossed = [*combinations(df, 1), *combinations(df, 2)]
     rank = 1 + sum(math.prod(df[name] for name in names) for names in crossed)
-    if level == "cell" and rank >= len(design):
+    if not saturate and rank >= len(design):
         crossed = crossed[: len(df)]
     return [Term(":".join(names), frozenset(names)) for names in crossed]
 
@@ -121,5 +178,5 @@ def _name_dependence(results: Results, with_methods: bool) -> None:
     if shared := [name for name in varied if name != "method" or with_methods]:
         caveat(
             f"Cells share random numbers across {listed(shared)}, but these F tests and intervals "
-            "treat cells as independent. --level replication allows for the sharing."
+            "treat cells as independent. --error monte-carlo allows for the sharing."
         )

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from raysim.analysis.measures import CONVERGENCE, catalogue, choose
+from raysim.analysis.measures import CONVERGENCE, Measure, catalogue, choose
+from raysim.analysis.multiplicity import holm
 from raysim.analysis.pairing import weighted_sums
-from raysim.analysis.results import Floats, Results, caveat, labelled, numbered, plain
+from raysim.analysis.results import Integers, Results, caveat, labelled, numbered, plain
 from raysim.analysis.terms import NO_PARAMETER, Terms
 from raysim.errors import RaysimError, listed
 
@@ -16,33 +17,130 @@ NEGLIGIBLE = 1e-3
 """A change below this share of a measure's MCSE is rounding, as between two kinds of processor."""
 
 _KEYS = ["match", "parameter", "measure"]
+_NUMBERS = ["cells", "reps", "before", "after", "difference", "mcse", "p", "p_adjusted"]
+_COLUMNS = [*_NUMBERS, "differs", "missing"]
 
 
 def differences(
-    before: Results, after: Results, measures: Sequence[str] | None = None, alpha: float = 0.05
+    before: Results,
+    after: Results,
+    measures: Sequence[str] | None = None,
+    alpha: float = 0.05,
+    *,
+    intersection: bool = False,
 ) -> pd.DataFrame:
     """A test for each cell and measure, then for each measure's mean over cells.
 
-    Holm's correction keeps the chance of any false alarm at `alpha`.
+    Holm's correction keeps the chance of any false alarm at `alpha`. Last come the values that
+    `after` lacks, which are `missing` and differ, unless only the `intersection` is compared.
     """
     if not 0 < alpha < 1:
         raise RaysimError(f"alpha is {alpha}, and must be between 0 and 1.")
-    matched = _matched_cells(before, after)
-    paired = before.seed is not None and before.seed == after.seed
-    sources = _sources((before, after), matched, measures, paired)
-    sides = []
-    for position, source in enumerate(sources):
-        cells = source.cells().merge(
-            matched[[position]].reset_index(names="match"), left_on="cell", right_on=position
+    if set(before.factors) != set(after.factors):
+        raise RaysimError(
+            f"The runs have different factors: {listed(before.factors, 20)} against "
+            f"{listed(after.factors, 20)}. Compare runs of one design."
         )
-        sides.append(
-            cells.drop(columns=position).assign(source=position, weight=2.0 * position - 1)
+    runs, paired = (before, after), before.seed is not None and before.seed == after.seed
+    known = [catalogue(run) for run in runs]
+    wanted = [measure.name for measure in choose(known[0] | known[1], measures)]
+    chosen = [[own[name] for name in wanted if name in own] for own in known]
+    matches = [np.arange(len(before.design)), _matches(before, after)]
+    sources, parts = _values(runs, chosen, matches)
+    missing = _missing(parts)
+    both = _comparable(parts)
+    _name_uncompared(parts.drop(both.index.union(missing.index[: 0 if intersection else None])))
+    if paired and (limits := _limits(runs, both)):
+        sources, parts = _values(runs, chosen, matches, limits)
+        both = _comparable(parts)
+    tables = [_compared(both, runs, sources, paired, alpha)] if len(both) else []
+    if len(missing) and not intersection:
+        found = missing[_KEYS].assign(cells=1, reps=0, before=missing["value"])
+        tables.append(found.assign(differs=True, missing=True))
+    if not tables:
+        raise RaysimError(
+            "The runs have no cell, method and measure in common with two or more replications."
         )
-    parts = pd.concat(sides, ignore_index=True).astype({"parameter": "str"})
-    parts = _comparable(parts)
+    tests = pd.concat(tables, ignore_index=True).reindex(columns=[*_KEYS, *_COLUMNS])
+    labels = plain(before.design.loc[tests["match"]]).convert_dtypes()
+    for name in before.factors:
+        labels[name] = labels[name].mask(tests["cells"].to_numpy() > 1)
+    if (tests["parameter"] != NO_PARAMETER).any():
+        labels["parameter"] = tests["parameter"].where(tests["parameter"] != NO_PARAMETER).array
+    return labelled(labels, tests[["measure", *_COLUMNS]].assign(paired=paired))
 
-    design = before.design.loc[matched[0]].reset_index(drop=True)
-    shared = {*before.shared, *after.shared}
+
+def _matches(before: Results, after: Results) -> Integers:
+    """For each cell of `after`, its number in `before`. Cells that are new get further numbers."""
+    columns = list(before.design.columns)
+    first, second = (run.design[columns].itertuples(False, None) for run in (before, after))
+    numbers = {cell: number for number, cell in enumerate(first)}
+    return np.array([numbers.setdefault(cell, len(numbers)) for cell in second])
+
+
+def _values(
+    runs: Sequence[Results],
+    measures: Sequence[Sequence[Measure]],
+    matches: Sequence[Integers],
+    limits: Sequence[Integers | None] = (None, None),
+) -> tuple[list[Terms], pd.DataFrame]:
+    """Both runs' finite values, one run below the other."""
+    sources, sides = [], []
+    for side, run in enumerate(runs):
+        # A run that has none of the measures still needs one for its query.
+        sources.append(Terms(run, measures[side] or [CONVERGENCE], last_rep=limits[side]))
+        cells = sources[-1].cells()
+        cells = cells[np.isfinite(cells["value"]) & (cells["position"] < len(measures[side]))]
+        match = matches[side][cells["cell"]]
+        sides.append(cells.assign(match=match, source=side, weight=2.0 * side - 1))
+    return sources, pd.concat(sides, ignore_index=True).astype({"parameter": "str"})
+
+
+def _comparable(parts: pd.DataFrame) -> pd.DataFrame:
+    """The rows that have an MCSE in both runs."""
+    usable = parts[parts["mcse"].notna()]
+    both: pd.DataFrame = usable[usable.duplicated(_KEYS, keep=False)].copy()
+    return both
+
+
+def _missing(parts: pd.DataFrame) -> pd.DataFrame:
+    """The baseline's rows that the other run lacks, or has too few replications to test."""
+    alone = ~parts.duplicated(_KEYS, keep=False)
+    untested = parts["mcse"].notna() & ~parts.index.isin(_comparable(parts).index)
+    return parts[(parts["source"] == 0) & (alone | untested)]
+
+
+def _name_uncompared(parts: pd.DataFrame) -> None:
+    if len(parts):
+        caveat(
+            f"{len(parts):,} values have no counterpart in the other run, and are not compared: "
+            f"{listed(parts['measure'].unique())}."
+        )
+
+
+def _limits(runs: Sequence[Results], both: pd.DataFrame) -> list[Integers]:
+    """Paired runs are cut to the replications that both have, where all the power is.
+
+    This gives each run's last replication in each cell, or nothing if they end alike.
+    """
+    last = both.groupby(["match", "source"])["last_rep"].transform("max")
+    least = last.groupby(both["match"]).transform("min")
+    if last.equals(least):
+        return []
+    limits = [np.full(len(run.design), -1) for run in runs]
+    for side, limit in enumerate(limits):
+        limit[both.loc[both["source"] == side, "cell"]] = least[both["source"] == side]
+    return limits
+
+
+def _compared(
+    parts: pd.DataFrame,
+    runs: Sequence[Results],
+    sources: Sequence[Terms],
+    paired: bool,
+    alpha: float,
+) -> pd.DataFrame:
+    design, shared = runs[0].design, {name for run in runs for name in run.shared}
     streams = numbered(design, [name for name in design.columns if name not in shared])
     parts["stream"] = 2 * streams[parts["match"]] + (0 if paired else parts["source"])
     parts["method"] = design["method"].cat.codes.to_numpy()[parts["match"]]
@@ -53,77 +151,9 @@ def differences(
     parts = pd.concat([parts, means[size > 1]], ignore_index=True)
 
     tests = _tests(parts, weighted_sums(parts, sources), paired)
-    tests["p_adjusted"] = _holm(tests["p"].to_numpy())
+    tests["p_adjusted"] = holm(tests["p"].to_numpy())
     tests["differs"] = tests["p_adjusted"] <= alpha
-    rows = parts.groupby("sum")[_KEYS].first()
-    labels = plain(design.loc[rows["match"]]).convert_dtypes()
-    for name in before.factors:
-        labels[name] = labels[name].mask(tests["cells"].to_numpy() > 1)
-    if (rows["parameter"] != NO_PARAMETER).any():
-        labels["parameter"] = rows["parameter"].where(rows["parameter"] != NO_PARAMETER).array
-    return labelled(labels, rows[["measure"]].join(tests).assign(paired=paired))
-
-
-def _matched_cells(before: Results, after: Results) -> pd.DataFrame:
-    """The numbers, in either run, of the cells that both have."""
-    if set(before.factors) != set(after.factors):
-        raise RaysimError(
-            f"The runs have different factors: {listed(before.factors, 20)} against "
-            f"{listed(after.factors, 20)}. Compare runs of one design."
-        )
-    columns = list(before.design.columns)
-    first, second = (
-        {cell: number for number, cell in enumerate(run.design[columns].itertuples(False, None))}
-        for run in (before, after)
-    )
-    matched = pd.DataFrame([(first[cell], second[cell]) for cell in first if cell in second])
-    if matched.empty:
-        raise RaysimError("The runs have no cell and method in common.")
-    if alone := len(first) + len(second) - 2 * len(matched):
-        caveat(f"{alone:,} combinations of cell and method are in one run only, and not compared.")
-    return matched
-
-
-def _sources(
-    runs: Sequence[Results], matched: pd.DataFrame, names: Sequence[str] | None, paired: bool
-) -> list[Terms]:
-    """Paired runs are cut to the replications that both have, where all the power is."""
-    known = [catalogue(run) for run in runs]
-    wanted = [measure.name for measure in choose(known[0] | known[1], names)]
-    if alone := [name for name in wanted if not all(name in measures for measures in known)]:
-        caveat(f"These measures are in one run only, and not compared: {listed(alone, 20)}.")
-    if not (wanted := [name for name in wanted if name not in alone]):
-        raise RaysimError("The runs have no measure in common.")
-    limits = [np.full(len(run.design), -1) if paired else None for run in runs]
-    if paired:
-        last = [
-            Terms(run, [CONVERGENCE])
-            .cells()
-            .set_index("cell")["last_rep"]
-            .reindex(matched[position], fill_value=-1)
-            for position, run in enumerate(runs)
-        ]
-        for position, limit in enumerate(limits):
-            assert limit is not None
-            limit[matched[position]] = np.min(last, axis=0)
-    return [
-        Terms(run, choose(measures, wanted), last_rep=limit)
-        for run, measures, limit in zip(runs, known, limits, strict=True)
-    ]
-
-
-def _comparable(parts: pd.DataFrame) -> pd.DataFrame:
-    """The rows that have a value and an MCSE in both runs."""
-    usable = parts[np.isfinite(parts["value"]) & parts["mcse"].notna()]
-    both: pd.DataFrame = usable[usable.duplicated(_KEYS, keep=False)].copy()
-    if both.empty:
-        raise RaysimError("The runs have no cell with two or more replications in both.")
-    if alone := len(usable) - len(both):
-        names = listed(usable.drop(both.index)["measure"].unique())
-        caveat(
-            f"{alone:,} values have no counterpart in the other run, and are not compared: {names}."
-        )
-    return both
+    return parts.groupby("sum")[_KEYS].first().join(tests).assign(missing=False)
 
 
 def _tests(parts: pd.DataFrame, sums: pd.DataFrame, paired: bool) -> pd.DataFrame:
@@ -158,10 +188,3 @@ def _tests(parts: pd.DataFrame, sums: pd.DataFrame, paired: bool) -> pd.DataFram
             "p": np.where(difference.abs() <= rounding, 1, p),
         }
     )
-
-
-def _holm(p: Floats) -> Floats:
-    order = np.argsort(p, kind="stable")
-    adjusted = np.empty_like(p)
-    adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
-    return np.minimum(adjusted, 1)

@@ -3,16 +3,18 @@
 import math
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 from rich.cells import cell_len
 
 from raysim.analysis.measures import CONVERGENCE
-from raysim.analysis.results import labelled
+from raysim.analysis.results import Floats, labelled, plain
 from raysim.analysis.summary import Summary
-from raysim.tables.writing import render
+from raysim.tables.writing import render, with_distinct
 
 _GAP = 2
 _TITLES = ["outcome", "parameter", "method", "versus"]
+_OTHER_P = {"p_gg": "p GG", "p_adjusted": "adjusted p"}
 _SPELLED = {"η²": "eta sq.", "ω²": "omega sq.", "η²p": "partial eta sq."}
 """pdfLaTeX stops at a Greek letter in text."""
 
@@ -20,6 +22,7 @@ _SPELLED = {"η²": "eta sq.", "ω²": "omega sq.", "η²p": "partial eta sq."}
 def summary_pages(summary: Summary, width: float = math.inf) -> Iterator[pd.DataFrame]:
     """Tables of `value (MCSE)`, as few as fit in `width` columns."""
     labels, counts, measures = summary.blocks()
+    labels = with_distinct(plain(labels), list(labels))
     constant = _constant(labels)
     if len(measures) > 1:
         measures.pop(CONVERGENCE.name, None)
@@ -54,16 +57,17 @@ def anova_pages(table: pd.DataFrame, width: float, *, greek: bool = True) -> Ite
                 "df": rows["df"],
                 "F": _right(rows["F"], "{:.1f}"),
                 "p": p_values(rows["p"]),
-                **({"p GG": p_values(rows["p_gg"])} if "p_gg" in rows else {}),
+                **{title: p_values(rows[name]) for name, title in _OTHER_P.items() if name in rows},
                 "η²": _right(rows["eta_sq"], "{:.3f}"),
                 "ω²": _right(rows["omega_sq"], "{:z.3f}"),
-                "η²p": _right(rows["partial_eta_sq"], "{:.3f}"),
             }
         )
-        ends = zip(rows["partial_eta_sq_lower"], rows["partial_eta_sq_upper"], strict=True)
-        page["95% CI"] = ["" if math.isnan(low) else f"{low:.3f}–{high:.3f}" for low, high in ends]
-        if sum(_width(column) for _, column in page.items()) - _GAP > width:
-            del page["95% CI"]
+        if "partial_eta_sq_lower" in rows:
+            page["η²p"] = _right(rows["partial_eta_sq"], "{:.3f}")
+            ends = zip(rows["partial_eta_sq_lower"], rows["partial_eta_sq_upper"], strict=True)
+            page["95% CI"] = ["" if math.isnan(a) else f"{a:.3f}–{b:.3f}" for a, b in ends]
+            if sum(_width(column) for _, column in page.items()) - _GAP > width:
+                del page["95% CI"]
         yield rows[titles].dropna(axis=1).join(page if greek else page.rename(columns=_SPELLED))
 
 
@@ -73,7 +77,8 @@ def diff_page(tests: pd.DataFrame) -> pd.DataFrame:
     factors = labels.loc[:, :"method"].columns[:-1]
     labels = labels.astype(dict.fromkeys(factors, "str")).fillna(dict.fromkeys(factors, "all"))
     numbers = tests[["before", "after", "difference", "mcse"]]
-    return labels.join(numbers).assign(**{"adjusted p": p_values(tests["p_adjusted"])})
+    verdicts = p_values(tests["p_adjusted"]).mask(tests["missing"], "missing")
+    return with_distinct(labels, factors).join(numbers).assign(**{"adjusted p": verdicts})
 
 
 def titled(page: pd.DataFrame) -> str:
@@ -91,29 +96,53 @@ def _constant(page: pd.DataFrame) -> list[str]:
 def with_mcse(
     numbers: pd.DataFrame, reps: "pd.Series[int] | None" = None, *, padded: bool = True
 ) -> "pd.Series[str]":
-    """Enough decimals for two digits of a typical MCSE, and the count where it isn't `reps`."""
-    errors = numbers["mcse"][numbers["mcse"] > 1e-12 * numbers["value"].abs()]
-    decimals = max(0, 1 - math.floor(math.log10(errors.median()))) if len(errors) else 3
-    huge = numbers["value"].abs().max() > 1e9
-    style = "{:.3e}" if decimals > 8 or huge else f"{{:z.{decimals}f}}"
-    brackets = (" (" + _right(numbers["mcse"], style) + ")").where(numbers["mcse"].notna(), "")
-    texts = _right(numbers["value"], style) + brackets
-    width = max(map(len, texts), default=0)
+    """`value (MCSE)`, and the count where it isn't `reps`."""
+    values, errors = numbers["value"].to_numpy(float), numbers["mcse"].to_numpy(float)
+    styles = _styles(values, errors)
+    lefts, rights = (_formatted(column, styles, padded=padded) for column in (values, errors))
+    pairs = zip(lefts, rights, strict=True)
+    texts = [f"{left} ({right})" if right.strip() else left for left, right in pairs]
+    width = max(map(len, texts), default=0) * padded
     if reps is not None:
-        texts = texts.where(numbers["n"] == reps, texts + " n=" + numbers["n"].astype("str"))
-    texts = (
-        texts.str.ljust(width) if padded else texts.str.replace(r"^ +|(?<=\() +", "", regex=True)
+        n = numbers["n"].to_numpy()
+        for row in np.flatnonzero(n != reps.to_numpy()):
+            texts[row] += f" n={n[row]}"
+    pairs = zip(lefts, texts, strict=True)
+    return pd.Series(
+        [text.ljust(width) if left.strip() else "" for left, text in pairs], numbers.index, "str"
     )
-    return texts.where(numbers["value"].notna(), "")
 
 
 def p_values(values: "pd.Series[float]") -> "pd.Series[str]":
     return _right(values, "{:.3f}").mask(values < 0.001, "<.001")
 
 
+def _styles(values: Floats, errors: Floats) -> list[str]:
+    """Enough decimals for two digits of a typical MCSE.
+
+    A row that this would leave with no digit of its MCSE, or with over five, gets two of its own.
+    One without an MCSE gets three digits of its value, if it has that many.
+    """
+    with np.errstate(all="ignore"):
+        known = np.isfinite(errors) & (errors > 1e-12 * np.abs(values))
+        own = np.where(known, 1 - np.floor(np.log10(errors)), 2 - np.floor(np.log10(abs(values))))
+        typical = max(0, np.quantile(own[known], 0.5, method="higher")) if known.any() else 3
+        exact = np.abs(np.round(values, int(min(typical, 300))) - values) < 1e-12
+    fits = np.where(known, (own - 1 <= typical) & (typical <= own + 3), (own <= typical) | exact)
+    decimals = np.where(fits | ~np.isfinite(own), typical, own).clip(0).astype(int)
+    extreme = (decimals > 8) | (np.abs(values) > 1e9) | (errors > 1e9)
+    return ["{:.3e}" if far else f"{{:z.{n}f}}" for far, n in zip(extreme, decimals, strict=True)]
+
+
 def _right(values: "pd.Series[float]", style: str) -> "pd.Series[str]":
-    texts = ["" if math.isnan(value) else style.format(value) for value in values]
-    return pd.Series(texts, values.index, "str").str.rjust(max(map(len, texts), default=0))
+    return pd.Series(_formatted(values.to_numpy(float), [style] * len(values)), values.index, "str")
+
+
+def _formatted(values: Floats, styles: list[str], *, padded: bool = True) -> list[str]:
+    pairs = zip(values.tolist(), styles, strict=True)
+    texts = ["" if math.isnan(value) else style.format(value) for value, style in pairs]
+    width = max(map(len, texts), default=0) * padded
+    return [text.rjust(width) for text in texts]
 
 
 def _width(column: "pd.Series[str]") -> int:

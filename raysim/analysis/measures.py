@@ -118,13 +118,9 @@ def leading(names: Sequence[str], named: Sequence[str]) -> list[str]:
 
 
 def _of_estimates(results: Results) -> list[Measure]:
-    def exists(condition: str) -> bool:
-        query = f"SELECT rep FROM estimates WHERE {condition} LIMIT 1"
-        return bool(results.connection.execute(query).fetchall())
-
-    if exists("estimate - truth IS NOT NULL"):
+    if results.has_estimates("estimate - truth IS NOT NULL"):
         return _OF_ESTIMATES
-    if not exists("true"):
+    if not results.has_estimates():
         return []
     need_truth = ("bias", "relative_bias", "mse", "rmse")
     return [replace(m, by_default=False) if m.name in need_truth else m for m in _OF_ESTIMATES]

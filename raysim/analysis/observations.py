@@ -19,6 +19,8 @@ class Grid:
     For cells, a unit is a cell and has one place. For replications, a unit is one draw of random
     numbers, with a place for each method and each level of a factor with common random numbers.
     That takes eight bytes a value, and no design matrix has a row for each.
+
+    Each cell has a `stream` and a `place`. The units of a stream lie together, `lengths` of them.
     """
 
     def __init__(self, terms: Terms, cells: pd.DataFrame, *, of_replications: bool) -> None:
@@ -26,12 +28,12 @@ class Grid:
         self._within = [
             name for name in design.columns if name in terms.results.shared and of_replications
         ]
-        self._stream = terms.results.streams if of_replications else np.arange(len(design))
+        self.stream = terms.results.streams if of_replications else np.arange(len(design))
         self._shape = [len(design[name].cat.categories) for name in self._within]
-        self._place = np.zeros(len(design), np.int64)
+        self.place = np.zeros(len(design), np.int64)
         for name, size in zip(self._within, self._shape, strict=True):
-            self._place = self._place * size + design[name].cat.codes.to_numpy()
-        self._lengths = np.ones(self._stream.max() + 1, np.int64)
+            self.place = self.place * size + design[name].cat.codes.to_numpy()
+        self.lengths = np.ones(self.stream.max() + 1, np.int64)
         self._values: dict[tuple[str, str], Floats] = {}
         self._of_replications = of_replications
         if of_replications:
@@ -47,11 +49,11 @@ class Grid:
     ) -> Observations:
         """The units that have the outcome and every covariate, at every place of these methods."""
         design = self._design[self._design["method"].isin(methods)]
-        y = self._column(outcome, parameter)
+        y = self.column(outcome, parameter)
         if np.isinf(y).any():
             raise RaysimError(f"{outcome} is infinite in some cells, so it has no ANOVA.")
-        seen = np.logical_or.reduceat(~np.isnan(y), np.cumsum(self._lengths) - self._lengths)
-        filled = seen[self._stream[design.index], self._place[design.index]]
+        seen = np.logical_or.reduceat(~np.isnan(y), np.cumsum(self.lengths) - self.lengths)
+        filled = seen[self.stream[design.index], self.place[design.index]]
         if not filled.all():
             gaps = listed(map(described, design[~filled].to_dict("records")))
             subject = f"{outcome} of {parameter}" if parameter else outcome
@@ -60,11 +62,11 @@ class Grid:
         within = {name: np.unique(design[name].cat.codes) for name in self._within}
         places = np.ravel(np.arange(y.shape[1]).reshape(self._shape)[np.ix_(*within.values())])
         names = {covariate.name for product in products for covariate in product}
-        columns = {name: self._column(name, parameter)[:, places] for name in names}
+        columns = {name: self.column(name, parameter)[:, places] for name in names}
         covariates = {product: evaluate(product, columns) for product in products}
 
-        streams, first = np.unique(self._stream[design.index], return_index=True)
-        stream = np.repeat(np.arange(len(self._lengths)), self._lengths)
+        streams, first = np.unique(self.stream[design.index], return_index=True)
+        stream = np.repeat(np.arange(len(self.lengths)), self.lengths)
         y = y[:, places]
         started = ~np.isnan(y).all(axis=1) & np.isin(stream, streams)
         complete = started.copy()
@@ -80,7 +82,7 @@ class Grid:
                 f"{lost:,} of {started.sum():,} {units} lack a value that the ANOVA "
                 f"of {outcome} needs, and are left out."
             )
-        n = np.bincount(stream[complete], minlength=len(self._lengths))[streams]
+        n = np.bincount(stream[complete], minlength=len(self.lengths))[streams]
         sizes = {name: len(levels) for name, levels in within.items() if len(levels) > 1}
         return Observations(
             design.iloc[first[n > 0]].drop(columns=list(sizes)),
@@ -90,7 +92,8 @@ class Grid:
             {key: _one_a_unit(values[complete], key) for key, values in covariates.items()},
         )
 
-    def _column(self, name: str, parameter: str) -> Floats:
+    def column(self, name: str, parameter: str) -> Floats:
+        """Units × places of a measure, or of a numeric factor."""
         for key in (name, parameter), (name, NO_PARAMETER):
             if key in self._values:
                 return self._values[key]
@@ -98,23 +101,23 @@ class Grid:
             raise RaysimError(f"There are no values of {name} for this ANOVA.")
         if self._design[name].cat.categories.dtype.kind not in "iuf":
             raise RaysimError(f"The levels of {name} aren't numbers, so it can't be a covariate.")
-        values = np.full((len(self._lengths), math.prod(self._shape)), np.nan)
-        values[self._stream, self._place] = self._design[name].astype(float)
-        return np.repeat(values, self._lengths, axis=0)
+        values = np.full((len(self.lengths), math.prod(self._shape)), np.nan)
+        values[self.stream, self.place] = self._design[name].astype(float)
+        return np.repeat(values, self.lengths, axis=0)
 
     def _fill_replications(self, terms: Terms, cells: pd.DataFrame) -> None:
-        streams = cells.groupby(self._stream[cells["cell"]])
-        everywhere = np.arange(len(self._lengths))
+        streams = cells.groupby(self.stream[cells["cell"]])
+        everywhere = np.arange(len(self.lengths))
         first = streams["first_rep"].min().reindex(everywhere, fill_value=0).to_numpy()
         last = streams["last_rep"].max().reindex(everywhere, fill_value=0).to_numpy()
-        self._lengths = last - first + 1
+        self.lengths = last - first + 1
         keys = cells[["cell", "parameter"]].drop_duplicates()
-        offset = (np.cumsum(self._lengths) - self._lengths - first)[self._stream[keys["cell"]]]
-        place = self._place[keys["cell"]]
+        offset = (np.cumsum(self.lengths) - self.lengths - first)[self.stream[keys["cell"]]]
+        place = self.place[keys["cell"]]
         stacks: dict[str, tuple[Floats, Integers]] = {}
         for term, rows in cells.groupby("term"):
             parameters = pd.Index(rows["parameter"].astype("str").unique())
-            stack = np.full((len(parameters), self._lengths.sum(), math.prod(self._shape)), np.nan)
+            stack = np.full((len(parameters), self.lengths.sum(), math.prod(self._shape)), np.nan)
             stacks[str(term)] = (
                 stack,
                 parameters.get_indexer(pd.Index(keys["parameter"].astype("str"))),

@@ -1,5 +1,6 @@
 """Rows to analyse, wherever they came from, and the design that they belong to."""
 
+import re
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -39,6 +40,8 @@ class Results:
     """The columns of `design` across which replications of one number share random numbers."""
     seed: int | None = None
     planned_rows: int = 0
+    parameters: tuple[str, ...] | None = None
+    """The named parameters to analyse. Default: all."""
 
     @property
     def factors(self) -> list[str]:
@@ -57,6 +60,29 @@ class Results:
         return numbered(
             self.design, [name for name in self.design.columns if name not in self.shared]
         )
+
+    def counts(self) -> pd.DataFrame:
+        """The replications that were `tried` and that are `ok`, for each cell that has any."""
+        cell = ", ".join(map(quoted, self.design.columns))
+        return self.connection.execute(
+            "SELECT count(*) AS tried, count(*) FILTER (status = 'ok') AS ok "
+            f"FROM replications AS r GROUP BY {cell}"
+        ).df()
+
+    def has_estimates(self, condition: str = "true") -> bool:
+        """Whether any named estimate meets a condition in SQL."""
+        query = f"SELECT rep FROM estimates WHERE {condition} LIMIT 1"
+        return bool(self.connection.execute(query).fetchall())
+
+    def parameter_names(self) -> list[str]:
+        """Every named parameter, the kinds taking turns: `a[1]`, `b[1]`, `a[2]`, `b[2]`, ...
+
+        So the first few of a great many stand for all kinds.
+        """
+        rows = self.connection.execute("SELECT DISTINCT parameter FROM estimates").fetchall()
+        names = pd.Series(sorted((name for (name,) in rows), key=natural), dtype="str")
+        turn = names.groupby(names.str.replace(r"\d+", "", regex=True)).cumcount()
+        return names.iloc[turn.argsort(kind="stable")].tolist()
 
     def checked(self, kind: str, names: Iterable[str]) -> list[str]:
         """These names, each once, if all are columns of the design."""
@@ -99,6 +125,11 @@ def labelled(labels: pd.DataFrame, numbers: pd.DataFrame) -> pd.DataFrame:
 
 def described(levels: Mapping[Any, object]) -> str:
     return "(" + ", ".join(f"{name}={level}" for name, level in levels.items()) + ")"
+
+
+def natural(name: str) -> list[str | int]:
+    """A sort key that puts `slope[2]` before `slope[10]`."""
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", name))]
 
 
 def quoted(name: str) -> str:

@@ -38,6 +38,8 @@ class Squares:
     sum: float
     df: int
     lost_df: int = 0
+    basis: Floats | None = None
+    """Groups × df: the orthonormal contrasts of the groups whose squares make up the sum."""
 
 
 def grouped(
@@ -61,14 +63,17 @@ def grouped(
 
 
 def sums_of_squares(
-    terms: Sequence[Term], groups: Groups, type: int
+    terms: Sequence[Term], groups: Groups, type: int, *, bases: bool = False
 ) -> tuple[list[Squares], Squares]:
-    """Each term's squares, and the residual's. The intercept is a term like any other."""
+    """Each term's squares, and the residual's. The intercept is a term like any other.
+
+    `bases` asks for each term's basis. A balanced factorial has none, for its margins serve.
+    """
     if _is_orthogonal(terms, groups):
         squares, misfit = _by_sweeping(terms, groups)
         rank = sum(square.df for square in squares)
     else:
-        squares, misfit, rank = _by_projecting(terms, groups, type)
+        squares, misfit, rank = _by_projecting(terms, groups, type, bases)
     within = max(0.0, float(np.trace(groups.scatter)))
     return squares, Squares(misfit + within, int(groups.n.sum()) - rank)
 
@@ -106,7 +111,7 @@ def _by_sweeping(terms: Sequence[Term], groups: Groups) -> tuple[list[Squares], 
 
 
 def _by_projecting(
-    terms: Sequence[Term], groups: Groups, type: int
+    terms: Sequence[Term], groups: Groups, type: int, bases: bool
 ) -> tuple[list[Squares], float, int]:
     """Each term's share of the responses beside the terms that it is adjusted for."""
     codings = [
@@ -131,7 +136,10 @@ def _by_projecting(
             block = block[..., None] * contrasts[groups.levels[name]][:, None, None]
             block = block.reshape(*rows.shape[:2], -1)
         matrix[:, span] = block.reshape(len(matrix), len(span))
-    _, reduced = linalg.qr(matrix, mode="raw", overwrite_a=True)
+    if bases:
+        rotation, reduced = linalg.qr(matrix, mode="economic", overwrite_a=True)
+    else:
+        _, reduced = linalg.qr(matrix, mode="raw", overwrite_a=True)
     x, y = reduced[:, :n_columns], reduced[:, n_columns:]
     norms = np.linalg.norm(x, axis=0)
     x = x / np.where(norms > 0, norms, 1)
@@ -149,7 +157,8 @@ def _by_projecting(
         model = np.hstack([model, added])
         expected = math.prod(_size(groups, name) - 1 for name in term.factors)
         df = own.shape[1]
-        squares.append(Squares(float(np.sum((own.T @ y) ** 2)), df, max(0, expected - df)))
+        basis = rotation[:: 1 + n_products] @ own if bases else None
+        squares.append(Squares(float(np.sum((own.T @ y) ** 2)), df, max(0, expected - df), basis))
     return squares, float(np.sum((y - model @ (model.T @ y)) ** 2)), model.shape[1]
 
 

@@ -11,7 +11,7 @@ from scipy import linalg, special
 from raysim.analysis.effects import effects
 from raysim.analysis.formula import INTERCEPT, Product, Term
 from raysim.analysis.results import Floats, Integers, caveat, numbered
-from raysim.analysis.squares import Groups, grouped, sums_of_squares
+from raysim.analysis.squares import Groups, Squares, grouped, sums_of_squares
 from raysim.errors import RaysimError, listed
 
 
@@ -62,10 +62,7 @@ def anova_table(observations: Observations, terms: Sequence[Term], type: int) ->
             for term, square in zip(members, squares, strict=True)
             if term is not INTERCEPT
         }
-        if lost := [name for name, square in shown.items() if not square.df]:
-            caveat(f"These terms can't be estimated from these cells: {listed(lost, 20)}.")
-        if partial := [name for name, square in shown.items() if square.df and square.lost_df]:
-            caveat(f"These terms can only partly be estimated: {listed(partial, 20)}.")
+        name_lost_terms(shown)
         if not residual.df:
             caveat("The model leaves no residual, so there are no F tests. Leave out a term.")
         table = effects(
@@ -82,6 +79,13 @@ def anova_table(observations: Observations, terms: Sequence[Term], type: int) ->
             )
         tables.append(table)
     return pd.concat(tables, ignore_index=True)
+
+
+def name_lost_terms(squares: Mapping[str, Squares]) -> None:
+    if lost := [name for name, square in squares.items() if not square.df]:
+        caveat(f"These terms can't be estimated from these cells: {listed(lost, 20)}.")
+    if partial := [name for name, square in squares.items() if square.df and square.lost_df]:
+        caveat(f"These terms can only partly be estimated: {listed(partial, 20)}.")
 
 
 def _require_margins(terms: Sequence[Term], within: frozenset[str]) -> None:

@@ -21,7 +21,8 @@ class Summary:
     counts: pd.DataFrame
     """The replications that were used, that failed, and that another method's failure dropped."""
     measures: pd.DataFrame
-    """The columns `group`, `parameter`, `position`, `measure`, `value`, `mcse` and `n`."""
+    """The columns `group`, `parameter`, `position`, `measure`, `value`, `mcse` and `n`, and the
+    number of `cells` that a value is the mean of."""
 
     @property
     def names(self) -> list[str]:
@@ -71,6 +72,16 @@ class Summary:
         return labels.assign(parameter=named) if named.notna().any() else labels
 
 
+@dataclass(frozen=True)
+class CellValues:
+    """Measures by cell, from which several summaries can be made while `terms` is current."""
+
+    terms: Terms
+    cells: pd.DataFrame
+    """Rows of `Terms.cells`."""
+    counts: pd.DataFrame
+
+
 def summarise(
     results: Results,
     *,
@@ -78,22 +89,44 @@ def summarise(
     measures: Sequence[str] | None = None,
     versus: str | None = None,
     drop: Drop = "method",
+    required: bool = True,
 ) -> Summary:
     """The measures of each cell or, with `by`, their means over all the other factors."""
-    design = results.design
-    kept = results.factors if by is None else results.checked("factor", by)
-    columns = [*(name for name in kept if name != "method"), "method"]
+    by = None if by is None else results.checked("factor", by)
+    return pooled(cell_values(results, measures, drop, required=required), by=by, versus=versus)
+
+
+def cell_values(
+    results: Results, measures: Sequence[str] | None, drop: Drop = "method", *, required: bool
+) -> CellValues:
+    """Unless the `measures` are `required`, one without a value gets no caveat."""
     chosen = choose(catalogue(results), measures)
     counted = [CONVERGENCE, KEPT] if drop == "all" else [CONVERGENCE]
     terms = Terms(results, list(dict.fromkeys([*chosen, *counted])), drop)
     cells = terms.cells()
     if cells.empty:
         raise RaysimError("There are no replications to summarise yet.")
-    groups = numbered(design, columns)
-    counts = _counts(cells, groups, drop)
-    cells = cells[cells["position"] < len(chosen)].assign(weight=1.0)
-    if absent := [name for name in measures or [] if name not in cells["measure"].unique()]:
+    present = set(cells["measure"].unique())
+    if required and (absent := [name for name in measures or [] if name not in present]):
         caveat(f"No replication has a value of {listed(absent)}.")
+    return CellValues(terms, cells[cells["position"] < len(chosen)], _counts(cells, drop))
+
+
+def pooled(values: CellValues, *, by: Sequence[str] | None, versus: str | None) -> Summary:
+    """Means over the factors that are not in `by`, less those of the method `versus`."""
+    terms, cells, counts = values.terms, values.cells.assign(weight=1.0), values.counts.copy()
+    results, design = terms.results, terms.results.design
+    kept = results.factors if by is None else by
+    columns = [*(name for name in kept if name != "method"), "method"]
+    groups = numbered(design, columns)
+    if len(columns) < design.shape[1]:
+        _name_gaps(cells, results)
+        common = _in_common(cells, results, columns[:-1], pairwise=versus is not None)
+        counts.loc[
+            np.setdiff1d(measured_cells(cells), measured_cells(common), assume_unique=True), "reps"
+        ] = 0
+        cells = common
+    counts = counts.groupby(groups[counts.index]).sum()
     if versus is not None:
         cells = _against(cells, results, versus)
         counts = counts.drop(groups[design["method"] == versus], errors="ignore")
@@ -102,30 +135,10 @@ def summarise(
     labels = labels[~labels.index.duplicated()].loc[counts.index]
     if versus is not None:
         labels["versus"] = versus
-    if len(columns) < design.shape[1]:
-        _name_gaps(cells, results)
-    return Summary(labels, counts, _pooled(cells, terms))
+    return Summary(labels, counts, _means(cells, terms))
 
 
-def spread(results: Results, measure: str) -> pd.DataFrame:
-    """Each cell's `spread` of a measure: n replications give it an MCSE of spread / √n.
-
-    A rate counts two more successes and two more failures (Agresti and Coull), so that a short
-    pilot in which every interval covers does not promise an MCSE of zero.
-    """
-    cells = Terms(results, choose(catalogue(results), [measure])).cells()
-    n, value = cells["n"], cells["value"]
-    spreads = cells["mcse"] * n**0.5
-    # A metric that is always 0 or 1 is a rate too. Only those have the largest possible variance.
-    binary = np.isclose(cells["term_sd"] ** 2 * (n - 1) / n, value * (1 - value), rtol=1e-9, atol=0)
-    adjusted = (n * value + 2) / (n + 4)
-    is_rate = (cells["rule"] == "rate") | (binary & (cells["rule"] == "mean"))
-    spreads = spreads.mask(is_rate, (adjusted * (1 - adjusted)).abs() ** 0.5)
-    numbers = cells[["parameter"]].astype("str").assign(spread=spreads, reps=n)
-    return labelled(results.design.loc[cells["cell"]], numbers)
-
-
-def _counts(cells: pd.DataFrame, groups: Integers, drop: Drop) -> pd.DataFrame:
+def _counts(cells: pd.DataFrame, drop: Drop) -> pd.DataFrame:
     tried = cells[cells["measure"] == CONVERGENCE.name].set_index("cell")
     converged = (tried["value"] * tried["n"]).round().astype(int)
     counts = pd.DataFrame({"reps": converged, "failed": tried["n"] - converged})
@@ -133,7 +146,42 @@ def _counts(cells: pd.DataFrame, groups: Integers, drop: Drop) -> pd.DataFrame:
         kept = cells[cells["measure"] == KEPT.name].set_index("cell")["n"]
         kept = kept.reindex(tried.index, fill_value=0)
         counts = counts.assign(reps=kept, dropped=converged - kept)
-    return counts.groupby(groups[counts.index]).sum()
+    return counts
+
+
+def measured_cells(cells: pd.DataFrame) -> Integers:
+    """The cells that have more than a rate of convergence."""
+    return np.flatnonzero(np.bincount(cells["cell"][cells["measure"] != CONVERGENCE.name]))
+
+
+def _in_common(
+    cells: pd.DataFrame, results: Results, kept: Sequence[str], *, pairwise: bool
+) -> pd.DataFrame:
+    """The values of the conditions that every method has, among the methods that have any.
+
+    A method that fails in the hard conditions would otherwise look best. Where no condition is
+    left, `pairwise` differences can still be taken, each over the conditions of its two methods.
+    """
+    design, cells = results.design, cells.dropna(subset="value")
+    number = cells["cell"].to_numpy()
+    rows = cells[["parameter", "position"]].assign(
+        group=numbered(design, kept)[number],
+        condition=numbered(design, results.factors)[number],
+        method=design["method"].cat.codes.to_numpy()[number],
+    )
+    mean = numbered(rows, ["group", "parameter", "position"])
+    having = rows["method"].groupby([mean, rows["condition"]]).transform("size")
+    common = having == rows["method"].groupby(mean).transform("nunique")
+    if pairwise:
+        common |= ~common.groupby(mean).transform("any")
+    if not common.all():
+        lacking = design.loc[number[~common], results.factors].drop_duplicates()
+        names = listed(map(described, lacking.to_dict("records")))
+        caveat(
+            "Methods are averaged over the cells that all of them have, which for "
+            f"{listed(cells.loc[~common, 'measure'].unique())} leaves out {names}."
+        )
+    return cells[common]
 
 
 def _against(cells: pd.DataFrame, results: Results, reference: str) -> pd.DataFrame:
@@ -153,22 +201,40 @@ def _against(cells: pd.DataFrame, results: Results, reference: str) -> pd.DataFr
     return pd.concat([others, references.assign(weight=-1.0)], ignore_index=True)
 
 
-def _pooled(cells: pd.DataFrame, terms: Terms) -> pd.DataFrame:
+def _means(cells: pd.DataFrame, terms: Terms) -> pd.DataFrame:
     """Cells weigh the same, whatever their numbers of replications."""
     keys = ["group", "parameter", "position"]
     parts = cells.assign(sum=numbered(cells, keys), stream=terms.results.streams[cells["cell"]])
     sides = parts.groupby(["sum", "weight"])["n"]
-    n = sides.sum().groupby("sum").min()
+    sizes = sides.agg(n="sum", cells="size").groupby("sum").min()
     parts["weight"] /= sides.transform("size")
     rows = parts.groupby("sum")[[*keys, "measure"]].first()
-    return rows.join(weighted_sums(parts, [terms])).assign(n=n)
+    return rows.join(weighted_sums(parts, [terms])).join(sizes)
 
 
 def _name_gaps(cells: pd.DataFrame, results: Results) -> None:
-    """Means over different cells can't be compared, so the reader must know of any gap."""
+    """The means of two groups may be over different cells, so the reader must know of any gap."""
     design = results.design
-    measured = cells.loc[cells["measure"] != CONVERGENCE.name, "cell"]
-    gaps = design[design["method"].isin(design["method"][measured])].drop(measured.unique())
+    measured = measured_cells(cells)
+    gaps = design[design["method"].isin(design["method"][measured])].drop(measured)
     if len(gaps):
         names = listed(map(described, gaps.to_dict("records")))
         caveat(f"The means leave out cells that have no results: {names}.")
+
+
+def spread(results: Results, measure: str) -> pd.DataFrame:
+    """Each cell's `spread` of a measure: n replications give it an MCSE of spread / √n.
+
+    A rate counts two more successes and two more failures (Agresti and Coull), so that a short
+    pilot in which every interval covers does not promise an MCSE of zero.
+    """
+    cells = Terms(results, choose(catalogue(results), [measure])).cells()
+    n, value = cells["n"], cells["value"]
+    spreads = cells["mcse"] * n**0.5
+    # A metric that is always 0 or 1 is a rate too. Only those have the largest possible variance.
+    binary = np.isclose(cells["term_sd"] ** 2 * (n - 1) / n, value * (1 - value), rtol=1e-9, atol=0)
+    adjusted = (n * value + 2) / (n + 4)
+    is_rate = (cells["rule"] == "rate") | (binary & (cells["rule"] == "mean"))
+    spreads = spreads.mask(is_rate, (adjusted * (1 - adjusted)).abs() ** 0.5)
+    numbers = cells[["parameter"]].astype("str").assign(spread=spreads, reps=n)
+    return labelled(results.design.loc[cells["cell"]], numbers)

@@ -1,22 +1,25 @@
 """The SQL views that lead from a run's rows to its measures."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from typing import Literal
 
+import duckdb
 import numpy as np
 import pandas as pd
 
 from raysim.analysis.measures import CONVERGENCE, Measure
-from raysim.analysis.results import Floats, Integers, Results, plain, quoted
+from raysim.analysis.results import Floats, Integers, Results, natural, plain, quoted
 from raysim.errors import RaysimError, unknown
 
 Drop = Literal["method", "all"]
 """Whether a failed replication is left out for its own method or for all methods."""
 
 Unit = Literal["cell", "replication"]
+
+Error = Literal["monte-carlo", "residual"]
+"""What an ANOVA of cells tests its terms against."""
 
 MOST_ROWS_IN_ORDER = 2_000_000
 """Up to here, one thread adds floats in one order, so that every call gives the same digits."""
@@ -68,8 +71,8 @@ class Terms:
 
     def cells(self) -> pd.DataFrame:
         """The rows of `queries/measures.sql`, with parameters in their natural order."""
-        cells = self._connection.execute("FROM measures").df()
-        order = sorted({NO_PARAMETER, *cells["parameter"].unique()}, key=_natural)
+        cells = self._connection.sql("FROM measures").to_arrow_table().to_pandas()
+        order = sorted({NO_PARAMETER, *cells["parameter"].unique()}, key=natural)
         cells["parameter"] = pd.Categorical(cells["parameter"], order)
         return cells.sort_values(["cell", "parameter", "position"], ignore_index=True)
 
@@ -108,10 +111,14 @@ class Terms:
             f"SELECT d.{_CELL} AS cell, r.rep, r.status, r.seconds "
             f"FROM replications AS r {self._source}",
         )
+        wanted = self._kept
+        if (parameters := self.results.parameters) is not None:
+            names = ", ".join(str(duckdb.ConstantExpression(name)) for name in parameters)
+            wanted += f" AND r.parameter IN ({names})"
         self._view(
             "analysed_estimates",
             f"SELECT d.{_CELL} AS cell, r.rep, r.parameter, r.truth, r.estimate, r.se, r.lower, "
-            f"r.upper, r.p FROM estimates AS r {self._source} WHERE {self._kept}",
+            f"r.upper, r.p FROM estimates AS r {self._source} WHERE {wanted}",
         )
 
     def _define_measures(self, measures: Sequence[Measure]) -> None:
@@ -155,8 +162,3 @@ class Terms:
 
     def _view(self, name: str, query: str) -> None:
         self._connection.execute(f"CREATE OR REPLACE TEMP VIEW {name} AS {query}")
-
-
-def _natural(name: str) -> list[str | int]:
-    """A sort key that puts `slope[2]` before `slope[10]`."""
-    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", name))]

@@ -78,7 +78,7 @@ def summary(
         source = _open(run, factors, columns, truth, common)
         found = source.summarise(names(by), measures=names(measure), versus=versus, drop=drop)
         if long:
-            print_table(found.long(), format)
+            print_table(found.long(), format, source.factors)
         elif measure or format in FOR_PROGRAMS:
             print_summary(found, format)
         else:
@@ -103,6 +103,10 @@ def anova(
     level: Annotated[
         Literal["cell", "replication"], typer.Option(help="What one observation is.")
     ] = "cell",
+    error: Annotated[
+        Literal["monte-carlo", "residual"] | None,
+        typer.Option(help="What to test against. Default: with a formula, the residual."),
+    ] = None,
     method: MethodOption = None,
     drop: Drop = "method",
     format: FormatOption = Format.TABLE,
@@ -122,11 +126,14 @@ def anova(
             level=level,
             methods=names(method),
             drop=drop,
+            error=error,
         )
         if format in FOR_PROGRAMS:
             print_table(table, format)
         else:
             print_pages(anova_pages(table, width(format), greek=format != Format.LATEX), format)
+            if "p_adjusted" in table:
+                say("Terms are tested against Monte Carlo error. Adjusted p allows for all tests.")
 
 
 @app.command()
@@ -143,7 +150,8 @@ def sql(
 ) -> None:
     """Query the views `replications` and `estimates` with DuckDB."""
     with caveats():
-        print_table(_open(run, factors, columns, truth, None).sql(query), format)
+        source = _open(run, factors, columns, truth, None)
+        print_table(source.sql(query), format, source.factors)
 
 
 @app.command()
@@ -152,23 +160,33 @@ def diff(
     after: Annotated[str, typer.Argument(metavar="RUN", help="The run to compare with it.")],
     measure: Measures = None,
     alpha: Annotated[float, typer.Option(help="The chance of any false alarm.")] = 0.05,
+    intersection: Annotated[
+        bool, typer.Option("--intersection", help="Compare only what both runs have.")
+    ] = False,
     everything: Annotated[bool, typer.Option("--all", help="Also show what agrees.")] = False,
     format: FormatOption = Format.TABLE,
 ) -> None:
-    """What differs beyond Monte Carlo error. The exit status is 1 if anything does."""
+    """What differs beyond Monte Carlo error, or is missing. Then the exit status is 1."""
     from raysim.analysis.display import diff_page
     from raysim.workflows.analyse import open_run
 
     with caveats():
-        tests = open_run(before).diff(after, measures=names(measure), alpha=alpha)
+        tests = open_run(before).diff(
+            after, measures=names(measure), alpha=alpha, intersection=intersection
+        )
         shown = tests if everything else tests[tests["differs"]]
         if format in FOR_PROGRAMS:
             print_table(shown, format)
         elif len(shown):
             print_pages([diff_page(shown)], format)
     pairing = "paired" if tests["paired"].all() else "unpaired"
-    verdict = f"{tests['differs'].sum():,} of {len(tests):,} {pairing} comparisons differ"
-    say(f"{verdict} beyond Monte Carlo error.")
+    made = tests.loc[~tests["missing"], "differs"]
+    say(f"{made.sum():,} of {len(made):,} {pairing} comparisons differ beyond Monte Carlo error.")
+    if lacking := tests["missing"].sum():
+        say(
+            f"{after} lacks {lacking:,} of the baseline's values. "
+            "To compare only what both have, add --intersection."
+        )
     raise typer.Exit(int(tests["differs"].any()))
 
 

@@ -3,23 +3,27 @@
 import shlex
 
 from raysim.cli.printing import caveats, print_summary, say
+from raysim.errors import listed
 from raysim.tables.formats import Format
 
 
 def close_run(location: str, format: Format, *, report: bool) -> None:
     from raysim.workflows.analyse import open_run
 
-    where = shlex.quote(location)
+    run, where = open_run(location), shlex.quote(location)
     try:
         with caveats():
-            print_summary(open_run(location).headline(), format)
+            print_summary(summary := run.headline(), format)
+            varied = (name for name, factor in run.study.factors.items() if len(factor.levels) > 1)
+            if pooled := [name for name in varied if name not in summary.labels]:
+                say(f"These are means over the levels of {listed(pooled)}.")
     finally:
         # The page is worth having even if the table could not be printed.
         if report:
             # The charting libraries are slow to import, and the table should not wait for them.
             from raysim.workflows.reporting import write_report
 
-            say(f"\nReport: {write_report(location)}")
+            say(f"\nReport: {write_report(run.store)}")
     commands = ["status {}", "summary {}", "anova {}", "sql {} 'FROM replications LIMIT 5'"]
     say("Next:" if report else f"\nNext:\n  raysim report {where}")
     for command in commands:

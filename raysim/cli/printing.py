@@ -4,7 +4,7 @@ import math
 import shutil
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -23,9 +23,11 @@ def say(text: str) -> None:
     print(text, file=sys.stderr)
 
 
-def print_table(table: "pd.DataFrame", format: Format) -> None:
-    from raysim.tables.writing import render
+def print_table(table: "pd.DataFrame", format: Format, factors: Sequence[str] = ()) -> None:
+    """The columns named in `factors` hold levels, which rounding must not merge."""
+    from raysim.tables.writing import render, with_distinct
 
+    table = table if format in FOR_PROGRAMS else with_distinct(table, factors)
     print(render(table, format), end="", flush=True)
 
 

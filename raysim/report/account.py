@@ -100,7 +100,7 @@ def _method(study: Study, notes: Notes, words: Wording, name: str) -> str:
 
 def _levels(factor: Factor) -> str:
     if not factor.named:
-        return joined(map(value_words, factor.levels))
+        return joined(factor.levels)
     values = {name: value_words(value) for name, value in factor.named.items()}
     return joined(f"{name} ({value.strip('[]')})" for name, value in values.items())
 

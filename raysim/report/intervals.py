@@ -17,7 +17,7 @@ MOST_PANELS = 150
 
 def zip_plots(measured: Measured) -> list[Block]:
     """For all cells and parameters or, of many, those whose coverage is furthest from 95%."""
-    results, measures = measured.results, measured.summary.measures
+    results, measures = measured.extent.shown, measured.summary.measures
     found = measures[(measures["measure"] == "coverage") & (measures["parameter"] != "")]
     if found.empty:
         return []
@@ -42,13 +42,14 @@ def zip_plots(measured: Measured) -> list[Block]:
     )
     caption = (
         "Zip plot of intervals, at most 100 a panel, evenly spaced by |z|. Where 95% cover, the "
-        "colour changes at the dashed line."
+        "colour changes at the dashed line. Each method has a scale of its own."
     )
     if len(worst) > most:
         caption += (
             f" Of {len(worst):,} pairs of cell and parameter, the {most} whose coverage is "
             "furthest from 95% can be selected."
         )
+    methods = list(measured.words.methods.values())
     selectors = {"Estimand": "parameter"} | {a.title: a.field for a in measured.axes.values()}
     return [
         Views(
@@ -56,6 +57,6 @@ def zip_plots(measured: Measured) -> list[Block]:
             caption,
             points,
             selectors,
-            lambda rows, chosen: study_charts.zip_plot(rows, chosen["Estimand"]),
+            lambda rows, chosen: study_charts.zip_plot(rows, chosen["Estimand"], methods),
         )
     ]

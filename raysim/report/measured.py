@@ -16,8 +16,10 @@ from raysim.dashboards.study_charts import Axis
 from raysim.design.study import Study
 from raysim.errors import RaysimError
 from raysim.report.blocks import Block, Folded
+from raysim.report.extent import Extent, abridged
 from raysim.report.notes import Notes
 from raysim.report.wording import Wording, counted, measure_parts, value_words
+from raysim.tables.writing import distinct
 
 Z = 1.959963984540054
 MOST_CAVEATS = 50
@@ -29,13 +31,14 @@ _RATES = (CONVERGENCE.name, "coverage", "rejection")
 
 @dataclass(frozen=True)
 class Measured:
-    results: Results
+    extent: Extent
+    counts: pd.DataFrame
+    """Those of `Results.counts`."""
     words: Wording
     axes: dict[str, Axis]
-    """The factors that have several levels."""
-    outcomes: list[str]
-    """The measures that the study is about."""
+    """The factors of which several levels are shown."""
     summary: Summary
+    """Of the cells that are shown."""
 
     def levels(self, labels: pd.DataFrame) -> pd.DataFrame:
         """Rows of the design in words, with a column for each axis and `method`."""
@@ -47,9 +50,13 @@ class Measured:
         method = labels["method"].cat.rename_categories(self.words.methods)
         return pd.DataFrame({**columns, "method": method}).reset_index(drop=True)
 
-    def points(self, summary: Summary, measures: Sequence[str]) -> pd.DataFrame:
-        """For a chart: each value, its MCSE, a perfect method's `target`, and if it is a `rate`."""
+    def points(self, summary: Summary, measures: Sequence[str], *more: str) -> pd.DataFrame:
+        """For a chart: each value, its MCSE, a perfect method's `target`, and if it is a `rate`.
+
+        Outcomes are in the order of `measures`. `more` names further columns of the summary.
+        """
         rows = summary.measures[summary.measures["measure"].isin(measures)]
+        rows = rows.assign(position=rows["measure"].map(measures.index))
         rows = rows[np.isfinite(rows["value"])].sort_values(["position", "parameter", "group"])
         kinds = rows["measure"].map({name: measure_parts(name)[0] for name in measures})
         return self.levels(summary.labels.loc[rows["group"]]).assign(
@@ -58,6 +65,7 @@ class Measured:
             mcse=rows["mcse"].to_numpy(),
             target=kinds.map(_TARGETS).to_numpy(float),
             rate=kinds.isin(_RATES).to_numpy(int),
+            **{name: rows[name].to_numpy() for name in more},
         )
 
     def outcome_labels(
@@ -73,25 +81,27 @@ class Measured:
         return [name for name in self.summary.names if name not in EFFORT]
 
 
-def measure(study: Study, notes: Notes, results: Results) -> Measured:
-    known = catalogue(results)
+def measure(study: Study, notes: Notes, results: Results, *, abridge: bool) -> Measured:
+    known, counts = catalogue(results), results.counts()
     outcomes = main_outcomes(known, study.anova.outcomes)
     words = Wording(study, notes, known)
+    names = dict.fromkeys([*outcomes, *(measure.name for measure in choose(known, None))])
+    extent = Extent(results, results, outcomes, list(names))
+    if abridge:
+        extent = abridged(extent, known, counts, words)
+    design = extent.shown.design
     axes = {
         name: Axis(
             f"factor{position}",
             words.factors[name],
-            [value_words(level) for level in factor.levels],
+            distinct([value_words(level) for level in levels.tolist()]),
             numeric=factor.kind in (int, float),
         )
         for position, (name, factor) in enumerate(study.factors.items())
-        if len(factor.levels) > 1
+        if len(levels := design[name].cat.categories) > 1
     }
-    names = [*outcomes, *(measure.name for measure in choose(known, None)), "seconds"]
-    with warnings.catch_warnings():
-        # A measure that no method gives is simply not shown.
-        warnings.simplefilter("ignore", Caveat)
-        return Measured(results, words, axes, outcomes, summarise(results, measures=names))
+    summary = summarise(extent.shown, measures=[*extent.measures, *EFFORT], required=False)
+    return Measured(extent, counts, words, axes, summary)
 
 
 def in_order(texts: list[Any]) -> "pd.Categorical[Any]":

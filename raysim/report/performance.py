@@ -23,7 +23,8 @@ _BARS = "Bars are 95% Monte Carlo intervals, and may be shorter than the symbols
 
 def performance_figures(measured: Measured) -> list[Block]:
     families: dict[str, list[str]] = {"bias": [], "rmse": [], "other-measures": []}
-    for name in measured.measures:
+    # The figure `rmse` must open on an RMSE, even if the study leads with the RMSE of a mean.
+    for name in sorted(measured.measures, key=lambda n: measure_parts(n)[0] == "rmse_of_mean"):
         kind = measure_parts(name)[0].removesuffix("_of_mean")
         families[kind if kind in families else "other-measures"].append(name)
     subjects = ["Bias", "Root mean squared error (RMSE)", "Other measures"]
@@ -90,6 +91,7 @@ def _panels(measured: Measured, name: str, subject: str, measures: Sequence[str]
         ]
     x = max(left, key=lambda axis: (axis.numeric, len(axis.levels)))
     left.remove(x)
+    rows["segment"] = _segments(rows, rows[x.field].cat.codes, [axis.field for axis in left])
     left.sort(key=lambda axis: axis.numeric)
     colour, column, row = (_take(left, most) for most in (MOST_COLOURS, MOST_COLUMNS, MOST_ROWS))
     places = {"": x, " (colours)": colour, " (columns)": column, " (rows)": row}
@@ -105,6 +107,12 @@ def _panels(measured: Measured, name: str, subject: str, measures: Sequence[str]
             ),
         )
     ]
+
+
+def _segments(rows: pd.DataFrame, place: "pd.Series[int]", others: list[str]) -> "pd.Series[int]":
+    """The gaps before each point of a line. Only points with the same number are joined."""
+    lines = [rows[name] for name in ("outcome", "method", *others)]
+    return place - place.groupby(lines).rank().astype(int) + 1
 
 
 def _take(axes: list[Axis], most: int) -> Axis | None:
@@ -125,12 +133,13 @@ def _nested_loop(measured: Measured) -> list[Views]:
         outer.append(loops.pop(0))
     codes = [rows[axis.field].cat.codes for axis in loops]
     rows["position"] = np.ravel_multi_index(codes, [len(axis.levels) for axis in loops])
+    rows["segment"] = _segments(rows, rows["position"], [axis.field for axis in outer])
     methods = options(rows["method"])
     return [
         Views(
             "nested-loop",
             "Nested-loop plot. Cells run from left to right, and the grey steps give each "
-            "factor's level, rising in the order listed.",
+            "factor's level, rising in the order listed. A line breaks where a cell has no value.",
             rows,
             {"Outcome": "outcome"} | {axis.title: axis.field for axis in outer},
             lambda rows, chosen: study_charts.nested_loop(rows, chosen["Outcome"], loops, methods),

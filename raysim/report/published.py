@@ -202,7 +202,7 @@ def _reproduce(measured: Measured, study: Study, paper: Published) -> _Reproduct
         for name, factor in study.factors.items()
     }
     cells = pd.MultiIndex.from_product(list(levels.values()), names=list(levels)).to_frame(False)
-    results = replace(measured.results, design=design_frame(cells, levels, [paper.method]))
+    results = replace(measured.extent.analysed, design=design_frame(cells, levels, [paper.method]))
     checked = [check.outcome for finding in paper.findings for check in finding.checks]
     outcomes = list(dict.fromkeys([*paper.eta_squared, *checked]))
     names = list(dict.fromkeys([*outcomes, *paper.ranges]))

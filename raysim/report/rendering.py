@@ -109,10 +109,11 @@ def _packed(frame: pd.DataFrame) -> dict[str, Any]:
         elif column.dtype.kind in "iub":
             columns[str(name)] = {"values": column.tolist()}
         else:
-            levels = options(column)
+            ordered = isinstance(column.dtype, pd.CategoricalDtype)
+            codes, levels = pd.factorize(column, sort=ordered)
             columns[str(name)] = {
-                "levels": levels,
-                "values": pd.Index(levels).get_indexer(pd.Index(column.astype("str"))).tolist(),
-                "ordered": isinstance(column.dtype, pd.CategoricalDtype),
+                "levels": list(map(str, levels)),
+                "values": codes.tolist(),
+                "ordered": ordered,
             }
     return {"length": len(frame), "columns": columns}

@@ -2,11 +2,11 @@
 
 import pandas as pd
 
-from raysim.analysis.results import Results
-from raysim.analysis.terms import NO_PARAMETER, named_queries
+from raysim.analysis.results import Results, natural
+from raysim.analysis.terms import named_queries
 from raysim.design.study import Study
 from raysim.report import account, performance
-from raysim.report.blocks import Block, Notice, Section, Table, options
+from raysim.report.blocks import Block, Bullets, Notice, Section, Table
 from raysim.report.contrasts import method_comparison
 from raysim.report.effects import effects
 from raysim.report.intervals import zip_plots
@@ -16,24 +16,26 @@ from raysim.report.page import Page
 from raysim.report.published import published_comparison
 from raysim.report.wording import Wording, counted
 from raysim.store.reading import Store
-from raysim.store.status import status
 
 MOST_MESSAGES = 100
 LONGEST_MESSAGE = 500
 
 
-def run_page(store: Store, results: Results, notes: Notes, original: Study | None = None) -> Page:
+def run_page(
+    store: Store, results: Results, notes: Notes, original: Study | None, *, abridge: bool
+) -> Page:
     """`original` is the built-in study that the notes came with, if they did."""
-    study, progress = store.study, status(store)
+    study, progress = store.study, _progress(results, store.revision.total)
     provenance = Section("Provenance", [account.provenance(store)])
     if not results.connection.execute("SELECT rep FROM replications LIMIT 1").fetchall():
         overview = _overview(study, Wording(study, notes, []), progress)
         return Page(study.name, study.description, [Section("Overview", overview), provenance])
-    measured = measure(study, notes, results)
+    measured = measure(study, notes, results, abridge=abridge)
     anova = effects(measured, study.anova)
     paper = notes.published
+    overview = [*_overview(study, measured.words, progress), *_omissions(measured), *anova.headline]
     sections = [
-        Section("Overview", [*_overview(study, measured.words, progress), *anova.headline]),
+        Section("Overview", overview),
         Section("Performance", performance.performance_figures(measured)),
         Section("Effect sizes", anova.details),
         Section("Comparison of methods", method_comparison(measured)),
@@ -44,10 +46,22 @@ def run_page(store: Store, results: Results, notes: Notes, original: Study | Non
         ),
         Section("Summary by cell", performance.summary_tables(measured)),
         Section("Convergence and time", [*_messages(measured), *performance.effort(measured)]),
-        Section("Draft methods paragraph", [_methods_paragraph(study, notes, measured)]),
+        Section("Draft methods paragraph", [_methods_paragraph(study, notes, measured, results)]),
         provenance,
     ]
     return Page(study.name, study.description, sections)
+
+
+def _progress(results: Results, total: int) -> pd.DataFrame:
+    """The replications of each method. `total` are planned."""
+    found = results.connection.execute(
+        "SELECT method, count(*) AS done, count(*) FILTER (status <> 'ok') AS failed, "
+        "count(message) FILTER (status = 'ok') AS warned FROM replications GROUP BY method"
+    ).df()
+    methods = pd.Index(results.design["method"].cat.categories, name="method")
+    return (
+        found.set_index("method").reindex(methods, fill_value=0).reset_index().assign(total=total)
+    )
 
 
 def _overview(study: Study, words: Wording, progress: pd.DataFrame) -> list[Block]:
@@ -73,9 +87,19 @@ def _overview(study: Study, words: Wording, progress: pd.DataFrame) -> list[Bloc
     return [*blocks, account.design_facts(study, words), Table("status", caption, table)]
 
 
+def _omissions(measured: Measured) -> list[Block]:
+    if not measured.extent.omissions:
+        return []
+    notice = (
+        "The run is too large for one page, so this page leaves some of it out. “raysim summary”, "
+        "“raysim anova” and “raysim export” leave nothing out."
+    )
+    return [Notice(notice), Bullets(measured.extent.omissions)]
+
+
 def _messages(measured: Measured) -> list[Block]:
     query = f"{named_queries()['messages']} LIMIT {MOST_MESSAGES}"
-    rows = measured.results.connection.execute(query).df()
+    rows = measured.extent.analysed.connection.execute(query).df()
     if rows.empty:
         return []
     columns = {
@@ -88,16 +112,15 @@ def _messages(measured: Measured) -> list[Block]:
     return [Table("messages", caption, pd.DataFrame(columns))]
 
 
-def _methods_paragraph(study: Study, notes: Notes, measured: Measured) -> str:
-    counts = measured.summary.counts.sum(axis=1)
-    least = counts.min() if len(counts) == len(measured.results.design) else 0
+def _methods_paragraph(study: Study, notes: Notes, measured: Measured, results: Results) -> str:
+    counts = measured.counts["tried"]
+    least = counts.min() if len(counts) == len(results.design) else 0
     reps = counted(counts.max(), "replication")
-    parameters = options(measured.summary.measures["parameter"])
     return account.methods_paragraph(
         study,
         notes,
         measured.words,
         measured.measures,
-        [name for name in parameters if name != NO_PARAMETER],
+        sorted(results.parameter_names(), key=natural),
         reps if least == counts.max() else f"from {least:,} to {reps}",
     )

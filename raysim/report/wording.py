@@ -98,11 +98,12 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def joined(items: Iterable[str], most: int = 12) -> str:
+def joined(items: Iterable[object], most: int = 12) -> str:
     """`a, b and c`."""
-    texts = list(items)
-    if len(texts) > most:
-        texts[most - 1 :] = [f"{len(texts) - most + 1:,} more"]
+    values = list(items)
+    if len(values) > most:
+        values[most - 1 :] = [f"{len(values) - most + 1:,} more"]
+    texts = list(map(value_words, values))
     return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
 
 

@@ -13,7 +13,16 @@ from typing import Any
 from raysim.errors import RaysimError
 
 RUN_PARTS = frozenset(
-    ["manifest.json", "study", "plans", "metrics", "replications", "estimates", "suspect"]
+    [
+        "manifest.json",
+        "study",
+        "plans",
+        "metrics",
+        "replications",
+        "estimates",
+        "suspect",
+        "prints.txt",
+    ]
 )
 """What the store keeps in a run's folder. Users may put their own files beside these."""
 

@@ -4,7 +4,7 @@ import json
 import math
 import os
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -42,6 +42,30 @@ def render(frame: pd.DataFrame, format: Format | str = Format.TABLE) -> str:
     CSV and JSON keep every digit. The other formats are for reading, and round.
     """
     return _RENDERERS[Format(format)](frame)
+
+
+def with_distinct(frame: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:
+    """`frame` for reading, with text for any of these columns whose values `render` would blur."""
+    frame = frame.copy(deep=False)
+    for position, (name, column) in enumerate(frame.items()):
+        if name in names and pd.api.types.infer_dtype(column) in ("floating", "string"):
+            levels = column.dropna().drop_duplicates().tolist()
+            if all(isinstance(level, str) or round(level, DECIMALS) == level for level in levels):
+                texts = distinct([level for level in levels if isinstance(level, str)])
+            else:
+                texts = distinct(levels)
+            if texts:
+                frame.isetitem(position, column.map(dict(zip(levels, texts, strict=True))).array)
+    return frame
+
+
+def distinct(levels: Sequence[str | float]) -> list[str]:
+    """Texts that a reader can tell apart: numbers with enough digits, words quoted if need be."""
+    for digits in range(6, 18):
+        texts = [level if isinstance(level, str) else f"{level:.{digits}g}" for level in levels]
+        if len({" ".join(_CONTROL.sub(" ", text).split()) for text in texts}) == len(texts):
+            return texts
+    return [json.dumps(level, ensure_ascii=False).replace(" ", "␣") for level in levels]
 
 
 def write(frame: pd.DataFrame, path: str | Path, beside: Mapping[Path, pd.DataFrame] = {}) -> None:

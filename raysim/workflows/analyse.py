@@ -13,10 +13,11 @@ import pandas as pd
 import pyarrow as pa
 
 from raysim.analysis import foreign, sql
-from raysim.analysis.measures import catalogue, leading, main_outcomes
+from raysim.analysis.headline import headline
+from raysim.analysis.measures import leading
 from raysim.analysis.results import Results
 from raysim.analysis.summary import Summary, summarise
-from raysim.analysis.terms import Drop, Unit
+from raysim.analysis.terms import Drop, Error, Unit
 from raysim.design.study import Anova
 from raysim.store import status
 from raysim.store.reading import Store
@@ -30,9 +31,6 @@ if TYPE_CHECKING:
 
 Location = str | os.PathLike[str]
 Names = str | Sequence[str] | None
-
-HEADLINE_ROWS = 12
-HEADLINE_MEASURES = 4
 
 
 class Analysis(ABC):
@@ -89,8 +87,13 @@ class Analysis(ABC):
         level: Unit = "cell",
         methods: Names = None,
         drop: Drop = "method",
+        error: Error | None = None,
     ) -> pd.DataFrame:
-        """ANOVA tables with effect sizes. Whatever is not given comes from the study file."""
+        """ANOVA tables with effect sizes. Whatever is not given comes from the study file.
+
+        `error` is what terms are tested against: by default the `"residual"` if there is a
+        formula, and otherwise `"monte-carlo"` error.
+        """
         # Importing SciPy takes longer than most summaries do.
         from raysim.analysis.anova import anova
 
@@ -104,6 +107,7 @@ class Analysis(ABC):
                 level=level,
                 methods=_names(methods),
                 drop=drop,
+                error=error,
             )
 
     def sql(self, query: str | os.PathLike[str]) -> pd.DataFrame:
@@ -115,6 +119,11 @@ class Analysis(ABC):
             if self._needs_results(text):
                 sql.define_views(self._results(connection), text)
             return sql.fetch(connection, text)
+
+    @property
+    @abstractmethod
+    def factors(self) -> list[str]:
+        """The names of the design's factors."""
 
     @contextmanager
     def results(self) -> Iterator[Results]:
@@ -148,6 +157,10 @@ class Run(Analysis):
         """Whatever takes a run's location takes the run."""
         return self.location
 
+    @property
+    def factors(self) -> list[str]:
+        return list(self.study.factors)
+
     def status(self) -> pd.DataFrame:
         """Done, failed and remaining replications of each method."""
         return status.status(self.store)
@@ -159,25 +172,27 @@ class Run(Analysis):
     def headline(self) -> Summary:
         """The main measures, by as many leading factors as keep the table short."""
         with self.results() as results:
-            outcomes = main_outcomes(catalogue(results), self._defaults.outcomes)
-            count = "SELECT count(DISTINCT parameter) FROM estimates"
-            parameters = results.connection.execute(count).fetchall()[0][0]
-            by, rows = [], len(self.study.methods) * max(1, parameters)
-            for name, factor in self.study.factors.items():
-                rows *= len(factor.levels)
-                if rows > HEADLINE_ROWS:
-                    break
-                if len(factor.levels) > 1:
-                    by.append(name)
-            return summarise(results, by=by, measures=outcomes[:HEADLINE_MEASURES])
+            return headline(results, self._defaults.outcomes)
 
-    def diff(self, other: Location, *, measures: Names = None, alpha: float = 0.05) -> pd.DataFrame:
-        """A test of each measure in each cell against `other`. See the column `differs`."""
+    def diff(
+        self,
+        other: Location,
+        *,
+        measures: Names = None,
+        alpha: float = 0.05,
+        intersection: bool = False,
+    ) -> pd.DataFrame:
+        """A test of each measure in each cell against `other`. See the column `differs`.
+
+        What `other` lacks is `missing`, and differs, unless only the `intersection` is compared.
+        """
         from raysim.analysis.diff import differences
 
         with self.results() as before, Run(other).results() as after:
             try:
-                return differences(before, after, _names(measures), alpha)
+                return differences(
+                    before, after, _names(measures), alpha, intersection=intersection
+                )
             except (duckdb.Error, pa.ArrowException, OSError):
                 self.store.verify()
                 raise
@@ -192,7 +207,10 @@ class Run(Analysis):
         return save_report(self.store, out, notes)
 
     def page(self, *, notes: Location | None = None) -> "Page":
-        """The report as an object, with `chart(name)`, `table(name)` and `export(name, file)`."""
+        """The report as an object, with `chart(name)`, `table(name)` and `export(name, file)`.
+
+        It has every cell and parameter, whereas `report` abridges a large run.
+        """
         from raysim.workflows.reporting import report_page
 
         return report_page(self.store, notes)
@@ -215,6 +233,10 @@ class Table(Analysis):
         self._file = file
         self._table = table
         self._layout = layout
+
+    @property
+    def factors(self) -> list[str]:
+        return list(self._layout.factors)
 
     def _connected(self) -> AbstractContextManager[duckdb.DuckDBPyConnection]:
         return querying(foreign.connect(self._table))

@@ -35,10 +35,10 @@ def querying(
 
 
 @contextmanager
-def stored_results(store: Store) -> Iterator[Results]:
-    """The rows that a run has so far."""
+def stored_results(store: Store, study: Study | None = None) -> Iterator[Results]:
+    """The rows that a run has so far. A `study` narrows them to its own cells and methods."""
     with querying(store.connect(), store.verify) as connection:
-        yield study_results(store.study, connection)
+        yield study_results(study or store.study, connection)
 
 
 def study_results(study: Study, connection: duckdb.DuckDBPyConnection) -> Results:

@@ -1,11 +1,13 @@
 """The report of a run, and where it is written."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from raysim.design.study import Study
 from raysim.design.study_file import built_in_studies, read_study
 from raysim.errors import RaysimError
+from raysim.report.images import drawing_library
 from raysim.report.notes import NOTES, Notes, parse_notes, read_notes
 from raysim.report.page import PAGE_SUFFIXES, Page
 from raysim.report.run_page import run_page
@@ -18,16 +20,16 @@ REPORT = "report.html"
 Location = str | os.PathLike[str]
 
 
-def report_page(store: Store, notes: Location | None = None) -> Page:
+def report_page(store: Store, notes: Location | None = None, *, abridge: bool = False) -> Page:
     words, original = _notes(store, notes)
     with stored_results(store) as results:
-        return run_page(store, results, words, original)
+        return run_page(store, results, words, original, abridge=abridge)
 
 
 def save_report(store: Store, out: Location | None = None, notes: Location | None = None) -> str:
     """Write the page to `out`, or else into the run, and say where."""
     if out is None:
-        store.folder.write(REPORT, report_page(store, notes).html().encode())
+        store.folder.write(REPORT, _page_to_save(store, notes).html().encode())
         return f"{store.location}/{REPORT}"
     if "://" in os.fspath(out) or Path(out).suffix.lower() not in PAGE_SUFFIXES:
         raise RaysimError(
@@ -35,17 +37,24 @@ def save_report(store: Store, out: Location | None = None, notes: Location | Non
             "`raysim export` saves one figure or table."
         )
     check_outputs([Path(out)], [notes])
-    report_page(store, notes).save(Path(out))
+    _page_to_save(store, notes).save(Path(out))
     return os.fspath(out)
 
 
-def write_report(location: Location) -> str:
+def write_report(run: Store | Location) -> str:
     """For the end of a run: where its page was written or, since this never raises, why not."""
     try:
-        return save_report(Store(location))
+        return save_report(run if isinstance(run, Store) else Store(run))
     except Exception as error:
         reason = str(error) or type(error).__name__
         return f"not written ({reason}). The results are safe; try `raysim report` again."
+
+
+def _page_to_save(store: Store, notes: Location | None) -> Page:
+    """The drawing library takes a second or two to bundle, which can pass during the analysis."""
+    with ThreadPoolExecutor(1) as background:
+        background.submit(drawing_library)
+        return report_page(store, notes, abridge=True)
 
 
 def _notes(store: Store, path: Location | None) -> tuple[Notes, Study | None]:

@@ -1,3 +1,4 @@
+import warnings
 from contextlib import ExitStack
 from dataclasses import replace
 
@@ -80,13 +81,42 @@ def test_new_failures_are_a_difference():
     after = rows(1)
     after.loc[after["cell"] == 2, "estimate"] = np.nan
     with pytest.warns(Caveat, match="no counterpart"):
-        tests = diff(rows(1), after, seeds=(1, 1))
+        tests = diff(rows(1), after, seeds=(1, 1), intersection=True)
     found = tests.query("differs and cells == 1")
     assert found[["cell", "measure"]].to_numpy().tolist() == [[2, "convergence"]]
 
 
-def test_cells_of_one_run_only_are_counted():
-    with pytest.warns(Caveat, match="2 combinations"):
-        diff(rows(1), rows(2, cells=6))
-    with pytest.raises(RaysimError, match="no cell and method in common"):
-        diff(rows(1), rows(2).assign(cell=lambda rows: rows["cell"] + 10))
+def test_what_only_the_new_run_has_is_no_difference():
+    with pytest.warns(Caveat, match="no counterpart"):
+        assert not diff(rows(1), rows(2, cells=6))["differs"].any()
+
+
+@pytest.mark.parametrize("seeds", [(1, 1), (1, 2)])
+@pytest.mark.parametrize(
+    ("change", "column", "lacking"),
+    [
+        (lambda rows: rows.query("cell != 2"), "cell", {2}),
+        (lambda rows: rows.query("cell != 2 or rep == 0"), "cell", {2}),
+        (lambda rows: rows.query("method == 'a'"), "method", {"b"}),
+        (lambda rows: rows.drop(columns="extra"), "measure", {"extra"}),
+    ],
+    ids=["cell", "all but one replication", "method", "measure"],
+)
+def test_what_the_new_run_lacks_is_a_difference(change, column, lacking, seeds):
+    before = rows(1).merge(pd.DataFrame({"method": ["a", "b"]}), how="cross")
+    before["extra"] = before["se"]
+    options = {"measures": ["bias", "extra"], "seeds": seeds}
+    with warnings.catch_warnings(action="ignore", category=Caveat):
+        tests = diff(before, change(before), **options)
+    assert set(tests.query("differs")[column]) == lacking
+    assert tests["differs"].equals(tests["missing"])
+    with pytest.warns(Caveat, match="no counterpart"):
+        assert not diff(before, change(before), intersection=True, **options)["differs"].any()
+
+
+@pytest.mark.filterwarnings("ignore::raysim.analysis.results.Caveat")
+def test_runs_with_nothing_in_common_never_agree():
+    other = rows(2).assign(cell=lambda rows: rows["cell"] + 10)
+    assert diff(rows(1), other)["missing"].all()
+    with pytest.raises(RaysimError, match="in common"):
+        diff(rows(1), other, intersection=True)

@@ -184,3 +184,34 @@ def test_a_pilot_of_a_rate_never_promises_no_error():
         for rate in ["coverage", "hit"]:
             assert spread(results, rate)["spread"].item() == pytest.approx(np.sqrt(0.9 * 0.1))
         assert spread(results, "bias")["spread"].item() == pytest.approx(rows["estimate"].std())
+
+
+def test_methods_are_averaged_over_the_cells_that_all_have():
+    rng = np.random.default_rng(0)
+    index = pd.MultiIndex.from_product([[1, 2, 3], [1, 2], range(5), list("abc")])
+    rows = index.to_frame(index=False, name=["n", "k", "rep", "method"])
+    rows["y"] = rng.normal(rows["n"] * 10)
+    rows.loc[(rows["method"] == "c") & (rows["n"] == 3), "y"] = np.nan
+    results, common = open_results(rows, factors=["n", "k"]), rows.query("n < 3")
+    means = common.groupby("method")["y"].mean()
+    with pytest.warns(Caveat) as caught:
+        pooled, paired, by_n = (
+            results.summary(by, measures="y", versus=versus)
+            for by, versus in [([], None), ([], "a"), ("n", None)]
+        )
+    assert "cells that all of them have" in " ".join(str(w.message) for w in caught)
+    np.testing.assert_allclose(pooled["y"], means)
+    assert list(pooled["reps"]) == [20] * 3
+    np.testing.assert_allclose(paired["y"], (means - means["a"])[1:])
+    np.testing.assert_allclose(by_n["y"], rows.groupby(["n", "method"])["y"].mean())
+
+
+@pytest.mark.filterwarnings("ignore::raysim.analysis.results.Caveat")
+def test_methods_without_a_common_cell_have_no_means_but_are_paired_with_a_third():
+    cells = [(1, "a"), (1, "b"), (2, "a"), (2, "c")]
+    rows = pd.DataFrame(
+        [(*c, r, c[0] + r) for c in cells for r in (1, 2)], columns=["n", "method", "rep", "y"]
+    )
+    results = open_results(rows, factors="n")
+    assert "y" not in results.summary([], measures="y")
+    assert list(results.summary([], measures="y", versus="a")["y"]) == [0, 0]

@@ -142,7 +142,7 @@ def test_a_parameter_of_one_method_has_no_term_for_method(tmp_path):
     flags = ["--factors", "n", "--truth", "0", "--outcome", "bias", "--format", "csv"]
     result = raysim("anova", str(tmp_path / "theirs.csv"), *flags)
     terms = pd.read_csv(io.StringIO(result.stdout)).groupby("parameter")["term"].agg(list)
-    assert terms.to_dict() == {"both": ["n", "method", "Residuals"], "own": ["n", "Residuals"]}
+    assert terms.to_dict() == {"both": ["n", "method", "n:method"], "own": ["n"]}
     assert "can't be estimated" not in result.stderr
 
 
@@ -163,7 +163,7 @@ def test_diff_exits_with_1_only_if_something_differs(run, tmp_path):
 
 def test_a_study_needs_no_factors(tmp_path):
     rows = pd.DataFrame({"rep": [1, 2, 3], "method": "only", "status": "ok", "y": [1.0, 2, 6]})
-    run = open_run(write_run(tmp_path, [(rows, None)], methods=["only"]))
+    run = open_run(write_run(tmp_path, [(rows, None)], methods=["only"], reps=3))
     assert list(run.headline().wide().loc[0, ["reps", "failed", "y"]]) == [3, 0, 3.0]
     assert not run.diff(run)["differs"].any()
 
@@ -171,7 +171,7 @@ def test_a_study_needs_no_factors(tmp_path):
 def test_no_metric_takes_the_column_of_another_number(tmp_path):
     metrics = {"failed": 0.5, "y": 1.0, "y_n": 7.0}
     rows = pd.DataFrame({"rep": [1, 2, 3], "method": "only", "status": "ok", **metrics})
-    run = open_run(write_run(tmp_path, [(rows, None)], methods=["only"]))
+    run = open_run(write_run(tmp_path, [(rows, None)], methods=["only"], reps=3))
     row = run.summary().iloc[0]
     assert list(row[["failed", "mean_failed", "y_n", "mean_y_n"]]) == [0, 0.5, 3, 7]
     assert not open_run(run).diff(tmp_path)["differs"].any()
@@ -216,7 +216,49 @@ def test_a_damaged_file_is_named(run, tmp_path, command):
 def test_a_run_of_failures_has_a_summary_and_a_headline(tmp_path):
     rows = replications()[[*FACTORS, "rep", "method"]].assign(status="error")
     run = open_run(
-        write_run(tmp_path, [(rows, None)], factors=FACTORS, methods=METHODS, anova=ANOVA)
+        write_run(tmp_path, [(rows, None)], factors=FACTORS, methods=METHODS, reps=20, anova=ANOVA)
     )
     assert list(run.summary()["failed"]) == [20] * 12
     assert run.headline().wide()["failed"].sum() == 240
+
+
+def test_diff_exits_with_1_for_a_lost_method_unless_told_otherwise(run, tmp_path):
+    fewer = stored(tmp_path, replications().query("method == 'fast'"))
+    result = raysim("diff", run, fewer)
+    assert result.exit_code == 1
+    assert "missing" in result.stdout
+    assert "--intersection" in result.stderr
+    assert raysim("diff", run, fewer, "--intersection").exit_code == 0
+    assert raysim("diff", fewer, run).exit_code == 0
+
+
+@pytest.mark.parametrize("wild", [["b"], ["b", "c"]])
+def test_a_wild_method_does_not_round_the_others_away(tmp_path, wild):
+    rows = pd.DataFrame(itertools.product("abc", [1, 2]), columns=["method", "rep"])
+    rows["y"] = np.tile([0.011, 0.014], 3) * np.where(rows["method"].isin(wild), 1e9, 1)
+    rows.to_csv(tmp_path / "theirs.csv", index=False)
+    text = " ".join(raysim("summary", str(tmp_path / "theirs.csv")).stdout.split()).replace(
+        "( ", "("
+    )
+    assert "a 2 0 0.0125 (0.0015)" in text
+    assert "b 2 0 12500000 (1500000)" in text
+
+
+@pytest.mark.parametrize("levels", [[0.00011, 0.00012], [1 / 3, 0.3333333], ["a b", "a\tb"]])
+def test_distinct_levels_print_distinctly(tmp_path, levels):
+    rows = pd.DataFrame(itertools.product(levels, [1, 2]), columns=["level", "rep"])
+    chunks = [(rows.assign(method="m", status="ok", y=1.0), None)]
+    run = str(write_run(tmp_path, chunks, factors={"level": levels}, methods=["m"], reps=2))
+    query = "SELECT DISTINCT level FROM replications"
+    for command, *flags in ["summary"], ["summary", "--long", "--measure", "y"], ["sql", query]:
+        *_, first, second = raysim(command, run, *flags).stdout.splitlines()
+        assert first != second
+
+
+@pytest.mark.parametrize("truth", [0.5, np.nan])
+def test_the_headline_of_a_power_study_has_its_rejection_rate(tmp_path, truth):
+    rows = pd.DataFrame({"rep": [1, 2, 3, 4], "method": "t"})
+    tests = rows.assign(parameter="d", truth=truth, estimate=rows["rep"] / 4, se=0.3)
+    chunks = [(rows.assign(status="ok"), tests.assign(p=[0.5, 0.01, 0.01, 0.01]))]
+    table = open_run(write_run(tmp_path, chunks, methods=["t"], reps=4)).headline().wide()
+    assert table["rejection"].item() == 0.75
