@@ -11,21 +11,22 @@ import math
 import tempfile
 
 import raysim
-from raysim.analysis.summary import spread
 from raysim.workflows.targeting import PILOT_REPS
 
 
 def measure(study, name, target, workers, out):
     run = raysim.run(study, out=out, target_mcse=target, measures=name, workers=workers)
-    cells = run.sql(
-        "SELECT count(*) AS reps, avg(seconds) AS price FROM replications GROUP BY "
-        + ", ".join(f'"{factor}"' for factor in [*run.study.factors, "method"])
+    keys = ", ".join(f'"{factor}"' for factor in [*run.study.factors, "method"])
+    query = (
+        "SELECT count(*) AS reps, avg(seconds) AS price FROM replications "
+        f"GROUP BY {keys} ORDER BY {keys}"
     )
-    with run.results() as results:
-        spreads = spread(results, name)
-    fixed = math.ceil((spreads["spread"].max() / target) ** 2)
-    mcse = spreads["spread"] / spreads["reps"] ** 0.5
-    share = ((cells["reps"] + PILOT_REPS) @ cells["price"]) / (fixed * cells["price"].sum())
+    cells = run.sql(query)
+    summary = run.summary(measures=name, long=True)
+    mcse = summary["mcse"]
+    fixed = math.ceil((mcse**2 * summary["reps"]).max() / target**2)
+    pilot = raysim.open_run(f"{out}/pilot-{PILOT_REPS}").sql(query)
+    share = ((cells["reps"] + pilot["reps"]) @ cells["price"]) / (fixed * cells["price"].sum())
     print(f"replications a cell    {cells['reps'].min():,} to {cells['reps'].max():,}")
     print(f"cells within target    {(mcse <= target).sum()} of {len(mcse)}")
     print(f"largest MCSE           {mcse.max():.3g}, for a target of {target:g}")

@@ -1,13 +1,15 @@
-"""How often value ± 1.96 MCSE covers the true value of a measure, in runs to a target MCSE.
+"""How often runs to a target MCSE reach it, and value ± 1.96 MCSE covers the true value.
 
-python benchmarks/target_coverage.py [--copies N] [--workers N]
+python benchmarks/target_coverage.py [--copies N] [--workers N] [--only TEXT]
 
 Each level of the factor `copy` is an independent run, with a pilot and a count of its own. Every
 measure's true value is known exactly. Loose targets are the hard cases, since counts are small.
+`shift` is the mean error of the measure, in units of the target.
 """
 
 import argparse
 import tempfile
+from math import e
 from statistics import NormalDist
 
 import raysim
@@ -16,8 +18,12 @@ from raysim.runner.cluster import connect
 # The measure, the errors, the level of the method's interval, the target, and the true value.
 CASES = [
     ("bias", "normal", 0.95, 0.2, 0.0),
-    ("bias", "skewed", 0.95, 0.1, 0.0),
+    ("bias", "exponential", 0.95, 0.1, 0.0),
+    ("bias", "lognormal", 0.95, 0.1, 0.0),
+    ("bias", "t5", 0.95, 0.1, 0.0),
     ("rmse", "normal", 0.95, 0.07, 1.0),
+    ("rmse", "exponential", 0.95, 0.1, 1.0),
+    ("rmse", "t5", 0.95, 0.1, 1.0),
     ("coverage", "normal", 0.95, 0.05, 0.95),
     ("coverage", "normal", 0.95, 0.01, 0.95),
     ("coverage", "normal", 0.80, 0.05, 0.80),
@@ -26,7 +32,16 @@ CASES = [
 
 
 def generate(cell, rng):
-    error = rng.normal() if cell.errors == "normal" else rng.exponential() - 1
+    """An error with a mean of 0 and a variance of 1."""
+    match cell.errors:
+        case "exponential":
+            error = rng.exponential() - 1
+        case "lognormal":
+            error = (rng.lognormal() - e**0.5) / (e * (e - 1)) ** 0.5
+        case "t5":
+            error = rng.standard_t(5) * 0.6**0.5
+        case _:
+            error = rng.normal()
     return error, {"mu": 0.0}
 
 
@@ -48,22 +63,28 @@ def simulate(seed, case, copies):
     with tempfile.TemporaryDirectory() as out:
         run = raysim.run(study, out=out, target_mcse=target, measures=measure, quiet=True)
         rows = run.summary(measures=measure, long=True)
+        pilot = raysim.open_run(f"{out}/pilot-100").status()["done"].item() / copies
     covered = ((rows["value"] - truth).abs() <= 1.96 * rows["mcse"]).mean()
+    reached, shift = (rows["mcse"] <= target).mean(), (rows["value"] - truth) / target
+    error = (covered * (1 - covered) / copies) ** 0.5
     print(
-        f"{measure:<10}{errors:<8}{truth:>6.2f}{target:>8.2f}{rows['reps'].mean():>8.0f}"
-        f"{(rows['mcse'] <= target).mean():>9.1%}{covered:>9.1%} "
-        f"± {(covered * (1 - covered) / copies) ** 0.5:.1%}",
+        f"{measure:<10}{errors:<12}{truth:>6.2f}{target:>8.2f}{pilot:>7.0f}"
+        f"{rows['reps'].mean():>7.0f}{reached:>9.1%}{covered:>9.1%} ± {error:.1%}"
+        f"{shift.mean():>7.2f} ± {shift.sem():.2f}",
         flush=True,
     )
-    return covered
+    return reached >= 0.99 and covered + 1.96 * error >= 0.93
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--copies", type=int, default=2000)
     parser.add_argument("--workers", type=int)
+    parser.add_argument("--only", default="", help="Such as rmse, or t5.")
     args = parser.parse_args()
-    print("measure   errors   truth  target    reps  reached  covered (required: 93%)")
+    print("Required: 99% reached, and 93% covered within Monte Carlo error.")
+    print("measure   errors       truth  target  pilot   reps  reached  covered         shift")
+    cases = [(seed, case) for seed, case in enumerate(CASES) if args.only in str(case)]
     with connect("local", args.workers):
-        shares = [simulate(seed, case, args.copies) for seed, case in enumerate(CASES)]
-    raise SystemExit(0 if min(shares) >= 0.93 else 1)
+        held = [simulate(seed, case, args.copies) for seed, case in cases]
+    raise SystemExit(0 if all(held) else 1)

@@ -202,7 +202,8 @@ def zip_plot(rows: Any, title: str, methods: list[str]) -> Chart:
         columns=3,
         title=alt.Title(title, limit=WIDTH),
     )
-    return faceted.resolve_scale(x="independent")
+    faceted.resolve = alt.Resolve(scale={"x": "independent"})
+    return faceted
 
 
 def beside_published(rows: Any, title: str, sources: list[str], terms: list[str]) -> Chart:

@@ -36,7 +36,7 @@ def covariance(grid: Grid, measure: Measure, parameter: str, cells: Integers) ->
         counts[alike] = (~np.isnan(block)).sum(axis=1)
         root = _deviations(block, measure, is_rate)
         # R of the QR decomposition has the same cross-products in fewer rows.
-        root = np.linalg.qr(root, mode="r") if root.shape[1] > places else root
+        root = np.asarray(np.linalg.qr(root, mode="r")) if root.shape[1] > places else root
         roots[alike, : root.shape[1]] = root
     root, n = roots[stream, :, grid.place[cells]], counts[stream, grid.place[cells]]
     weight = np.sum(root**2, axis=1) + np.finfo(float).tiny ** 0.5

@@ -22,7 +22,7 @@ _SPELLED = {"η²": "eta sq.", "ω²": "omega sq.", "η²p": "partial eta sq."}
 def summary_pages(summary: Summary, width: float = math.inf) -> Iterator[pd.DataFrame]:
     """Tables of `value (MCSE)`, as few as fit in `width` columns."""
     labels, counts, measures = summary.blocks()
-    labels = with_distinct(plain(labels), list(labels))
+    labels = with_distinct(plain(labels), labels.columns)
     constant = _constant(labels)
     if len(measures) > 1:
         measures.pop(CONVERGENCE.name, None)
@@ -135,7 +135,9 @@ def _styles(values: Floats, errors: Floats) -> list[str]:
 
 
 def _right(values: "pd.Series[float]", style: str) -> "pd.Series[str]":
-    return pd.Series(_formatted(values.to_numpy(float), [style] * len(values)), values.index, "str")
+    return pd.Series(
+        _formatted(values.to_numpy(np.float64), [style] * len(values)), values.index, "str"
+    )
 
 
 def _formatted(values: Floats, styles: list[str], *, padded: bool = True) -> list[str]:

@@ -119,7 +119,7 @@ def _by_margins(term: Term, groups: Groups, errors: Covariance, shared: Sequence
 def _squared_singular_values(matrices: Floats) -> Floats:
     if matrices.shape[-2] > matrices.shape[-1]:
         matrices = matrices.mT
-    return np.maximum(np.linalg.eigvalsh(matrices @ matrices.mT).ravel(), 0)
+    return np.asarray(np.linalg.eigvalsh(matrices @ matrices.mT), np.float64).ravel().clip(0)
 
 
 def _p_value(found: float, null: _Null, stream_df: Floats) -> float:

@@ -122,9 +122,8 @@ def pooled(values: CellValues, *, by: Sequence[str] | None, versus: str | None) 
     if len(columns) < design.shape[1]:
         _name_gaps(cells, results)
         common = _in_common(cells, results, columns[:-1], pairwise=versus is not None)
-        counts.loc[
-            np.setdiff1d(measured_cells(cells), measured_cells(common), assume_unique=True), "reps"
-        ] = 0
+        left_out = np.setdiff1d(measured_cells(cells), measured_cells(common), assume_unique=True)
+        counts.loc[counts.index.isin(left_out), "reps"] = 0
         cells = common
     counts = counts.groupby(groups[counts.index]).sum()
     if versus is not None:
@@ -220,21 +219,3 @@ def _name_gaps(cells: pd.DataFrame, results: Results) -> None:
     if len(gaps):
         names = listed(map(described, gaps.to_dict("records")))
         caveat(f"The means leave out cells that have no results: {names}.")
-
-
-def spread(results: Results, measure: str) -> pd.DataFrame:
-    """Each cell's `spread` of a measure: n replications give it an MCSE of spread / √n.
-
-    A rate counts two more successes and two more failures (Agresti and Coull), so that a short
-    pilot in which every interval covers does not promise an MCSE of zero.
-    """
-    cells = Terms(results, choose(catalogue(results), [measure])).cells()
-    n, value = cells["n"], cells["value"]
-    spreads = cells["mcse"] * n**0.5
-    # A metric that is always 0 or 1 is a rate too. Only those have the largest possible variance.
-    binary = np.isclose(cells["term_sd"] ** 2 * (n - 1) / n, value * (1 - value), rtol=1e-9, atol=0)
-    adjusted = (n * value + 2) / (n + 4)
-    is_rate = (cells["rule"] == "rate") | (binary & (cells["rule"] == "mean"))
-    spreads = spreads.mask(is_rate, (adjusted * (1 - adjusted)).abs() ** 0.5)
-    numbers = cells[["parameter"]].astype("str").assign(spread=spreads, reps=n)
-    return labelled(results.design.loc[cells["cell"]], numbers)

@@ -71,7 +71,7 @@ class Terms:
 
     def cells(self) -> pd.DataFrame:
         """The rows of `queries/measures.sql`, with parameters in their natural order."""
-        cells = self._connection.sql("FROM measures").to_arrow_table().to_pandas()
+        cells: pd.DataFrame = self._connection.sql("FROM measures").to_arrow_table().to_pandas()
         order = sorted({NO_PARAMETER, *cells["parameter"].unique()}, key=natural)
         cells["parameter"] = pd.Categorical(cells["parameter"], order)
         return cells.sort_values(["cell", "parameter", "position"], ignore_index=True)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -104,12 +104,16 @@ class Code:
 class Pilot:
     """The run that comes first when there is a target, and how its counts become plans."""
 
-    request: "Request"
+    study: Study
+    location: str
     target: targeting.Target
     planner: Callable[..., Planner]
 
-    def allocation(self) -> targeting.Allocation:
-        return targeting.allocate(self.request.study, open_run(self.request.location), self.target)
+    def stages(self, run: "Request") -> Iterator[tuple[targeting.Stage, "Request"]]:
+        """Each must be computed before the next is asked for."""
+        for stage in targeting.stages(self.study, self.target, self.location, run.location):
+            place = (self.location, self.study) if stage.of_pilot else (run.location, run.study)
+            yield stage, replace(run, planner=self.planner(*place, counts=stage.counts))
 
 
 @dataclass(frozen=True)
@@ -139,10 +143,14 @@ class Request:
         Until a target's pilot is done, these are the minimum, and `pilot` is what that still needs.
         """
         total, planner = self.study.n_cells * self.study.reps, self.planner
-        pilot = self.pilot.request.work()["remaining"] if self.pilot else None
-        if self.pilot and pilot is not None and not pilot.any():
-            counts = self.pilot.allocation().counts
-            total, planner = sum(counts.values()), self.pilot.planner(counts=counts)
+        pilot = None
+        for stage, request in self.pilot.stages(self) if self.pilot else ():
+            left = request.planner.backlog
+            pilot = [left.rows(name) * stage.of_pilot for name in self.study.methods]
+            if not stage.of_pilot:
+                total, planner = sum(stage.counts.values()), request.planner
+            if left:
+                break
         rows = [(name, total, planner.backlog.rows(name)) for name in self.study.methods]
         work = pd.DataFrame(rows, columns=["method", "total", "remaining"])
         return work if pilot is None else work.assign(pilot=pilot)
@@ -168,21 +176,19 @@ class Request:
                 console.print(f"Running on {found.description}.")
                 return found
 
-            request = self
-            if pilot := self.pilot:
-                if self.planner.store is None:
-                    self.planner.begin()
-                elif pilot.request.planner.backlog:
+            if not self.pilot:
+                return self._fill(cluster, time_limit, console)
+            if is_checked := self.planner.store is None:
+                self.planner.begin()
+            for stage, request in self.pilot.stages(self):
+                if stage.of_pilot and request.planner.backlog and not is_checked:
                     # The pilot is part of the run, and a refusal must find it untouched.
-                    most_workers = cluster().most_workers
+                    most_workers, is_checked = cluster().most_workers, True
                     with display(console) as show:
                         vouch(self.job(time_limit), self.planner, most_workers, show)
-                console.print(f"First a pilot of {pilot.target.pilot_reps:,} replications a cell.")
-                pilot.request._fill(cluster, time_limit, console)
-                allocation = pilot.allocation()
-                console.print(allocation.describe(pilot.request.study, pilot.target))
-                request = replace(self, planner=pilot.planner(counts=allocation.counts))
-            return request._fill(cluster, time_limit, console)
+                console.print(stage.description)
+                progress = request._fill(cluster, time_limit, console)
+            return progress
 
     def job(self, time_limit: float | None = None) -> Job:
         code, folder = self.code, self.planner.folder
@@ -271,9 +277,8 @@ def prepare(
     if target is None:
         return request
     trial = targeting.pilot_study(request.planner.study, target)
-    trial_planner = plan(f"{request.location}/pilot-{target.pilot_reps}", trial)
-    first = replace(request, study=trial, planner=trial_planner)
-    return replace(request, pilot=Pilot(first, target, partial(plan, out, asked)))
+    location = f"{request.location}/pilot-{target.pilot_reps}"
+    return replace(request, pilot=Pilot(trial, location, target, plan))
 
 
 def _with_witness(planner: Planner, folder: Path | None) -> tuple[Study, dict[str, str]]:

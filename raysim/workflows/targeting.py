@@ -1,32 +1,35 @@
 """How many replications each cell needs for a measure to have a given Monte Carlo error.
 
 A pilot with streams of its own fixes the counts, and is left out of the estimates. Stopping when
-the running MCSE looks small would favour the runs whose spread happens to be low.
+the running MCSE looks small would favour the runs whose spread happens to be low. No pilot can
+foresee every outlier, so the few cells that still miss the target get more afterwards.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from raysim.analysis.measures import Measure, catalogue, choose, main_outcomes
-from raysim.analysis.results import Results
-from raysim.analysis.summary import spread
+from raysim.analysis.measures import catalogue, choose, main_outcomes
+from raysim.analysis.results import Floats, Integers, Results, plain
+from raysim.analysis.terms import Terms
 from raysim.design.seeds import stream_key
 from raysim.design.study import MOST_REPS, Cell, Study
 from raysim.errors import RaysimError, listed
-from raysim.workflows.analyse import Run
-from raysim.workflows.querying import study_results
+from raysim.store.reading import Store
+from raysim.workflows.querying import stored_results
 
 PILOT_REPS = 100
 MIN_REPS = 50
 MAX_REPS = 10_000
-ASSURANCE = 0.999
-"""The pilot's variance is raised to this upper confidence limit, so that few cells of many miss."""
-RARER_OUTCOMES = 40
-"""With fewer successes or failures than this, a rate ± 1.96 MCSE covers too seldom."""
+WIDEST_MARGIN = 2
+"""A pilot grows while it leaves a variance's upper limit above this multiple of its estimate."""
+SPARE = 1.1
+"""A cell that missed the target gets this multiple of the count that would just have met it."""
 
 
 @dataclass(frozen=True)
@@ -39,27 +42,12 @@ class Target:
 
 
 @dataclass(frozen=True)
-class Allocation:
-    measures: list[str]
-    counts: dict[Cell, int]
-    capped: list[Cell]
-    """The cells that need more than the maximum."""
-    unmeasured: list[Cell]
-    """The cells whose pilot has no value of the measures. They get the minimum."""
+class Stage:
+    """The replications that each cell of the pilot, or of the run, must have before the next."""
 
-    def describe(self, study: Study, target: Target) -> str:
-        counts = self.counts.values()
-        lines = [
-            f"For an MCSE of {target.mcse:g} in {listed(self.measures)}, cells get "
-            f"{min(counts):,} to {max(counts):,} replications, {sum(counts):,} in all."
-        ]
-        for cells, remark in [
-            (self.capped, f"Held at {target.max_reps:,} by --max-reps, so perhaps less precise"),
-            (self.unmeasured, "Given the minimum, since the pilot has no value there"),
-        ]:
-            if cells:
-                lines.append(f"{remark}: {listed((f'({study.describe(c)})' for c in cells), 3)}.")
-        return "\n".join(lines)
+    counts: dict[Cell, int]
+    of_pilot: bool
+    description: str
 
 
 def target(
@@ -101,47 +89,93 @@ def pilot_study(study: Study, target: Target) -> Study:
     )
 
 
-def allocate(study: Study, pilot: Run, target: Target) -> Allocation:
-    """Each cell's count: the most that any of its methods, parameters and measures needs."""
-    needs: dict[Cell, float] = {}
-    with pilot.results() as stored:
-        # The pilot may hold more cells and methods than are asked for now.
-        results = study_results(study, stored.connection)
-        known = catalogue(results)
-        outcomes = [name for name in study.anova.outcomes if name in known and name != "seconds"]
-        measures = choose(known, target.measures or outcomes or main_outcomes(known))
-        for measure in measures:
-            for *cell, need in _needs(results, measure, target).itertuples(index=False):
-                needs[tuple(cell)] = max(need, needs.get(tuple(cell), 0))
-    names = [measure.name for measure in measures]
-    if not needs:
-        raise RaysimError(f"The pilot has no value of {listed(names)}. Choose another --measure.")
+def stages(study: Study, target: Target, pilot: str, run: str) -> Iterator[Stage]:
+    """The caller computes each stage, in the store `pilot` or `run`, before it takes the next.
+
+    A stage follows from the replications of those before it, and from no others that are stored.
+    So a resumed run goes through the same stages.
+    """
     cells = list(study.cells())
-    counts = np.clip([needs.get(cell, 0) for cell in cells], target.min_reps, target.max_reps)
-    return Allocation(
-        measures=names,
-        counts=dict(zip(cells, np.ceil(counts).astype(int).tolist(), strict=True)),
-        capped=[cell for cell in cells if needs.get(cell, 0) > target.max_reps],
-        unmeasured=[cell for cell in cells if cell not in needs],
+    needed, measures = yield from _pilot_stages(study, target, pilot)
+    counts = np.ceil(np.nan_to_num(needed).clip(target.min_reps, target.max_reps)).astype(int)
+    text = (
+        f"For an MCSE of {target.mcse:g} in {listed(measures)}, cells get "
+        f"{counts.min():,} to {counts.max():,} replications, {counts.sum():,} in all."
+        + _naming(study, np.isnan(needed), "Given the minimum, since the pilot has no value there")
     )
+    held = f"Held at {target.max_reps:,} by --max-reps, so perhaps less precise"
+    while True:
+        text += _naming(study, needed > target.max_reps, held)
+        yield Stage(dict(zip(cells, counts.tolist(), strict=True)), False, text)
+        excess = _excess(study, target, run, measures, counts)
+        if not (missed := (excess > 1) & (counts < target.max_reps)).any():
+            return
+        needed = np.where(missed, SPARE * excess * counts, counts)
+        counts = np.ceil(needed.clip(max=target.max_reps)).astype(int)
+        text = _naming(study, missed, "Above the target, and given more").lstrip()
 
 
-def _needs(pilot: Results, measure: Measure, target: Target) -> pd.DataFrame:
-    """The factors of each method and parameter, and last the replications that it needs."""
-    from scipy.special import chdtri
+def _pilot_stages(
+    study: Study, target: Target, location: str
+) -> Generator[Stage, None, tuple[Floats, list[str]]]:
+    """Ends with each cell's need, the most of any method, parameter and measure, and the measures.
 
-    rows = spread(pilot, measure.name)
-    variance, usable = rows["spread"] ** 2, rows["reps"]
-    need = variance * (usable - 1) / chdtri(usable - 1, ASSURANCE) / target.mcse**2
-    if _is_rate(pilot, measure):
-        need = need.clip(lower=RARER_OUTCOMES / variance)
-    # Replications that fail add no precision, and one value alone shows no spread.
-    need = (need * target.pilot_reps / usable).fillna(math.inf)
-    return pd.concat([rows.iloc[:, : len(pilot.factors)], need], axis=1)
+    Heavy tails leave a variance badly known. Doubling the pilot then costs less than the margin
+    that it saves, for as long as the pilot is under half of the need.
+    """
+    # Importing SciPy takes longer than a small run does.
+    from raysim.analysis.sample_size import needs, spreads
+
+    cells = list(study.cells())
+    counts = np.full(len(cells), target.pilot_reps)
+    text = f"First a pilot of {target.pilot_reps:,} replications a cell."
+    while True:
+        yield Stage(dict(zip(cells, counts.tolist(), strict=True)), True, text)
+        with stored_results(Store(location), study) as results:
+            known, owner = catalogue(results), _owners(study, results)
+            own = [name for name in study.anova.outcomes if name in known and name != "seconds"]
+            measures = choose(known, target.measures or own or main_outcomes(known))
+            found = [spreads(results, measure, counts[owner]) for measure in measures]
+        names, spread = [measure.name for measure in measures], pd.concat(found, ignore_index=True)
+        if spread.empty:
+            raise RaysimError(
+                f"The pilot has no value of {listed(names)}. Choose another --measure."
+            )
+        rows, cell = needs(spread, target.mcse), owner[spread["cell"]]
+        # Replications that fail add no precision.
+        likely, enough = (rows[name] * counts[cell] / spread["n"] for name in ("likely", "enough"))
+        unsure = (rows["margin"] > WIDEST_MARGIN) & (likely < target.max_reps)
+        unsure &= 2 * counts[cell] <= enough.clip(upper=target.max_reps)
+        if not (growing := _most(unsure, cell, len(cells)) > 0).any():
+            return _most(enough, cell, len(cells)), names
+        counts = np.where(growing, 2 * counts, counts)
+        text = _naming(study, growing, "The pilot doubles where the spread is unsure").lstrip()
 
 
-def _is_rate(pilot: Results, measure: Measure) -> bool:
-    if measure.rule != "mean" or measure.of_parameter:
-        return measure.rule == "rate"
-    query = f"SELECT bool_and(({measure.sql})::DOUBLE IN (0, 1)) FROM replications AS r"
-    return bool(pilot.connection.execute(query).fetchall()[0][0])
+def _excess(
+    study: Study, target: Target, location: str, measures: list[str], counts: Integers
+) -> Floats:
+    """Each cell's largest (MCSE / target)², in its first `counts` replications."""
+    with stored_results(Store(location), study) as results:
+        known, owner = catalogue(results), _owners(study, results)
+        if not (chosen := [known[name] for name in measures if name in known]):
+            return np.zeros(len(counts))
+        rows = Terms(results, chosen, last_rep=counts[owner]).cells()
+    return _most((rows["mcse"] / target.mcse) ** 2, owner[rows["cell"]], len(counts))
+
+
+def _owners(study: Study, results: Results) -> Integers:
+    """For each row of the design, the place of its cell in `study.cells()`."""
+    places = {cell: place for place, cell in enumerate(study.cells())}
+    return np.array([places[row[:-1]] for row in plain(results.design).itertuples(False, None)])
+
+
+def _most(values: "pd.Series[Any]", cell: Integers, n_cells: int) -> Floats:
+    """Each cell's largest value, or NaN if it has none."""
+    return values.astype(float).groupby(cell).max().reindex(range(n_cells)).to_numpy(np.float64)
+
+
+def _naming(study: Study, chosen: Iterable[bool], remark: str) -> str:
+    """A further line that names the chosen cells, if there are any."""
+    cells = [f"({study.describe(cell)})" for cell in compress(study.cells(), chosen)]
+    return f"\n{remark}: {listed(cells, 3)}." if cells else ""

@@ -8,8 +8,9 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from raysim.analysis import pairing
+from raysim.analysis.measures import catalogue
 from raysim.analysis.results import Caveat
-from raysim.analysis.summary import spread
+from raysim.analysis.sample_size import spreads
 from raysim.workflows.analyse import open_results
 
 MISIM = Path(__file__).parents[3] / "shared" / "data" / "rsimsum_MIsim.csv"
@@ -181,9 +182,13 @@ def test_infinite_values_and_single_replications_have_no_mcse():
 def test_a_pilot_of_a_rate_never_promises_no_error():
     rows = pd.DataFrame({"rep": range(16), "estimate": np.linspace(-1, 1, 16), "se": 5.0, "hit": 1})
     with open_results(rows, truth=0).results() as results:
+        known = catalogue(results)
         for rate in ["coverage", "hit"]:
-            assert spread(results, rate)["spread"].item() == pytest.approx(np.sqrt(0.9 * 0.1))
-        assert spread(results, "bias")["spread"].item() == pytest.approx(rows["estimate"].std())
+            assert spreads(results, known[rate])["variance"].item() == pytest.approx(0.9 * 0.1)
+        found, errors = spreads(results, known["rmse"]).iloc[0], rows["estimate"]
+        assert spreads(results, known["bias"])["variance"].item() == pytest.approx(errors.var())
+        assert found["skewness"] == pytest.approx(stats.skew(errors**2))
+        assert found["kurtosis"] == pytest.approx(stats.kurtosis(errors**2, fisher=False))
 
 
 def test_methods_are_averaged_over_the_cells_that_all_have():

@@ -82,3 +82,43 @@ def test_the_pilot_has_the_run_s_fixed_draws_and_can_be_mended(toy, run_inline, 
 def test_bad_targets_are_refused(toy, run_inline, tmp_path, options, message):
     with pytest.raises(RaysimError, match=message):
         run_inline(toy, out=tmp_path / "run", **BIAS | options)
+
+
+def skewed(cell, rng):
+    return rng.exponential() - 1, {"mu": 0.0}
+
+
+def observe(data):
+    return {"mu": data}
+
+
+def test_skewed_cells_reach_the_target_and_resume_through_every_stage(
+    run_inline, rows_of, tmp_path
+):
+    study = {"seed": 1, "reps": 1, "generator": skewed, "factors": {"copy": range(15)}}
+    study["methods"] = {"observe": observe}
+    options = {"target_mcse": 0.1, "measures": "rmse", "out": tmp_path}
+    run = run_inline(study, **options)
+    summary = run.summary(measures="rmse")
+    assert summary["rmse_mcse"].max() <= 0.1
+    assert ((summary["rmse"] - 1).abs() < 1.96 * summary["rmse_mcse"]).mean() > 0.8
+    assert raysim.open_run(tmp_path / "pilot-100").summary()["reps"].max() > 100
+
+    whole = rows_of(run)
+    for folder in tmp_path, tmp_path / "pilot-100":
+        max((folder / "replications/observe").iterdir()).unlink()
+    assert raysim.prepare(study, **options).work()["pilot"].item() > 0
+    assert rows_of(run_inline(study, **options)) == whole
+
+
+def rare_outlier(cell, rng):
+    return rng.normal() + 100 * (rng.random() < 0.003), {"mu": 0.0}
+
+
+def test_a_cell_whose_pilot_saw_no_outlier_gets_more_afterwards(run_inline, tmp_path, capsys):
+    study = {"seed": 1, "reps": 1, "generator": rare_outlier, "factors": {"copy": range(12)}}
+    options = {"target_mcse": 0.2, "measures": "bias", "min_reps": 300, "quiet": False}
+    run = run_inline(study | {"methods": {"observe": observe}}, out=tmp_path, **options)
+    assert "Above the target, and given more" in capsys.readouterr().err
+    assert run.summary()["bias_mcse"].max() <= 0.2
+    assert run.status()["remaining"].item() == 0
