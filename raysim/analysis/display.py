@@ -136,7 +136,7 @@ def _styles(values: Floats, errors: Floats) -> list[str]:
 
 def _right(values: "pd.Series[float]", style: str) -> "pd.Series[str]":
     return pd.Series(
-        _formatted(values.to_numpy(np.float64), [style] * len(values)), values.index, "str"
+        _formatted(np.asarray(values, np.float64), [style] * len(values)), values.index, "str"
     )
 
 

@@ -3,6 +3,7 @@
 Files are told apart by what they are on disk, so links and other spellings of a path don't matter.
 """
 
+import hashlib
 import os
 import sys
 from collections.abc import Collection, Iterable, Iterator
@@ -93,6 +94,21 @@ def check_unnamed(path: Path, content: bytes) -> None:
             raise RaysimError(
                 f"This would also replace {path}. Move it away, or choose another --out."
             )
+
+
+def receipt(paths: Iterable[Path]) -> str:
+    """A line for each file that exists, by which `not_as_written` knows it again."""
+    lines = []
+    for path in filter(os.path.isfile, paths):
+        with explained(path), path.open("rb") as file:
+            lines.append(f"{hashlib.file_digest(file, 'sha256').hexdigest()}  {path.name}\n")
+    return "".join(lines)
+
+
+def not_as_written(paths: Iterable[Path], kept_receipt: Path) -> list[str]:
+    """The names of the files that an earlier command didn't write, or that have changed since."""
+    kept = kept_receipt.read_text(errors="replace") if kept_receipt.is_file() else ""
+    return [path.name for path in paths if receipt([path]) not in kept]
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from raysim.design.fingerprints import input_digests
 from raysim.design.imports import own_frames
 from raysim.design.loading import Source, load
 from raysim.design.study import MOST_REPS
@@ -35,6 +36,9 @@ def write_data_set(
     check_outputs([checked_destination(path)])
     with files_opened() as inputs:
         data = data_set(study, set=set, rep=rep, seed=seed)
+        # This opens every declared input, which the generator may read without Python's knowledge.
+        program, folder = load(study, set, seed=seed)
+        input_digests(program.study, folder or Path.cwd())
     beside = {
         path.with_stem(f"{path.stem}_{str(name).replace('/', '_')}"): table
         for name, table in data.side_tables.items()

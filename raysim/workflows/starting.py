@@ -11,6 +11,7 @@ from raysim.design.overrides import plain
 from raysim.design.program import Program
 from raysim.design.study_file import built_in_studies, from_document, read_study
 from raysim.errors import RaysimError, listed, unknown
+from raysim.tables.destinations import check_outputs
 
 STUDY_FILE = "study.toml"
 
@@ -106,6 +107,7 @@ def init(
     paths = [folder / STUDY_FILE, folder / ("my_methods.py" if study else "my_study.py")]
     if taken := [path for path in paths if os.path.lexists(path)]:
         raise RaysimError(f"This would replace {listed(taken)}. Choose another folder with --out.")
+    check_outputs(paths)
     texts = [_study_file(study, like, layout), _own_module(study)] if study else [_STUDY, _MODULE]
     try:
         folder.mkdir(parents=True, exist_ok=True)

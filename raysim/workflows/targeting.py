@@ -172,7 +172,7 @@ def _owners(study: Study, results: Results) -> Integers:
 
 def _most(values: "pd.Series[Any]", cell: Integers, n_cells: int) -> Floats:
     """Each cell's largest value, or NaN if it has none."""
-    return values.astype(float).groupby(cell).max().reindex(range(n_cells)).to_numpy(np.float64)
+    return np.asarray(values.astype(float).groupby(cell).max().reindex(range(n_cells)), np.float64)
 
 
 def _naming(study: Study, chosen: Iterable[bool], remark: str) -> str:

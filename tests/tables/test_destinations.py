@@ -8,7 +8,7 @@ import raysim
 from benchmarks.report_scale import synthetic
 from raysim import RaysimError
 from raysim.report.page import Page
-from raysim.tables.destinations import check_outputs
+from raysim.tables.destinations import check_outputs, not_as_written, receipt
 from raysim.tables.writing import write
 
 TABLE = pd.DataFrame({"x": [1]})
@@ -80,3 +80,14 @@ def test_an_impossible_name_gets_a_short_error(tmp_path, monkeypatch, name):
     os.mkfifo("pipe.csv")
     with pytest.raises(RaysimError, match=r"Can't write|can't be a file's name"):
         write(TABLE, f"{name}.csv")
+
+
+def test_a_file_is_known_again_only_while_it_is_as_it_was_written(tmp_path):
+    same, edited, foreign, absent = paths = [tmp_path / name for name in "abcd"]
+    for path in same, edited:
+        path.write_text("result")
+    assert not_as_written(paths, tmp_path / "receipt") == ["a", "b"]
+    (tmp_path / "receipt").write_text(receipt([same, edited, absent]))
+    edited.write_text("mine")
+    foreign.write_text("result")
+    assert not_as_written(paths, tmp_path / "receipt") == ["b", "c"]

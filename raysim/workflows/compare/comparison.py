@@ -11,7 +11,7 @@ import pandas as pd
 
 from raysim.errors import RaysimError, listed
 from raysim.irt.responses import Responses
-from raysim.tables.destinations import check_outputs
+from raysim.tables.destinations import check_outputs, not_as_written, receipt
 from raysim.tables.writing import write, write_whole
 from raysim.workflows.calibration import suffixed, with_id_column
 from raysim.workflows.compare import misfit
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from raysim.report.page import Page
 
 REPORT, SCORES, ALL_SCORES = "report.html", "scores.csv", "all_scores.parquet"
-# It marks a folder as a comparison's own, whose files the next one may replace.
+# It lists a comparison's own files, which the next one may replace while they are unchanged.
 _MARK = ".raysim-compare"
 
 
@@ -69,7 +69,6 @@ class Comparison:
         """Write every table, every person's scores, and the report."""
         out = Path(folder).expanduser()
         check_folder(out)
-        write_whole(out / _MARK, "")
         for name, table in self.tables.items():
             write(table, out / f"{name}.csv")
         choice = self.persons.get(self.verdict.recommended or "", pd.DataFrame())
@@ -77,6 +76,7 @@ class Comparison:
         named = [table.add_prefix(f"{model}: ") for model, table in self.persons.items()]
         write(self._with_persons(named), out / ALL_SCORES)
         self.report().save(out / REPORT)
+        write_whole(out / _MARK, receipt(out / name for name in FILES))
 
     def _with_persons(self, tables: list[pd.DataFrame]) -> pd.DataFrame:
         parts = (table.reset_index(drop=True) for table in (self.groups, *tables))
@@ -90,8 +90,7 @@ FILES = [REPORT, SCORES, ALL_SCORES, *(f"{name}.csv" for name in TABLES)]
 def check_folder(folder: Path, inputs: Iterable[object] = ()) -> None:
     """Only an earlier comparison's files may be replaced."""
     check_outputs((folder / name for name in FILES), inputs)
-    present = [name for name in FILES if (folder / name).exists()]
-    if present and not (folder / _MARK).exists():
+    if present := not_as_written((folder / name for name in FILES), folder / _MARK):
         raise RaysimError(
             f"The comparison would replace {listed(present)} in {folder}. Choose another folder."
         )
