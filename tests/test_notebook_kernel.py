@@ -24,13 +24,8 @@ def examples(page, language="python"):
 @pytest.fixture
 def execute(tmp_path):
     """Runs a cell, and fails on an error or on a warning about widgets."""
-    (tmp_path / "hidden").mkdir()
-    (tmp_path / "hidden/ipywidgets.py").write_text("raise ModuleNotFoundError('ipywidgets')")
-    path = os.pathsep.join([str(tmp_path / "hidden"), *filter(None, [os.getenv("PYTHONPATH")])])
     manager = KernelManager(transport="ipc", connection_file=str(tmp_path / "k.json"))
-    manager.start_kernel(
-        cwd=tmp_path, env=os.environ | {"PYTHONPATH": path, "IPYTHONDIR": str(tmp_path)}
-    )
+    manager.start_kernel(cwd=tmp_path, env=os.environ | {"IPYTHONDIR": str(tmp_path)})
     client = manager.blocking_client()
     client.start_channels()
 
@@ -38,7 +33,7 @@ def execute(tmp_path):
         shown = []
         reply = client.execute_interactive(code, timeout=300, output_hook=shown.append)["content"]
         assert reply["status"] == "ok", "\n".join(reply["traceback"])
-        assert "ipywidgets" not in str(shown)
+        assert "ipywidgets" not in str([m for m in shown if m["msg_type"] != "execute_input"])
 
     try:
         client.wait_for_ready(60)
@@ -49,7 +44,7 @@ def execute(tmp_path):
 
 
 def test_the_notebook_examples_run(execute):
-    execute("import raysim")
+    execute("import sys; sys.modules['ipywidgets'] = None; import raysim")
     *definitions, notebook = examples("own-study")
     for code in definitions:
         execute(code)

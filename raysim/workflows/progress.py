@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from importlib.util import find_spec
 from time import monotonic
 
 from rich import progress as bars
@@ -56,10 +57,15 @@ def display(console: Console) -> Iterator[Callable[[Progress], None]]:
         yield show
 
 
+def can_draw_bars(console: Console) -> bool:
+    """In Jupyter, rich needs ipywidgets to redraw anything."""
+    return find_spec("ipywidgets") is not None if console.is_jupyter else console.is_interactive
+
+
 @contextmanager
 def _drawing(console: Console) -> Iterator[Callable[[Progress], None]]:
     caption = _Caption()
-    if console.is_interactive or console.is_jupyter:
+    if can_draw_bars(console):
         columns = bars.BarColumn(20), bars.TaskProgressColumn(), "{task.description}"
         with bars.Progress(*columns, console=console, redirect_stdout=False) as bar:
             task = bar.add_task("")

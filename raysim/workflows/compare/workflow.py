@@ -20,6 +20,7 @@ from raysim.workflows.compare.dispatch import dispatch
 from raysim.workflows.compare.sample import read_sample
 from raysim.workflows.compare.worker import Job
 from raysim.workflows.inputs import Map, Table, item_groups, mapped_items
+from raysim.workflows.progress import can_draw_bars
 
 
 def compare(
@@ -93,5 +94,5 @@ def compare(
 
 def _progress(console: Console) -> bars.Progress:
     columns = bars.BarColumn(20), bars.MofNCompleteColumn(), "tasks", bars.TimeElapsedColumn()
-    shown = console.is_interactive or console.is_jupyter
+    shown = can_draw_bars(console)
     return bars.Progress(*columns, console=console, redirect_stdout=False, disable=not shown)
