@@ -18,6 +18,7 @@ from raysim.runner.driver import drive
 
 TRIVIAL = Path(__file__).with_name("trivial")
 CORES, REPS, PEER_REPS = 2, 400_000, 20_000
+RECHECK_SECONDS = 3.0
 
 
 def rows(wanted: Callable[[str], bool], with_peers: bool) -> Iterator[Row]:
@@ -29,6 +30,9 @@ def rows(wanted: Callable[[str], bool], with_peers: bool) -> Iterator[Row]:
         (seconds, busy, _, actor), _ = isolated(_drive, "multi-attempt", None)
         work = "The same after start-up, and its largest actor"
         yield Row(work, seconds, actor, "time inside replications", busy / CORES, 1 / 0.9, True)
+    if wanted(work := "Resuming `multi-attempt`: computing stored replications again"):
+        seconds, _ = isolated(_recheck, "multi-attempt")
+        yield Row(work, seconds, None, "its allowance", RECHECK_SECONDS, 1, True)
     if wanted(work := "A trivial study, a million replications on two cores"):
         (seconds, _, done, actor), _ = isolated(_drive, TRIVIAL / "study.toml", REPS)
         beside = ("SimDesign", 1e6 / _simdesign_rate(), 4) if with_peers else ()
@@ -57,6 +61,21 @@ def _drive(study, reps):
         progress = drive(request.job(), request.planner, CORES, note)
     stop.set()
     return marks[-1] - marks[0], progress.core_seconds, progress.statuses["ok"], max(sizes)
+
+
+def _recheck(study):
+    """From the first worker's start to the end of the check, which includes loading the kernels."""
+    marks = []
+
+    def note(progress):
+        if progress.workers and progress.is_checking:
+            marks.append(perf_counter())
+
+    with tempfile.TemporaryDirectory() as out, connect("local", CORES):
+        raysim.run(study, out=out, reps=10, workers=CORES, quiet=True)
+        request = raysim.prepare(study, out=out, reps=11)
+        drive(request.job(), request.planner, CORES, note)
+    return marks[-1] - marks[0]
 
 
 def _simdesign_rate():

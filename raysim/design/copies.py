@@ -45,7 +45,9 @@ def own_copy(value: Any) -> Any:
     shared = {id(generator): generator for generator in GLOBAL_GENERATORS}
     try:
         return copy.deepcopy(value, shared)
-    except (TypeError, ValueError, RuntimeError, copy.Error):
+    except MemoryError:
+        raise
+    except Exception:
         return value
 
 

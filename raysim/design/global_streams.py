@@ -4,7 +4,7 @@ import hashlib
 import random
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import Any, Literal, NamedTuple
 from unittest.mock import patch
 
 import numpy as np
@@ -12,8 +12,32 @@ from numpy.random import mtrand
 
 from raysim.design.seeds import Key
 
-Held = np.random.BitGenerator | np.random.RandomState | random.Random
-"""A generator that a study keeps in a module, a default argument or a closure."""
+
+class Compiled(NamedTuple):
+    """numba's own generator behind `np.random` or `random` in compiled code."""
+
+    library: Literal["np", "py"]
+
+    def seed(self, content: bytes) -> None:
+        self._call("seed", content)
+
+    def getstate(self) -> Any:
+        return self._call("get_state")
+
+    def setstate(self, saved: Any) -> None:
+        self._call("set_state", saved)
+
+    def _call(self, action: str, *arguments: Any) -> Any:
+        from numba import _helperlib
+
+        pointer = getattr(_helperlib, f"rnd_get_{self.library}_state_ptr")()
+        return getattr(_helperlib, f"rnd_{action}")(pointer, *arguments)
+
+
+COMPILED_GENERATORS = (Compiled("np"), Compiled("py"))
+
+Held = np.random.BitGenerator | np.random.RandomState | random.Random | Compiled
+"""A generator that a study keeps in a module, a default argument or a closure, or compiles in."""
 
 GLOBAL_GENERATORS: tuple[Held, ...] = (mtrand._rand, random.random.__self__)  # type: ignore[attr-defined]
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from raysim.design.global_streams import GLOBAL_GENERATORS, Held
+from raysim.design.global_streams import COMPILED_GENERATORS, GLOBAL_GENERATORS, Held
 from raysim.design.imports import Function, study_modules
 
 _PLAIN = (bool, int, float, complex, str, bytes, type(None), np.ndarray, np.generic)
@@ -31,18 +31,19 @@ class Holdings:
         self._packages = {name.partition(".")[0] for name in modules} - {"raysim", "functools"}
         self._names: dict[str, None] = {}
         seen: dict[int, object] = {id(generator): None for generator in GLOBAL_GENERATORS}
+        n_names_at_visit: dict[ModuleType, int] = {}
         pending: list[Any] = list(functions)
         while pending:
             item = pending.pop()
             if isinstance(item, _PLAIN) or id(item) in seen:
                 continue
-            # A later function may use other names of the same module.
-            if not isinstance(item, ModuleType):
-                seen[id(item)] = item
-            elif seen.get(-id(item)) == len(self._names):
-                continue
+            if isinstance(item, ModuleType):
+                # A later function may use other names of the same module.
+                if n_names_at_visit.get(item) == len(self._names):
+                    continue
+                n_names_at_visit[item] = len(self._names)
             else:
-                seen[-id(item)] = len(self._names)
+                seen[id(item)] = item
             if not isinstance(item, Held):
                 pending.extend(self._parts(item))
             elif not isinstance(item, random.SystemRandom):
@@ -51,8 +52,8 @@ class Holdings:
     def _parts(self, item: Any) -> Iterator[Any]:
         if isinstance(item, np.random.Generator):
             yield item.bit_generator
-        elif isinstance(item, Mapping):
-            yield from item.values() if isinstance(item, dict) else ()
+        elif isinstance(item, dict):
+            yield from item.values()
         elif isinstance(item, list | tuple):
             yield from item
         elif isinstance(item, partial):
@@ -66,6 +67,10 @@ class Holdings:
                 yield from self._values(vars(item), dict.fromkeys(vars(item)))
         elif isinstance(item, FunctionType):
             yield from self._of_function(item)
+        elif type(item).__module__.startswith("numba."):
+            function = getattr(item, "__wrapped__", None)
+            if self._is_own(getattr(function, "__module__", None) or ""):
+                yield from (function, *COMPILED_GENERATORS)
         elif inspect.ismethod(item) or inspect.isbuiltin(item):
             yield from (item.__self__, getattr(item, "__func__", None))
         else:

@@ -60,7 +60,8 @@ class Program:
         self._data = Streams()
         self._fixed = Streams() if _wants_fixed(generate) else None
         cell_type = _cell_type(generate)
-        self._generators = Holdings(generate).generators
+        self.generators = Holdings(generate).generators
+        """Those that the generator keeps for itself."""
         self._adapter = TypeAdapter[Any](cell_type) if cell_type else None
         if cell_type and getattr(cell_type, "model_config", {}).get("extra") != "allow":
             fields = cell_defaults(generate)
@@ -101,7 +102,7 @@ class Program:
 
         def generate(rep: int, seed_globals: bool) -> Any:
             if seed_globals:
-                global_streams.seed(key, rep, self._generators)
+                global_streams.seed(key, rep, self.generators)
             run, rng = fresh().run, self._data.at(key, rep)
             if self._fixed is None:
                 return run(self.generate, run(new_cell), rng)
@@ -116,8 +117,9 @@ class Program:
 
     def check_cells(self) -> None:
         if self._adapter:
-            for cell in self.study.cells():
-                self.cell(cell)
+            with self.surroundings.entered(self.holdings.generators):
+                for cell in self.study.cells():
+                    self.cell(cell)
 
     def _cell_maker(self, cell: Cell) -> Callable[[], Any]:
         """Each replication gets a cell of its own, so that none can change it for the next."""

@@ -1,7 +1,7 @@
 """The state of the process that a study's code meets, whatever ran there before.
 
-It is the working folder, the warning filters, and the context variables, in which NumPy keeps its
-error state and print options. The first and the last are as the study's imports left them.
+It is the working folder, the warning filters, standard output and error, and the context variables,
+in which NumPy keeps its error state. The first and the last are as the study's imports left them.
 """
 
 import importlib
@@ -10,7 +10,14 @@ import sys
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, chdir, contextmanager
+from contextlib import (
+    AbstractContextManager,
+    ExitStack,
+    chdir,
+    contextmanager,
+    redirect_stderr,
+    redirect_stdout,
+)
 from contextvars import Context, copy_context
 from pathlib import Path
 from types import ModuleType
@@ -32,7 +39,7 @@ class Surroundings:
         self._context = copy_context()
         self._context.run(np.seterr, all="warn", under="ignore")
         self._filters: list[object] = []
-        self._show = warnings.showwarning
+        self._outlets = warnings.showwarning, sys.stdout, sys.stderr
         self._importing: list[str] = []
 
     @contextmanager
@@ -46,6 +53,8 @@ class Surroundings:
         self._folder = self._folder or os.getcwd()  # noqa: PTH109
         with (
             chdir(self._folder),
+            redirect_stdout(sys.stdout),
+            redirect_stderr(sys.stderr),
             warnings.catch_warnings(),
             global_streams.borrowed(held),
             self._imports_kept_apart(is_quiet=caught is not None),
@@ -56,7 +65,8 @@ class Surroundings:
                 warnings.simplefilter("ignore", category)
             if caught is not None:
                 warnings.showwarning = lambda *parts: caught.append(warnings.WarningMessage(*parts))
-            self._filters, self._show = list(warnings.filters), warnings.showwarning
+            self._filters = list(warnings.filters)
+            self._outlets = warnings.showwarning, sys.stdout, sys.stderr
             yield
 
     def fresh(self) -> Context:
@@ -64,7 +74,7 @@ class Surroundings:
         if warnings.filters != self._filters:
             warnings.resetwarnings()
             warnings.filters[:] = self._filters  # type: ignore[index]
-        warnings.showwarning = self._show
+        warnings.showwarning, sys.stdout, sys.stderr = self._outlets
         try:
             has_moved = os.getcwd() != self._folder  # noqa: PTH109
         except OSError:

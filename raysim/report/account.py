@@ -85,6 +85,8 @@ def provenance(store: Store) -> Facts:
     facts["Run with"] = _versions(store.manifest.versions)
     if revision.versions != store.manifest.versions:
         facts["Extended with"] = _versions(revision.versions)
+    if revision.overrides:
+        facts["Accepted changes"] = " ".join(change.describe() for change in revision.overrides)
     return Facts(facts | {"Report made with": f"raysim {__version__}"})
 
 

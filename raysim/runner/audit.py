@@ -4,13 +4,14 @@ import hashlib
 import pickle
 import random
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from itertools import count, islice
+from itertools import count, islice, takewhile
 from time import perf_counter
 from typing import Any
 from unittest.mock import patch
 
+import cloudpickle
 import numpy as np
 
 from raysim.design.global_streams import GLOBAL_GENERATORS, GlobalStreams, state
@@ -23,6 +24,8 @@ from raysim.store.records import Span
 
 SAME_BY_CHANCE = 200
 """Discrete data may repeat for a while. So many equal data sets in a row are no chance."""
+MOST_SECONDS = 10.0
+"""A slow generator gets fewer tries."""
 OTHER_CELLS = 20
 WATCHED_SPANS = (1, 2, 4)
 """The spans of each worker in which the study's variables are watched."""
@@ -45,8 +48,11 @@ class Auditor:
         start = perf_counter()
         yield
         # A generator that draws from `rng` is hardly ever at fault, so it gets one cheap look.
-        is_first, is_cheap = self._n_spans == 1, perf_counter() - start < CHEAP_SECONDS
-        if is_first and is_cheap if self._program.used_rng() else is_first or span.start == 1:
+        if self._program.used_rng():
+            is_due = self._n_spans == 1 and perf_counter() - start < CHEAP_SECONDS
+        else:
+            is_due = self._n_spans == 1 or span.start == 1
+        if is_due:
             self._refuse_constant_data(span.cell, span.start)
         if before is not None and self._changed(before):
             self._refuse_carried_state(span._replace(stop=span.start + 1), rows[0])
@@ -67,20 +73,29 @@ class Auditor:
 
     def _is_constant(self, cell: Cell, rep: int) -> bool:
         """Whether the generator seeds itself, and gives the same data from this replication on."""
-        digests = (_digest(self._replicator.data(cell, later)) for later in count(rep))
+        data = (self._replicator.data(cell, later) for later in count(rep))
+        digests = (_digest(each, cloudpickle.dumps) for each in data)
+        generators, end = (
+            [*GLOBAL_GENERATORS, *self._program.generators],
+            perf_counter() + MOST_SECONDS,
+        )
         try:
             first = next(digests)
-            ends = {_digest(state(generator)) for generator in GLOBAL_GENERATORS}
-            with _new_generators() as made:
-                if first is None or next(digests) != first:
-                    return False
-            # The global generators began these replications apart, and only a seed unites them.
-            if not made and ends.isdisjoint(_digest(state(g)) for g in GLOBAL_GENERATORS):
+            if first is None or next(digests) != first:
                 return False
-            return all(digest == first for digest in islice(digests, SAME_BY_CHANCE))
+            states = {_digest(state(generator)) for generator in generators}
+            with _new_generators() as made:
+                if next(digests) != first:
+                    return False
+            # The generators began these replications apart, and only a seed can unite them.
+            if not made and states.isdisjoint(_digest(state(each)) for each in generators):
+                return False
+            in_time = takewhile(lambda _: perf_counter() < end, islice(digests, SAME_BY_CHANCE))
+            return all(digest == first for digest in in_time)
         except BaseException as error:
             # A generator that fails gets its rows, with the reason.
-            raise_unless_own(error)
+            if not isinstance(error, MemoryError):
+                raise_unless_own(error)
             return False
 
     def _refuse_carried_state(self, span: Span, outcomes: list[Outcome]) -> None:
@@ -88,10 +103,8 @@ class Auditor:
         before = self._snapshot()
         [repeats] = self._replicator.outcomes(span)
         for method, first, again in zip(span.methods, outcomes, repeats, strict=True):
-            differs = first.status == again.status and difference(
-                numbers(first), numbers(again), {}
-            )
-            if differs and (names := self._changed(before)):
+            differs = difference(numbers(first), numbers(again), {})
+            if differs and first.status == again.status and (names := self._changed(before)):
                 raise RaysimError(
                     f"{method} gives other results when a replication is repeated, since the "
                     f"study's code keeps changing {listed(names)}. A replication must not depend "
@@ -128,7 +141,7 @@ def _new_generators() -> Iterator[list[str]]:
         yield made
 
 
-def _digest(value: object) -> bytes | None:
+def _digest(value: object, dumps: Callable[[object], bytes] = pickle.dumps) -> bytes | None:
     with suppress(Exception):
-        return hashlib.sha256(pickle.dumps(value)).digest()
+        return hashlib.sha256(dumps(value)).digest()
     return None

@@ -67,9 +67,10 @@ class Dispatcher(Generic[Task, Result]):
         self._pool = Pool[Task, Result](build, most)
         self._ration = _Ration(most, most)
         self.queue = deque[Task]()
-        """The tasks that go out next. Put a lost one back here to have it tried again."""
+        """The tasks that go out next."""
         self._ration_at_start: dict[int, int | None] = {}
         self._hungry: set[int] = set()
+        """The tasks that must be done before more actors may run again."""
 
     def __enter__(self) -> Self:
         self._pool.__enter__()
@@ -85,6 +86,20 @@ class Dispatcher(Generic[Task, Result]):
     @property
     def is_rationed(self) -> bool:
         return self._ration.most != self._ration.asked
+
+    def retry(self, task: Task) -> None:
+        """Try a lost task again, or one in its place, with no less memory than it had."""
+        self.queue.appendleft(task)
+        if self.is_rationed:
+            self._hungry.add(id(task))
+
+    def withdraw(self, is_unwanted: Callable[[Task], bool]) -> list[Task]:
+        """Take some tasks out of the queue."""
+        unwanted = [task for task in self.queue if is_unwanted(task)]
+        for task in unwanted:
+            self.queue.remove(task)
+            self._hungry.discard(id(task))
+        return unwanted
 
     def rounds(
         self, supply: Supply[Task] | None = None, to_come: int = 0
@@ -113,18 +128,14 @@ class Dispatcher(Generic[Task, Result]):
         from raysim.runner.pool import Done
 
         ration = self._ration_at_start.pop(id(event.task))
+        self._hungry.discard(id(event.task))
         if isinstance(event, Done):
-            self._hungry.discard(id(event.task))
             return True
-        if event.was_running and (ration == 1 or not event.lacked_memory):
-            self._hungry.discard(id(event.task))
-            # Whatever takes this task's place must be alone too.
-            self._ration.since = monotonic()
+        was_alone = ration == self._ration.most == 1
+        if event.was_running and (was_alone or not event.lacked_memory):
             return True
-        if event.lacked_memory:
-            self._hungry.add(id(event.task))
-            # One shortage may cost several actors, and calls for one cut.
-            if ration == self._ration.most:
-                self._ration.cut(running)
-        self.queue.appendleft(event.task)
+        # One shortage may cost several actors, and calls for one cut.
+        if event.lacked_memory and ration == self._ration.most:
+            self._ration.cut(running)
+        self.retry(event.task)
         return False

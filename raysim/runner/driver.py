@@ -119,12 +119,12 @@ def _differences(
                 difference = describe_loss(job.study, check)
             else:
                 # One loss is most likely a preempted node.
-                workers.queue.append(check._replace(is_repeat=True))
+                workers.retry(check._replace(is_repeat=True))
                 continue
             if difference:
                 found.setdefault(check.method, difference)
-                for task in [task for task in workers.queue if task[0] == check.method]:
-                    workers.queue.remove(task)
+        # One difference settles it, and a method that hangs would do so in every check.
+        workers.withdraw(lambda task: isinstance(task, Check) and task.method in found)
         progress.workers = workers.workers
         show(progress)
     progress.is_checking = False
@@ -152,15 +152,14 @@ def _compute(
                 _count(progress, event.result)
                 prints.add(event.result.prints)
             else:
-                workers.queue.appendleft(_after_loss(event))
+                workers.retry(_after_loss(event))
         only_errors = not has_worked and progress.statuses.keys() == {"error"}
         # The chunks under way may yet hold a success, and then the run goes on.
         unplanned.is_paused = only_errors and progress.done >= HOPELESS_ERRORS
-        held_back += workers.queue
-        workers.queue.clear()
-        if not unplanned.is_paused:
-            workers.queue += held_back
-            held_back.clear()
+        if unplanned.is_paused:
+            held_back += workers.withdraw(lambda _: True)
+        while held_back and not unplanned.is_paused:
+            workers.retry(held_back.pop())
         progress.workers, progress.is_short_of_memory = workers.workers, workers.is_rationed
         if workers.workers and (core_seconds := unplanned.scheduler.seconds_left) is not None:
             progress.seconds_left = core_seconds / workers.workers

@@ -2,16 +2,30 @@
 
 import dis
 import errno
+import re
 import shutil
 import socket
 import tempfile
 from collections.abc import Iterator
+
+import psutil
 
 from raysim.errors import RaysimError
 
 NO_ROOM_BYTES = 2**16
 
 _OF_THE_MACHINE = {errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.ESTALE, errno.EMFILE, errno.ENFILE}
+# What NumPy, SQLite, `tempfile` and other programs say of a full disk, without an error number.
+_NO_ROOM = re.compile(
+    r"No space left on device|Disk quota exceeded|\d+ requested and \d+ written|disk is full"
+    r"|No usable temporary directory"
+)
+
+
+def could_never_fit(error: BaseException) -> bool:
+    """Whether NumPy was asked for an array larger than the machine's whole memory."""
+    size = getattr(error, "_total_size", 0) if isinstance(error, MemoryError) else 0
+    return size > 0 and size > psutil.virtual_memory().total
 
 
 def raise_unless_own(error: BaseException) -> None:
@@ -25,9 +39,9 @@ def raise_unless_own(error: BaseException) -> None:
         code = cause.errno if isinstance(cause, OSError) else None
         if isinstance(cause, MemoryError) or code == errno.ENOMEM:
             raise MemoryError(str(cause)) from error
-        if code in _OF_THE_MACHINE:
+        if code in _OF_THE_MACHINE or _NO_ROOM.search(str(cause)):
             raise _stop(f"The study's code got {type(cause).__name__}: {cause}") from error
-    # Many libraries and programs report a full disk in words of their own.
+    # Others fail without saying why.
     try:
         folder = tempfile.gettempdir()
         is_full = shutil.disk_usage(folder).free < NO_ROOM_BYTES

@@ -19,7 +19,7 @@ from raysim.design.seeds import Key, Streams
 from raysim.design.study import REPLICATION_COLUMNS, Cell
 from raysim.design.surroundings import IGNORED
 from raysim.errors import NotConverged
-from raysim.runner.faults import raise_unless_own
+from raysim.runner.faults import could_never_fit, raise_unless_own
 from raysim.store.records import Span
 
 LONGEST_MESSAGE = 1000
@@ -182,7 +182,8 @@ class Replicator:
         self._metric_names.add(name)
 
     def _failure(self, error: BaseException, seconds: float | None, stage: str) -> Outcome:
-        raise_unless_own(error)
+        if not (is_too_large := could_never_fit(error)):
+            raise_unless_own(error)
         if self._on_error:
             self._on_error(error)
         if isinstance(error, NotConverged):
@@ -190,7 +191,7 @@ class Replicator:
         frames = own_frames(error) if self._wants_frames else None
         self._wants_frames = False
         message = _storable(f"{stage}{type(error).__name__}: {error}")
-        return Outcome("error", seconds, message, frames=frames)
+        return Outcome("crashed" if is_too_large else "error", seconds, message, frames=frames)
 
 
 def _number(name: object, value: Any) -> float | None:

@@ -57,7 +57,7 @@ class Job:
             notebook.unpack(self.functions)
         program = Program(self.study)
         found = fingerprints(self.study, folder, of_notebook=False)
-        if self.code_folder and not lacking:
+        if self.code_folder and self.code_folder.is_dir() and not lacking:
             found |= input_digests(self.study, self.code_folder)
         if changed := [part for part in found if found[part] != self.fingerprints[part]]:
             raise RaysimError(

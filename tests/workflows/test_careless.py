@@ -187,6 +187,19 @@ def test_a_module_that_is_imported_on_the_way_moves_no_generator(write_study, ru
     assert_replays_agree(run_inline(study, out=tmp_path / "run"), [1, 2, 9])
 
 
+def test_draws_in_compiled_code_are_seeded_too(write_study, run_inline, tmp_path):
+    code = """
+        import numba, numpy as np
+        @numba.njit
+        def draw(): return np.random.random()
+        def generate(cell, rng): return draw(), {"mu": 0.0}
+        def same(x): return {"mu": x}
+    """
+    run = run_inline(write_study(code, "same", tables="[factors]\nn = [5]"), out=tmp_path / "run")
+    assert run.sql("FROM estimates")["estimate"].nunique() == 20
+    assert_replays_agree(run, [9])
+
+
 def test_the_callers_own_state_is_left_alone_and_changes_nothing(write_study, run_inline, tmp_path):
     study = careless_study(write_study, HABITS, HABITS)
     study.with_name("m.py").write_text(

@@ -11,7 +11,10 @@ from typer.testing import CliRunner
 import raysim
 from raysim import RaysimError
 from raysim.cli.running import app
+from raysim.design.loading import load
+from raysim.runner.replication import Replicator
 from raysim.store import prints
+from raysim.store.records import Span
 
 GENERATOR = "import os, signal\ndef generate(cell, rng): return rng.normal(size=1), {'mu': 0.0}\n"
 CHATTY = """
@@ -65,6 +68,7 @@ raysim.run({str(study)!r}, out={str(tmp_path / "run")!r}, workers=1)
     "fault",
     [
         "open('/dev/full', 'wb', buffering=0).write(b'x')",
+        "import numpy; numpy.zeros(10**5).tofile('/dev/full')",
         f"raise RuntimeError('not saved') from OSError({errno.EDQUOT}, 'Disk quota exceeded')",
     ],
 )
@@ -115,3 +119,11 @@ def hungry(x):
     assert once.exists()
     assert rows["status"].tolist() == ["crashed" if x > 1.2 else "ok" for x in data]
     assert set(rows["message"].dropna()) == {"It ran out of memory, also when it ran alone"}
+
+
+def test_an_array_that_no_machine_could_hold_needs_no_second_try(write_study):
+    code = "def absurd(x):\n    import numpy; numpy.ones(2**50)"
+    program, _ = load(write_study(GENERATOR + code, "absurd"))
+    [[outcome]] = Replicator(program).outcomes(Span((20,), ("absurd",), 1, 2))
+    assert outcome.status == "crashed"
+    assert "8.00 PiB" in outcome.message

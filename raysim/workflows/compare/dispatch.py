@@ -33,7 +33,7 @@ def dispatch(
             else:
                 losses[event.task] += 1
                 if losses[event.task] < MOST_LOSSES:
-                    workers.queue.appendleft(event.task)
+                    workers.retry(event.task)
                     continue
                 reason = f"{MOST_LOSSES} workers died on it, perhaps for want of memory."
                 outcomes[event.task] = Outcome.failure(event.task, reason)
