@@ -1,15 +1,16 @@
 """How often a report's `largest-effects` names any effect in a study that has none.
 
-    python -m benchmarks.null_effects [--studies 200]
+    python -m benchmarks.null_effects [--studies 200] [--only TEXT]
 
 Two methods share their data. Their errors have the same distribution everywhere, so no measure
-depends on the method or on any factor. The last case is the study of docs/study-files.md, whose
+depends on the method or on any factor. The case "example" is the study of docs/study-files.md, whose
 RMSE does depend on n, tails and the method, and whose bias on nothing.
 """
 
 import argparse
 import itertools
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,9 @@ from scipy import stats
 
 import raysim
 from benchmarks.synthetic_run import write_run
-from raysim.tables.writing import render
+from raysim.report.effects import effects
+from raysim.report.measured import measure
+from raysim.report.notes import Notes
 
 ERRORS = {
     "normal": lambda rng, size: rng.normal(size=size),
@@ -66,9 +69,11 @@ def stored(folder, factors, methods, estimates, failed=False, se=np.nan, **study
 
 
 def named_effects(run):
-    """The terms that the report names, by outcome."""
-    table = run.page().table("largest-effects")
-    texts = table.set_index("Outcome")["Largest effects"].replace("None stands out", "")
+    """The terms that the report names, by outcome. The rest of the page is not built."""
+    with run.results() as results:
+        measured = measure(run.study, Notes(), results, abridge=True)
+        [table] = effects(measured, run.study.anova).headline
+    texts = table.rows.set_index("Outcome")["Largest effects"].replace("None stands out", "")
     return {
         outcome: {part.rpartition(" (")[0] for part in text.split("; ")} - {""}
         for outcome, text in texts.items()
@@ -78,25 +83,24 @@ def named_effects(run):
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--studies", type=int, default=200)
-    n_studies = parser.parse_args().studies
-
-    def reports(study, **options):
-        for seed in range(n_studies):
+    parser.add_argument("--only", default="", help="Such as normal, or example.")
+    options = parser.parse_args()
+    studies = {case: partial(null_study, **settings) for case, settings in CASES.items()}
+    most, holds = 0.05 + 1.96 * (0.05 * 0.95 / options.studies) ** 0.5, True
+    for case, study in (studies | {"example": example_study}).items():
+        if options.only not in case:
+            continue
+        reports = []
+        for seed in range(options.studies):
             with tempfile.TemporaryDirectory() as folder:
-                yield named_effects(study(folder, seed, **options))
-
-    alarms = {
-        case: [any(named.values()) for named in reports(null_study, **options)]
-        for case, options in CASES.items()
-    }
-    examples = list(reports(example_study))
-    alarms["the example's bias"] = [bool(named["Bias, mu"]) for named in examples]
-    rows = [(case, np.mean(found), stats.sem(found)) for case, found in alarms.items()]
-    print(render(pd.DataFrame(rows, columns=["case", "names an effect", "mcse"])))
-    found = np.mean([named["RMSE, mu"] >= {"n", "Tails", "Method"} for named in examples])
-    print(f"The example's RMSE names n, tails and the method in {found:.1%}.")
-    most = 0.05 + 1.96 * (0.05 * 0.95 / n_studies) ** 0.5
-    raise SystemExit(int(max(share for _, share, _ in rows) > most))
+                reports.append(named_effects(study(folder, seed)))
+        if case == "example":
+            found = [named.pop("RMSE, mu") >= {"n", "Tails", "Method"} for named in reports]
+            print(f"example: RMSE names n, tails and the method in {np.mean(found):.1%}")
+        alarms = [any(named.values()) for named in reports]
+        print(f"{case}: a false effect in {np.mean(alarms):.1%} ± {stats.sem(alarms):.1%}")
+        holds &= np.mean(alarms) <= most
+    raise SystemExit(0 if holds else 1)
 
 
 if __name__ == "__main__":

@@ -22,6 +22,7 @@ from raysim.errors import RaysimError, listed, unknown
 
 ENOUGH_REPS = 10
 """A cell with this many replications is analysed, however many the others have."""
+MOST_UNBALANCED = 1000
 
 
 def anova(
@@ -86,13 +87,14 @@ def anova(
     if error == "monte-carlo" or not (error or model.strip() or level == "replication"):
         is_outcome = cells["measure"].isin([outcome.name for outcome in chosen])
         if (precise := _with_errors(cells[is_outcome])).any():
-            replications = Grid(source, cells[is_outcome][precise], of_replications=True)
+            replications = Grid(
+                source, cells[is_outcome][precise], of_replications=True, crossed=False
+            )
             cells = cells.drop(precise.index[~precise])
         elif error:
             raise RaysimError("Monte Carlo error needs cells with two or more replications.")
         else:
             caveat("No cell has a Monte Carlo error, so terms are tested against the residual.")
-    saturate = bool(replications) or level == "replication"
     grid = Grid(source, cells, of_replications=level == "replication")
     together = any("method" in term.factors for term in terms)
     tables = []
@@ -103,6 +105,9 @@ def anova(
         for parameter, found in rows.groupby("parameter"):
             present = [method for method in methods if method in found["method"].unique()]
             groups, own_terms = [methods] if together else [[method] for method in present], terms
+            saturate = level == "replication" or (
+                bool(replications) and _is_cheap(results.design.loc[found["cell"]])
+            )
             # Methods need not all estimate the same parameters.
             if not model.strip() and (fewer := _default_terms(results, present, saturate)):
                 groups, own_terms = [present], fewer
@@ -160,6 +165,11 @@ def _with_errors(cells: pd.DataFrame) -> "pd.Series[bool]":
             "error is unknown or rests on far fewer replications than the others'."
         )
     return pd.Series(precise, cells.index)
+
+
+def _is_cheap(cells: pd.DataFrame) -> bool:
+    """Whether a model with a coefficient for each of these cells is quick to fit."""
+    return len(cells) <= MOST_UNBALANCED or len(cells) == math.prod(cells.nunique())
 
 
 def _default_terms(results: Results, methods: Sequence[str], saturate: bool) -> list[Term]:

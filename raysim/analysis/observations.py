@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from raysim.analysis.formula import Product, evaluate
-from raysim.analysis.results import Floats, Integers, caveat, described
+from raysim.analysis.results import Floats, Integers, caveat, described, numbered
 from raysim.analysis.strata import Observations
 from raysim.analysis.terms import NO_PARAMETER, Terms
 from raysim.errors import RaysimError, listed
@@ -23,7 +23,10 @@ class Grid:
     Each cell has a `stream` and a `place`. The units of a stream lie together, `lengths` of them.
     """
 
-    def __init__(self, terms: Terms, cells: pd.DataFrame, *, of_replications: bool) -> None:
+    def __init__(
+        self, terms: Terms, cells: pd.DataFrame, *, of_replications: bool, crossed: bool = True
+    ) -> None:
+        """Unless the places are `crossed`, as `observations` needs, only those that occur count."""
         self._design = design = terms.results.design
         self._within = [
             name for name in design.columns if name in terms.results.shared and of_replications
@@ -33,6 +36,9 @@ class Grid:
         self.place = np.zeros(len(design), np.int64)
         for name, size in zip(self._within, self._shape, strict=True):
             self.place = self.place * size + design[name].cat.codes.to_numpy()
+        if not crossed:
+            self.place = numbered(design, self._within)
+            self._shape = [self.place.max() + 1]
         self.lengths = np.ones(self.stream.max() + 1, np.int64)
         self._values: dict[tuple[str, str], Floats] = {}
         self._of_replications = of_replications

@@ -12,8 +12,8 @@ ASSURANCE = 0.999
 """The pilot's variance is raised to this upper confidence limit, so that few cells of many miss."""
 RARER_OUTCOMES = 40
 """With fewer successes or failures than this, a rate ± 1.96 MCSE covers too seldom."""
-PER_SQUARED_SKEWNESS = 25
-"""Cochran's rule: with fewer replications, a mean ± 1.96 MCSE covers too seldom."""
+PER_SQUARED_SKEWNESS = 40
+"""The same for any other measure, since a rare outcome's skewness² is about 1 / its rate."""
 
 
 def spreads(results: Results, measure: Measure, last_rep: Integers | None = None) -> pd.DataFrame:
