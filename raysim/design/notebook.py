@@ -7,6 +7,7 @@ and leaves out file names, line numbers and addresses, so that a new kernel give
 import dis
 import hashlib
 import inspect
+import io
 import pickle
 import re
 import sys
@@ -16,9 +17,9 @@ from types import CodeType, FunctionType, MappingProxyType, ModuleType, SimpleNa
 from typing import Any
 
 import cloudpickle
-import numpy as np
 from pydantic import BaseModel
 
+from raysim.design.global_streams import GLOBAL_GENERATORS, Held
 from raysim.design.imports import MAIN, Function, import_function, study_modules
 from raysim.design.study import Study, canonical
 from raysim.errors import RaysimError
@@ -56,7 +57,25 @@ def references(study: Study) -> list[str]:
 def packed(study: Study) -> bytes | None:
     """The study's notebook functions as they are now, for `unpack` in another process."""
     functions = {name: import_function(name) for name in references(study)}
-    return cloudpickle.dumps(functions) if functions else None
+    if not functions:
+        return None
+    content = io.BytesIO()
+    _Packer(content).dump(functions)
+    return content.getvalue()
+
+
+class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
+    """A SciPy distribution holds a global generator, and in a worker must hold the worker's."""
+
+    def reducer_override(self, item: Any) -> Any:
+        for place, generator in enumerate(GLOBAL_GENERATORS):
+            if item is generator:
+                return _global_generator, (place,)
+        return super().reducer_override(item)
+
+
+def _global_generator(place: int) -> Held:
+    return GLOBAL_GENERATORS[place]
 
 
 def unpack(content: bytes) -> None:
@@ -101,8 +120,8 @@ class _Tracer(pickle.Pickler):
             return type(item).__name__, item.__func__
         if isinstance(item, property):
             return "property", item.fget, item.fset
-        # SciPy's distributions hold NumPy's global stream, which each kernel seeds anew.
-        if item is np.random.mtrand._rand:
+        # SciPy's distributions hold a global generator, which each kernel seeds anew.
+        if any(item is generator for generator in GLOBAL_GENERATORS):
             return "global stream"
         return (
             self._described(item) if isinstance(item, type) or hasattr(item, "__dict__") else None

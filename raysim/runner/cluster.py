@@ -2,7 +2,9 @@
 
 import logging
 import os
+import re
 import secrets
+import shutil
 import socket
 import sys
 import tempfile
@@ -17,6 +19,7 @@ from raysim.errors import RaysimError
 from raysim.runner.watchdog import watchdog
 
 OBJECT_STORE_BYTES = 100 * 2**20
+SCRATCH_BYTES = 4 * 2**20
 MOST_WORKERS_PER_CORE = 8
 
 PRIVATE_NODE: dict[str, Any] = {
@@ -78,12 +81,10 @@ def private_settings() -> Iterator[str]:
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
     }
-    # Socket paths are short, and the usual temporary folder may not be.
-    parent = "/tmp" if os.access("/tmp", os.W_OK) else None
     try:
         with (
             tempfile.TemporaryDirectory(
-                prefix="ray", dir=parent, ignore_cleanup_errors=True
+                prefix="ray", dir=_scratch_parent(), ignore_cleanup_errors=True
             ) as tmp,
             patch.dict(os.environ, variables, RAY_TMPDIR=tmp),
         ):
@@ -93,6 +94,17 @@ def private_settings() -> Iterator[str]:
                 yield tmp
     finally:
         _reload_settings()
+
+
+def _scratch_parent() -> str:
+    """Socket paths are short, and the usual temporary folder may not be, so /tmp comes first."""
+    for folder in ("/tmp", os.environ.get("TMPDIR", "")):
+        if os.access(folder, os.W_OK) and shutil.disk_usage(folder).free >= SCRATCH_BYTES:
+            return folder
+    raise RaysimError(
+        f"Ray needs {SCRATCH_BYTES // 2**20} MB in /tmp, which is full or can't be written. "
+        "Free some, or set TMPDIR to another folder with a short path."
+    )
 
 
 def _reload_settings() -> None:
@@ -163,7 +175,6 @@ def _borrowed(address: str | None, workers: int | None) -> Iterator[Cluster]:
 def _connection(**options: Any) -> Iterator[None]:
     import ray
     from ray._private import ray_constants
-    from ray.exceptions import AuthenticationError
 
     with ExitStack() as stack:
         stack.enter_context(patch("ray._private.worker.print_to_stdstream", _print_notice))
@@ -174,7 +185,7 @@ def _connection(**options: Any) -> Iterator[None]:
         try:
             with warnings.catch_warnings(action="ignore", category=FutureWarning):
                 ray.init(logging_level=logging.ERROR, log_to_driver=False, **options)
-        except (ConnectionError, AuthenticationError, ValueError) as error:
+        except Exception as error:  # Ray raises this very class when a node fails to start.
             raise RaysimError(f"Can't use Ray at {options['address']}: {error}") from error
         yield
 
@@ -182,4 +193,4 @@ def _connection(**options: Any) -> Iterator[None]:
 def _print_notice(data: dict[str, Any], ignore_prefix: bool) -> None:
     """Ray would report a lost node on standard output, among the results, with pages of its log."""
     for notice in data["lines"]:
-        print("Ray:", notice.partition("\n")[0], file=sys.stderr)
+        print("Ray:", re.split(r"\n|(?<=\.) ", notice)[0], file=sys.stderr)

@@ -18,7 +18,7 @@ _OF_THE_MACHINE = {errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.ESTALE, errno.EM
 # What NumPy, SQLite, `tempfile` and other programs say of a full disk, without an error number.
 _NO_ROOM = re.compile(
     r"No space left on device|Disk quota exceeded|\d+ requested and \d+ written|disk is full"
-    r"|No usable temporary directory"
+    r"|Not enough free space|No usable temporary directory"
 )
 
 

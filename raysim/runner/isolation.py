@@ -24,6 +24,7 @@ ATTEMPTS = 2
 STARTS = 5
 
 DIED = "Its process died, also when it ran alone"
+KILLED = "Its process was killed, as for want of memory, also when it ran alone"
 NO_MEMORY = "It ran out of memory, also when it ran alone"
 
 _replicator: Replicator
@@ -75,17 +76,18 @@ class IsolatedReplicator:
                 seconds = perf_counter() - start
                 self._dismiss()
                 # The kernel ends a process in this way when it has no memory left.
-                lacked_memory = (
-                    isinstance(error, MemoryError) or process.exitcode == -signal.SIGKILL
+                is_killed = process.exitcode == -signal.SIGKILL
+                reason = (
+                    NO_MEMORY if isinstance(error, MemoryError) else KILLED if is_killed else DIED
                 )
-                if lacked_memory and not self._is_alone:
+                if reason != DIED and not self._is_alone:
                     raise MemoryError from None
             finally:
                 if self._is_alone:
                     leave_note(None)
         if self._time_limit and process.exitcode == -signal.SIGALRM:
             return Outcome("timed_out", seconds, f"Passed the limit of {self._time_limit:g} s")
-        return Outcome("crashed", seconds, NO_MEMORY if lacked_memory else DIED)
+        return Outcome("crashed", seconds, reason)
 
     def _start(self) -> ProcessPoolExecutor:
         """A child that dies as it starts, as on a node that is shutting down, blames nothing."""

@@ -116,6 +116,20 @@ def test_a_function_can_join_a_study_s_methods(kernel, toy, run_inline):
     assert list(eval(run.messages()["replay"][0], vars(main)).errors) == ["first"]
 
 
+def test_a_replay_draws_as_the_run_did_from_generators_that_travel(kernel, run_inline):
+    careless = "NOISE.rvs(cell.n) + OWN.normal() + random()"
+    cells = "from random import random\n" + CELLS.replace(
+        "NOISE =", "OWN = np.random.default_rng(1)\nNOISE ="
+    )
+    main = kernel(cells.replace("NOISE.rvs(cell.n, random_state=rng)", careless))
+    stored = run_inline(main.study).sql("FROM estimates WHERE (n, rep, method) = (9, 3, 'mean')")
+    # The worker was in this process, and has left its copies of the functions here.
+    load(main.study)
+    replay = raysim.replay("runs/study", set={"n": 9}, rep=3, methods=["mean"])
+    assert replay.estimates["estimate"].item() == stored["estimate"].item()
+    assert replay.changed == []
+
+
 def test_workers_run_them_and_another_kernel_resumes(kernel, tmp_path, run_inline, rows_of):
     script = f"{CELLS}\nimport raysim\nraysim.run(study, workers=1)"
     environment = os.environ | {"PYTHONHASHSEED": "1"}

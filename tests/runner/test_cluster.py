@@ -61,3 +61,9 @@ def test_an_address_where_nothing_listens_is_refused_at_once():
 def test_more_workers_than_the_machine_could_hold_are_refused():
     with pytest.raises(RaysimError, match="too many"):
         connect(None, 100_000)
+
+
+def test_a_full_temporary_folder_is_named_before_ray_starts(monkeypatch):
+    monkeypatch.setattr("raysim.runner.cluster.SCRATCH_BYTES", 2**70)
+    with pytest.raises(RaysimError, match="/tmp, which is full"):
+        connect(None, 1)

@@ -179,3 +179,22 @@ def test_two_drivers_at_once_duplicate_nothing(nodes, toy, tmp_path, run_inline,
         winner, loser = sorted([first.result(), second], key=lambda result: result.returncode)
     assert (winner.returncode, loser.returncode) in [(0, 2), (0, 0)], winner.stderr
     assert rows_of(out) == rows_of(run_inline(toy, out=tmp_path / "at once"))
+
+
+def test_what_a_task_raises_comes_back_as_a_loss_or_a_short_error(nodes):
+    from raysim.runner.pool import Lost, Pool, leave_note
+
+    def work(error):
+        leave_note("replication 7")
+        raise error
+
+    def events(pool, error):
+        wait_until(lambda: pool.resize(1, grow=False) or list(pool.wait(0)) or pool.size)
+        pool.submit(error)
+        return wait_until(lambda: list(pool.wait(1)))
+
+    nodes.add()
+    with connect(nodes.address, None), Pool(lambda: work, 1) as pool:
+        assert events(pool, MemoryError) == [Lost(MemoryError, True, True, "replication 7")]
+        with pytest.raises(RaysimError, match="A worker failed with KeyboardInterrupt"):
+            events(pool, KeyboardInterrupt)
