@@ -3,8 +3,8 @@
     python -m benchmarks.null_effects [--studies 200] [--only TEXT]
 
 Two methods share their data. Their errors have the same distribution everywhere, so no measure
-depends on the method or on any factor. The case "example" is the study of docs/study-files.md, whose
-RMSE does depend on n, tails and the method, and whose bias on nothing.
+depends on the method or on any factor. The case "example" is the study of docs/study-files.md,
+whose RMSE does depend on n, tails and the method, and whose bias on nothing.
 """
 
 import argparse

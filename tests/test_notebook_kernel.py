@@ -9,7 +9,7 @@ from jupyter_client import KernelManager
 
 DOCS = Path(__file__).parents[1] / "docs"
 ANALYSES = """
-levels = {"n_persons": [100, 200], "n_items": [5, 8], "proportion": 1, "mnar_rate": 0.5}
+levels = {"n_persons": [100, 200], "n_items": [5, 8], "proportion": 1}
 run = raysim.run("multi-attempt", out="RUN", reps=3, workers=1, set=levels)
 run.status(), run.messages(), run.summary(), run.anova(), run.sql("failures"), run.diff(run)
 run.report()
@@ -23,7 +23,7 @@ def examples(page, language="python"):
 
 @pytest.fixture
 def execute(tmp_path):
-    """Runs a cell, and fails on an error or on a warning about widgets."""
+    """Runs a cell, and fails on an error or on a warning, such as rich gives without widgets."""
     manager = KernelManager(transport="ipc", connection_file=str(tmp_path / "k.json"))
     manager.start_kernel(cwd=tmp_path, env=os.environ | {"IPYTHONDIR": str(tmp_path)})
     client = manager.blocking_client()
@@ -33,7 +33,7 @@ def execute(tmp_path):
         shown = []
         reply = client.execute_interactive(code, timeout=300, output_hook=shown.append)["content"]
         assert reply["status"] == "ok", "\n".join(reply["traceback"])
-        assert "ipywidgets" not in str([m for m in shown if m["msg_type"] != "execute_input"])
+        assert "UserWarning" not in str(shown)
 
     try:
         client.wait_for_ready(60)

@@ -14,7 +14,8 @@ from raysim.report.blocks import Block, Table, Views
 from raysim.report.measured import Measured, in_order, remarks
 
 MOST_BARS = 20
-ALPHA = 0.05
+ALPHA = 0.025
+"""Half of the 5% that the page promises, since p is only approximate for skewed errors."""
 LEADING = 6
 
 _HEADINGS = {
@@ -112,7 +113,7 @@ def _leading(ranked: pd.DataFrame) -> Table:
         "largest-effects",
         "The largest effects on each outcome, with their share of its variance between cells "
         "(η²). Only those beyond Monte Carlo error are named: where there are none, the chance "
-        f"that this table names any is at most {ALPHA:.0%}.",
+        f"that this table names any is under {2 * ALPHA:.0%}.",
         table if ranked["method"].iloc[0] else table.drop(columns="Method"),
         ["Method"] if ranked["method"].nunique() > 1 else [],
     )

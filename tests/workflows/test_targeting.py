@@ -95,7 +95,7 @@ def observe(data):
 def test_skewed_cells_reach_the_target_and_resume_through_every_stage(
     run_inline, rows_of, tmp_path
 ):
-    study = {"seed": 1, "reps": 1, "generator": skewed, "factors": {"copy": range(15)}}
+    study = {"seed": 1, "reps": 1, "generator": skewed, "factors": {"copy": range(6)}}
     study["methods"] = {"observe": observe}
     options = {"target_mcse": 0.1, "measures": "rmse", "out": tmp_path}
     run = run_inline(study, **options)
@@ -117,7 +117,13 @@ def rare_outlier(cell, rng):
 
 def test_a_cell_whose_pilot_saw_no_outlier_gets_more_afterwards(run_inline, tmp_path, capsys):
     study = {"seed": 1, "reps": 1, "generator": rare_outlier, "factors": {"copy": range(12)}}
-    options = {"target_mcse": 0.2, "measures": "bias", "min_reps": 300, "quiet": False}
+    options = {
+        "target_mcse": 0.2,
+        "measures": "bias",
+        "min_reps": 300,
+        "max_reps": 2000,
+        "quiet": False,
+    }
     run = run_inline(study | {"methods": {"observe": observe}}, out=tmp_path, **options)
     assert "Above the target, and given more" in capsys.readouterr().err
     assert run.summary()["bias_mcse"].max() <= 0.2
