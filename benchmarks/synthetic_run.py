@@ -23,8 +23,6 @@ def write_run(
     resolved = Study.model_validate(fields)
     folder = open_folder(path)
     folder.write(MANIFEST, Manifest(created="", versions={}).model_dump_json().encode())
-    revision = Revision(study=resolved, fingerprints={}, versions={})
-    Journal(folder, "study", Revision).create(1, revision)
     writer = ChunkWriter(folder, resolved)
     planned = []
     for number, (replications, estimates) in enumerate(chunks):
@@ -33,6 +31,11 @@ def write_run(
             own = pd.DataFrame() if estimates is None else estimates[estimates["method"] == method]
             tables = (pa.Table.from_pandas(part, preserve_index=False) for part in (rows, own))
             writer.write(chunk_name(1, number), method, *tables)
+    # A plan that reaches beyond the study would pass for the sign of a lost record.
+    spans = sorted((span for chunk in planned for span in chunk.spans), key=lambda span: span.stop)
+    counts = {span.cell: span.stop - 1 for span in spans if span.stop - 1 > resolved.reps}
+    revision = Revision(study=resolved, fingerprints={}, versions={}, counts=[*counts.items()])
+    Journal(folder, "study", Revision).create(1, revision)
     Journal(folder, "plans", Plan).create(1, Plan.model_construct(chunks=planned))
     return path
 
