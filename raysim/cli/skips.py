@@ -59,6 +59,6 @@ def skips(
     for note in filter(None, [*result.notes(), result.warning]):
         say(note)
     if out:
-        say(f"The plots are in {out}.")
+        say(f"The page is in {out}.")
     else:
         say("For the diagnostic plots, add --out skips.html.")
