@@ -15,7 +15,7 @@ from scipy import stats
 
 from raysim.analysis.diff import differences
 from raysim.tables.writing import render
-from raysim.workflows.analyse import open_results
+from raysim.workflows.results.analyse import open_results
 
 SIZES = [20, 50, 100]
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from benchmarks.measuring import Row, best_time, isolated
 from benchmarks.synthetic_run import write_run
-from raysim.workflows.analyse import open_run
+from raysim.workflows.results.analyse import open_run
 
 LEVELS = list(range(10))
 FACTORS = {"a": LEVELS, "b": LEVELS, "c": [n / 10 for n in LEVELS], "d": [f"d{n}" for n in LEVELS]}

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -27,21 +27,34 @@ class Case:
     model: str = "unidimensional"
     itemtype: str = "2pl"
     task: str = "fit"
-    domains: str = "domain"
+    item_map: Callable[[], pd.DataFrame] = inputs.battery_map
 
 
 def _sample(**options):
     return partial(inputs.one_factor, 10_000, 30, **options)
 
 
+def _questionnaire(work, n_persons, n_factors, each, peers=(), target=None):
+    data = partial(inputs.questionnaire, n_persons, n_factors, each)
+    item_map = partial(inputs.questionnaire_map, n_factors, each)
+    return Case(work, data, peers, target, "correlated", "graded", item_map=item_map)
+
+
+SMALL = partial(inputs.one_factor, 1000, 20)
+FIVE = _questionnaire("Five graded factors, 3,000 × 50", 3000, 5, 10, R, 1000)
+TWENTY = _questionnaire("Twenty graded factors, 5,000 × 120", 5000, 20, 6)
+BY_TESTLET = partial(inputs.battery_map, "testlet")
 SMALL_BATTERY = partial(inputs.battery, 2000)
 CASES = [
-    Case("2PL, 1,000 × 20", partial(inputs.one_factor, 1000, 20), PEERS, 10),
+    Case("Whole answer, 2PL, 1,000 × 20", SMALL, PYPI, 8, task="whole"),
+    Case("Whole answer, 2PL, battery", inputs.battery, PYPI, 60, task="whole"),
+    FIVE,
+    Case("2PL, 1,000 × 20", SMALL, PEERS, 10),
     Case("2PL, battery", inputs.battery, PYPI + THETA + ("TAM",), 40),
     Case("Correlated, battery", inputs.battery, PYPI, 100, "correlated"),
     Case("Bifactor, battery", inputs.battery, PYPI, 200, "bifactor"),
     Case(
-        "Five specific factors, battery", inputs.battery, PYPI, 200, "bifactor", domains="testlet"
+        "Five specific factors, battery", inputs.battery, PYPI, 200, "bifactor", item_map=BY_TESTLET
     ),
     Case("Testlet, 2,000 × 44", SMALL_BATTERY, R, 100, "testlet"),
     Case("Two-tier, 2,000 × 44", SMALL_BATTERY, R, 100, "two-tier"),
@@ -62,6 +75,13 @@ CASES = [
     Case("M2*, bifactor, battery", inputs.battery, R + PYPI, 2, "bifactor", task="m2"),
     Case("M2*, bifactor, battery, beside R", inputs.battery, R, 50, "bifactor", task="m2"),
 ]
+# These have their whole answer set beside their own fit.
+WHOLE = [
+    Case("2PL, 5,000 × 300", partial(inputs.one_factor, 5000, 300), (), None),
+    _questionnaire("Four graded factors, 3,000 × 40", 3000, 4, 10),
+    TWENTY,
+    *(case for case in CASES if case.task == "fit"),
+]
 COMPARISON = "`raysim compare`: battery, two cores"
 PEER_TIMINGS = {}
 SEQUENTIAL_SIZES = [(500, 5), (1000, 15), (5000, 30)]
@@ -69,24 +89,36 @@ SEQUENTIAL_SIZES = [(500, 5), (1000, 15), (5000, 30)]
 
 def rows(wanted: Callable[[str], bool], with_peers: bool) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
-        data, item_map = Path(name, "responses.csv"), Path(name, "items.csv")
+        data = Path(name, "responses.csv")
         for size in SEQUENTIAL_SIZES:
             if wanted(work := "`sequential` fit and scores, {:,} × {}".format(*size)):
                 log = inputs.attempts(*size)[0].to_frame().dropna()
                 log.drop(columns="required").to_csv(data, index=False)
                 job = Job(data, model="sequential")
-                yield _row(work, isolated(_time_sequential, *size), job, R * with_peers, 1000)
+                yield _row(work, isolated(_time_sequential, *size), job, R * with_peers, 4000)
         for case in CASES:
             if wanted(case.work):
-                case.data().to_csv(data, index=False, float_format="%g")
-                inputs.battery_map(case.domains).to_csv(item_map, index=False)
-                mapped = None if case.model == "unidimensional" else item_map
-                job = Job(data, mapped, case.model, case.itemtype, case.task)
-                yield _row(
-                    case.work, isolated(_time, job), job, case.peers * with_peers, case.target
-                )
+                job, peers = _job(case, Path(name)), case.peers * with_peers
+                yield _row(case.work, isolated(_time, job), job, peers, case.target)
+        if wanted(TWENTY.work):
+            (five, _), ((twenty, _), megabytes) = (
+                isolated(_time, _job(case, Path(name))) for case in (FIVE, TWENTY)
+            )
+            yield Row(TWENTY.work, twenty, megabytes, "five factors", five[0], 20, at_most=True)
+        for case in WHOLE:
+            if wanted(work := f"With errors and scores: {case.work}"):
+                (fit, whole), megabytes = isolated(_time_both, _job(case, Path(name)))
+                yield Row(work, whole, megabytes, "its fit", fit, 4, at_most=True)
         if wanted(COMPARISON):
             yield _comparison(Path(name))
+
+
+def _job(case, folder):
+    data, item_map = folder / "responses.csv", folder / "items.csv"
+    case.data().to_csv(data, index=False, float_format="%g")
+    case.item_map().to_csv(item_map, index=False)
+    mapped = None if case.model == "unidimensional" else item_map
+    return Job(data, mapped, case.model, case.itemtype, case.task)
 
 
 def _comparison(folder):
@@ -103,13 +135,23 @@ def _comparison(folder):
 
 def _time(job):
     frame, items = pd.read_csv(job.responses), job.item_map and pd.read_csv(job.item_map)
-    fit = partial(raysim.fit, frame, model=job.model, itemtype=job.itemtype, items=items)
-    if job.task == "fit":
-        seconds, found = best_time(fit)
-        assert found.estimate.converged
+    options = {"model": job.model, "itemtype": job.itemtype, "items": items, "quiet": True}
+    fit = partial(raysim.fit, frame, **options)
+    if job.task in ("fit", "whole"):
+        seconds, found = best_time(fit if job.task == "fit" else lambda: _whole(fit()))
+        assert found.optimum.converged
         return seconds, found.loglik
     found = fit()
     return best_time(found.m2 if job.task == "m2" else partial(found.scores, job.task))[0], None
+
+
+def _whole(fit):
+    _ = fit.status, fit.se.items, fit.scores()
+    return fit
+
+
+def _time_both(job):
+    return tuple(_time(replace(job, task=task))[0] for task in ("fit", "whole"))
 
 
 def _time_sequential(n_persons, n_items):

@@ -12,6 +12,7 @@ from raysim.studies.multi_attempt.generator import generate
 STUDY = tomllib.loads((files("raysim.studies.multi_attempt") / "study.toml").read_text())
 TESTLETS = {"r1": 11, "r2": 11, "l1": 6, "l2": 8, "l3": 8}
 BATTERY = 81_454
+STEPS = np.array([1.5, 0.5, -0.5, -1.5])
 
 
 def battery_map(domains="domain"):
@@ -42,17 +43,32 @@ def one_factor(n_persons, n_items, itemtype="2pl", missing=0.0, skewed=False, se
         :, None
     ]
     slope, intercept = rng.uniform(0.8, 2.0, n_items), rng.standard_normal(n_items)
-    eta, steps = theta * slope + intercept, np.array([1.5, 0.5, -0.5, -1.5])
+    eta = theta * slope + intercept
     if itemtype == "gpcm":
-        logits = 0.7 * eta[..., None] * np.arange(5) + np.append(0, steps.cumsum())
+        logits = 0.7 * eta[..., None] * np.arange(5) + np.append(0, STEPS.cumsum())
         codes = (logits + rng.gumbel(size=logits.shape)).argmax(axis=-1)
     elif itemtype == "graded":
-        codes = ((eta + rng.logistic(size=eta.shape))[..., None] + steps > 0).sum(axis=-1)
+        codes = ((eta + rng.logistic(size=eta.shape))[..., None] + STEPS > 0).sum(axis=-1)
     else:
         guessed = rng.random(eta.shape) < 0.2 * (itemtype == "3pl")
         codes = ((rng.logistic(size=eta.shape) < eta) | guessed).astype(int)
     frame = pd.DataFrame(codes).add_prefix("i")
     return frame.mask(rng.random(codes.shape) < missing) if missing else frame
+
+
+def questionnaire_map(n_factors, each):
+    domains = [f"f{j // each}" for j in range(n_factors * each)]
+    return pd.DataFrame({"item": [f"i{j}" for j in range(len(domains))], "domain": domains})
+
+
+def questionnaire(n_persons, n_factors, each, seed=5):
+    """Graded responses in five categories, on factors that correlate at 0.4."""
+    rng, n_items = np.random.default_rng(seed), n_factors * each
+    correlation = 0.4 + 0.6 * np.eye(n_factors)
+    theta = rng.multivariate_normal(np.zeros(n_factors), correlation, n_persons).repeat(each, 1)
+    eta = theta * rng.uniform(0.8, 2.0, n_items) + rng.normal(0, 0.8, n_items)
+    codes = ((eta + rng.logistic(size=eta.shape))[..., None] + STEPS > 0).sum(axis=-1)
+    return pd.DataFrame(codes).add_prefix("i")
 
 
 def sparse_log(n_persons, n_items, each, seed=3):

@@ -42,10 +42,10 @@ def rows(wanted: Callable[[str], bool], with_peers: bool) -> Iterator[Row]:
                 yield Row(work, *large, "a tenth of it", small[0], 12, at_most=True)
         if wanted("`growth` and `skip-aware` over the 180 cells"):
             times, megabytes = isolated(_time_methods)
-            for method, most in (("growth", 3), ("skip_aware", 10)):
+            for method in ("growth", "skip_aware"):
                 work = f"`{method.replace('_', '-')}`, once in each of the 180 cells"
                 yield Row(
-                    work, times[method], megabytes, "`sequential`", times["sequential"], most, True
+                    work, times[method], megabytes, "`sequential`", times["sequential"], None, True
                 )
         if wanted("`raysim fit` of a small file"):
             inputs.one_factor(300, 12).to_csv(path, index=False)

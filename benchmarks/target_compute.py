@@ -11,7 +11,7 @@ import math
 import tempfile
 
 import raysim
-from raysim.workflows.targeting import PILOT_REPS
+from raysim.workflows.study.targeting import PILOT_REPS
 
 
 def measure(study, name, target, workers, out):

@@ -11,26 +11,24 @@ from raysim.version import __version__
 
 if TYPE_CHECKING:
     from raysim.design.scoring import Estimate
-    from raysim.irt.constraints import Fix, Free, Prior, Tie
-    from raysim.irt.presets import Structure
-    from raysim.workflows.analyse import Run, open_results, open_run
+    from raysim.irt.model.constraints import Fix, Free, Prior, Tie
+    from raysim.irt.model.structures import Structure
     from raysim.workflows.compare import compare
-    from raysim.workflows.fit_result import Fit
-    from raysim.workflows.fitting import fit
-    from raysim.workflows.log_fit import LogFit
-    from raysim.workflows.replaying import replay
-    from raysim.workflows.running import prepare, run
-    from raysim.workflows.saved_fit import load_fit
-    from raysim.workflows.simulating import simulate
+    from raysim.workflows.fit.fitting import fit
+    from raysim.workflows.fit.result import Fit
+    from raysim.workflows.fit.saving import load_fit
+    from raysim.workflows.results.analyse import Run, open_results, open_run
     from raysim.workflows.skips import skips
-    from raysim.workflows.starting import init
+    from raysim.workflows.study.replaying import replay
+    from raysim.workflows.study.running import prepare, run
+    from raysim.workflows.study.simulating import simulate
+    from raysim.workflows.study.starting import init
 
 __all__ = [
     "Estimate",
     "Fit",
     "Fix",
     "Free",
-    "LogFit",
     "NotConverged",
     "Prior",
     "RaysimError",
@@ -53,24 +51,23 @@ __all__ = [
 
 _HOMES = {
     "Estimate": "design.scoring",
-    "Fit": "workflows.fit_result",
-    "Fix": "irt.constraints",
-    "Free": "irt.constraints",
-    "LogFit": "workflows.log_fit",
-    "Prior": "irt.constraints",
-    "Structure": "irt.presets",
-    "Tie": "irt.constraints",
-    "Run": "workflows.analyse",
+    "Fit": "workflows.fit.result",
+    "Fix": "irt.model.constraints",
+    "Free": "irt.model.constraints",
+    "Prior": "irt.model.constraints",
+    "Structure": "irt.model.structures",
+    "Tie": "irt.model.constraints",
+    "Run": "workflows.results.analyse",
     "compare": "workflows.compare",
-    "fit": "workflows.fitting",
-    "init": "workflows.starting",
-    "load_fit": "workflows.saved_fit",
-    "open_results": "workflows.analyse",
-    "open_run": "workflows.analyse",
-    "prepare": "workflows.running",
-    "replay": "workflows.replaying",
-    "run": "workflows.running",
-    "simulate": "workflows.simulating",
+    "fit": "workflows.fit.fitting",
+    "init": "workflows.study.starting",
+    "load_fit": "workflows.fit.saving",
+    "open_results": "workflows.results.analyse",
+    "open_run": "workflows.results.analyse",
+    "prepare": "workflows.study.running",
+    "replay": "workflows.study.replaying",
+    "run": "workflows.study.running",
+    "simulate": "workflows.study.simulating",
     "skips": "workflows.skips",
 }
 

@@ -1,7 +1,13 @@
 """The errors that raysim raises on purpose."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from difflib import get_close_matches
+from functools import wraps
+from inspect import signature
+from typing import ParamSpec, TypeVar
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
 class RaysimError(Exception):
@@ -21,6 +27,19 @@ def unknown(kind: str, name: str, valid: Iterable[str]) -> RaysimError:
         choices = " or ".join(repr(names[match]) for match in nearest)
         return RaysimError(f"Unknown {kind} {name!r}. Did you mean {choices}?")
     return RaysimError(f"Unknown {kind} {name!r}. Choose from: {listed(names.values(), 20)}.")
+
+
+def naming_keywords(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Have a function of many keywords answer a mistyped one with the nearest."""
+    valid = signature(function).parameters
+
+    @wraps(function)
+    def checked(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+        if strangers := keywords.keys() - valid.keys():
+            raise unknown("keyword", min(strangers), valid)
+        return function(*arguments, **keywords)
+
+    return checked
 
 
 def listed(values: Iterable[object], most: int = 5) -> str:

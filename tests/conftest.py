@@ -108,7 +108,7 @@ def inline_pool():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("raysim.runner.pool.Pool", InlinePool)
         here = nullcontext(Cluster("this process", 1))
-        patch.setattr("raysim.workflows.running.connect", lambda *_: here)
+        patch.setattr("raysim.workflows.study.running.connect", lambda *_: here)
         yield
 
 

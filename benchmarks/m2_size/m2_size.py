@@ -5,9 +5,9 @@ raysim summary runs/m2-size
 """
 
 from raysim import NotConverged
-from raysim.irt.estimation import estimate
-from raysim.irt.m2 import m2
-from raysim.irt.responses import Responses
+from raysim.irt.assessment.m2 import m2
+from raysim.irt.data.sample import Sample
+from raysim.irt.estimation.estimate import estimate
 from raysim.studies.recovery import generator
 
 
@@ -19,11 +19,11 @@ def generate(cell: generator.Cell, rng, fixed_rng):
 
 
 def tested(sitting):
-    responses = Responses.from_matrix(sitting.codes, sitting.model.categories)
-    fit = estimate(sitting.model, responses)
+    sample = Sample.from_matrix(sitting.codes, sitting.model.items.categories)
+    fit = estimate(sitting.model, sample)
     if not fit.converged:
         raise NotConverged(f"No optimum after {fit.iterations} iterations.")
-    return m2(fit.parameters, fit.x, responses)
+    return m2(fit)
 
 
 def score(test, truth):

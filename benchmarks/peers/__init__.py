@@ -26,6 +26,7 @@ class Job:
 
     For the model `sequential` it is a log of attempts, the task `fit` includes EAP scores, and
     `scores` names a file for them. A bifactor model's specific factors are the map's domains.
+    The task `whole` is a fit with standard errors from the observed information, and EAP scores.
     The tasks `eap`, `map` and `m2` are timed on everyone, with parameters from an untimed fit of
     the first `calibration_persons`. A task is repeated while its runs total less than
     `repeat_seconds`, 100 times at most.
@@ -35,7 +36,7 @@ class Job:
     item_map: Path | None = None
     model: str = "unidimensional"
     itemtype: str = "2pl"
-    task: Literal["fit", "eap", "map", "m2"] = "fit"
+    task: Literal["fit", "whole", "eap", "map", "m2"] = "fit"
     scores: Path | None = None
     calibration_persons: int = 2000
     repeat_seconds: float = 2.0
@@ -43,7 +44,7 @@ class Job:
 
 @dataclass(frozen=True)
 class Timing:
-    """The best time. For the task `fit`, also the log-likelihood on the peer's own grid."""
+    """The best time. For a fit, also the log-likelihood on the peer's own grid."""
 
     seconds: float
     loglik: float | None = None

@@ -1,6 +1,7 @@
 """Times one job, given as JSON, in a Python peer. Runs in the peers' environment.
 
-Each peer keeps its default grid and tolerance, and skips the standard errors of items.
+Each peer keeps its default grid and tolerance, and skips the standard errors of items unless the
+task is the whole answer.
 """
 
 import json
@@ -34,7 +35,8 @@ def pypi_mirt(job: SimpleNamespace, frame: pd.DataFrame) -> Route | None:
     from mirt.estimation.priors import BetaPrior
 
     family = {"2pl": "2PL", "3pl": "3PL", "graded": "GRM", "gpcm": "GPCM"}.get(job.itemtype)
-    fit = partial(mirt.fit_mirt, model=family, compute_standard_errors=False)
+    errors = {"compute_standard_errors": job.task == "whole", "se_method": "oakes"}
+    fit = partial(mirt.fit_mirt, model=family, **errors)
     if family is None or job.model in {"testlet", "two-tier"}:
         return None
     if job.model == "unidimensional":
@@ -129,10 +131,18 @@ def best_time(task: Callable[[], Any], job: SimpleNamespace) -> tuple[float, Any
 def run(job: SimpleNamespace) -> dict[str, Any] | str:
     peer = {"PyPI mirt": pypi_mirt, "theta-irt": theta_irt, "girth": girth}[job.peer]
     route = None if job.model == "sequential" else peer(job, pd.read_csv(job.responses))
-    if route is None or job.task not in {"fit", *route.uses}:
+    tasks = {"fit", "whole"} if job.peer == "PyPI mirt" else {"fit"}
+    if route is None or job.task not in {*tasks, *route.uses}:
         return "unsupported"
-    if job.task == "fit":
-        timed = [best_time(partial(fit, route.data), job) for fit in route.fits]
+
+    def answer(fit: Callable[[np.ndarray], Any]) -> Any:
+        found = fit(route.data)
+        if job.task == "whole":
+            route.uses["eap"](found, route.data)
+        return found
+
+    if job.task in tasks:
+        timed = [best_time(partial(answer, fit), job) for fit in route.fits]
         seconds, found = min(timed, key=lambda pair: pair[0])
         loglik, n_parameters = route.describe(found)
         timing = {"seconds": seconds, "loglik": float(loglik), "n_parameters": int(n_parameters)}

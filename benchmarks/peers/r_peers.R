@@ -46,7 +46,9 @@ mirt_route <- function() {
   model <- mirt_syntax()
   specific <- switch(job$model, bifactor = groups("domain"), testlet = , `two-tier` = groups("testlet"))
   fit <- function(data, ...) {
-    if (is.null(specific)) return(mirt(data, model, unname(itemtype), verbose = FALSE, ...))
+    # mirt's manual advises MH-RM beyond three factors.
+    method <- if (ncol(pattern()) > 3) "MHRM" else "EM"
+    if (is.null(specific)) return(mirt(data, model, unname(itemtype), method = method, verbose = FALSE, ...))
     bfactor(data, specific, model, itemtype = unname(itemtype), verbose = FALSE, ...)
   }
   score <- function(method) function(found) fscores(found, method = method, full.scores.SE = TRUE)

@@ -19,7 +19,7 @@ from raysim.errors import RaysimError, listed
 from raysim.tables.formats import Format
 
 if TYPE_CHECKING:
-    from raysim.workflows.analyse import Analysis
+    from raysim.workflows.results.analyse import Analysis
 
 app = typer.Typer()
 
@@ -168,7 +168,7 @@ def diff(
 ) -> None:
     """What differs beyond Monte Carlo error, or is missing. Then the exit status is 1."""
     from raysim.analysis.display import diff_page
-    from raysim.workflows.analyse import open_run
+    from raysim.workflows.results.analyse import open_run
 
     with caveats():
         tests = open_run(before).diff(
@@ -197,7 +197,7 @@ def _open(
     truth: float | None,
     common: list[str] | None,
 ) -> "Analysis":
-    from raysim.workflows.analyse import open_results, open_run
+    from raysim.workflows.results.analyse import open_results, open_run
 
     path = Path(source).expanduser()
     is_table = path.is_file() or (path.suffix.lower() in (".csv", ".parquet") and not path.exists())

@@ -8,7 +8,7 @@ from raysim.tables.formats import Format
 
 
 def close_run(location: str, format: Format, *, report: bool) -> None:
-    from raysim.workflows.analyse import open_run
+    from raysim.workflows.results.analyse import open_run
 
     run, where = open_run(location), shlex.quote(location)
     try:
@@ -21,7 +21,7 @@ def close_run(location: str, format: Format, *, report: bool) -> None:
         # The page is worth having even if the table could not be printed.
         if report:
             # The charting libraries are slow to import, and the table should not wait for them.
-            from raysim.workflows.reporting import write_report
+            from raysim.workflows.results.reporting import write_report
 
             say(f"\nReport: {write_report(run.store)}")
     commands = ["status {}", "summary {}", "anova {}", "sql {} 'FROM replications LIMIT 5'"]

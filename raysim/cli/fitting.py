@@ -1,7 +1,7 @@
 """`raysim fit` and `score`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 import typer
 
@@ -11,21 +11,16 @@ from raysim.cli.flag_groups import Sectioned
 from raysim.cli.options import FormatOption
 from raysim.cli.printing import print_table, say
 from raysim.errors import RaysimError
+from raysim.irt.model.item_types import ITEM_TYPES
 from raysim.irt.vocabulary import (
     Ability,
     AttemptModelName,
     ItemParameters,
-    ItemType,
     Method,
     Scoring,
     StructureName,
 )
 from raysim.tables.formats import Format
-
-if TYPE_CHECKING:
-    from raysim.workflows.fit_result import Fit
-    from raysim.workflows.fit_summary import Extras
-    from raysim.workflows.log_fit import LogFit
 
 app = typer.Typer()
 
@@ -35,6 +30,7 @@ _MODELS = (
     f"For a test: {', '.join(get_args(StructureName))}. "
     f"For a log of attempts: {', '.join(get_args(AttemptModelName))}."
 )
+_ITEM_TYPES = f"Of each item that the map gives no type: {', '.join(ITEM_TYPES)}."
 
 
 def _option(panel: str | None, help: str, *names: str, **settings: Any) -> Any:
@@ -47,7 +43,7 @@ def fit(
     context: typer.Context,
     file: data.File,
     model: Annotated[ModelName, _option(None, _MODELS, metavar="M")] = "unidimensional",
-    itemtype: Annotated[ItemType, _option(None, "The response function of all items.")] = "2pl",
+    itemtype: Annotated[str, _option(None, _ITEM_TYPES, metavar="T")] = "2pl",
     items: Annotated[Path | None, data.ITEMS] = None,
     format: FormatOption = Format.TABLE,
     se: Annotated[bool, _option(_RESULTS, "Add standard errors of parameters.", "--se")] = False,
@@ -58,16 +54,19 @@ def fit(
         Path | None, _option(_RESULTS, "Write every person's scores here.", metavar="FILE")
     ] = None,
     scoring: Annotated[Scoring, _option(_RESULTS, "The kind of score.")] = "eap",
+    item_error: Annotated[
+        bool, _option(_RESULTS, "Count the items' error in the scores' errors.", "--item-error")
+    ] = False,
     save: Annotated[
         Path | None, _option(_RESULTS, "Keep the fit for `raysim score`.", metavar="FIT.json")
     ] = None,
     method: Annotated[
-        Method, _option(_ESTIMATION, "auto: a grid if affordable, else MH-RM.")
+        Method, _option(_ESTIMATION, "auto: quadrature where that is cheap, else ep.")
     ] = "auto",
     max_iterations: Annotated[
         int | None, _option(_ESTIMATION, "Default: 500, for MH-RM 10,000.", metavar="N", min=1)
     ] = None,
-    seed: Annotated[int, _option(_ESTIMATION, "For MH-RM.", metavar="S", min=0)] = 0,
+    seed: Annotated[int, _option(_ESTIMATION, "Fixes any random draws.", metavar="S", min=0)] = 0,
     ability: Annotated[
         Ability | None, _option(_LOG_MODEL, "The later ability, for --model sequential.")
     ] = None,
@@ -79,17 +78,22 @@ def fit(
     ] = None,
 ) -> None:
     """Fit an item response model to a test or a log of attempts, and score its persons."""
+    from raysim.irt import progress
     from raysim.tables.destinations import check_outputs
-    from raysim.tables.writing import checked_destination
-    from raysim.workflows import fitting
-    from raysim.workflows.fit_result import Fit
-    from raysim.workflows.fit_summary import Extras, rendered
+    from raysim.tables.writing import checked_destination, write
+    from raysim.workflows.fit import fitting
+    from raysim.workflows.fit.estimates import with_id_column
+    from raysim.workflows.fit.summary import Extras, rendered
 
-    only_tests = data.given({"m2": m2, "save": save, "scoring": scoring != "eap"})
+    only_tests = data.given(
+        {"m2": m2, "save": save, "scoring": scoring != "eap", "item_error": item_error}
+    )
     if only_tests and model in get_args(AttemptModelName):
         raise fitting.misplaced(model, only_tests)
-    if scoring != "eap" and not scores:
-        raise RaysimError("--scoring chooses the scores that --scores writes. Add --scores FILE.")
+    if (scoring != "eap" or item_error) and not scores:
+        raise RaysimError(
+            "--scoring and --item-error describe what --scores writes. Add --scores FILE."
+        )
     check_outputs([scores and checked_destination(scores), save], [file, items])
     options = {
         "items": items,
@@ -100,20 +104,23 @@ def fit(
         "item_parameters": item_parameters,
         "anchors": data.split(anchors),
     }
-    result = fitting.fit(
-        file, model=model, itemtype=itemtype, **data.given(options), **log.layout(context)
-    )
-
-    extras = Extras.of(result, se=se, m2=m2)
-    if save and isinstance(result, Fit):
-        with extras.attempt():
-            result.save(save)
-    if scores:
-        with extras.attempt():
-            _write_scores(result, scores, scoring, extras, person_fit=m2)
-    print(rendered(result, extras, format), end="", flush=True)
+    with progress.shown("Reading"):
+        keywords = data.given(options) | log.layout(context)
+        result = fitting.fit(file, model=model, itemtype=itemtype.lower(), **keywords)
+        extras = Extras.of(result, se=se, m2=m2)
+        if save:
+            with extras.attempt():
+                result.save(save)
+        if scores:
+            with extras.attempt():
+                table = result.scores(scoring, item_error=item_error)
+                if m2:
+                    with extras.attempt():
+                        table = table.assign(**result.person_fit())
+                write(with_id_column(table), scores)
+        print(rendered(result, extras, format), end="", flush=True)
     notes = [*(f"{each.status}: {each.message}" for each in result.problems), *result.notes]
-    if items and model == "unidimensional" and not m2:
+    if result.domains and model == "unidimensional" and not m2:
         notes.append("This model has one factor. To fit the item map's domains, choose a --model.")
     for note in notes:
         say(note)
@@ -136,8 +143,8 @@ def score(
     """Score new persons with a saved fit, which remembers its columns and missing codes."""
     from raysim.tables.destinations import check_outputs
     from raysim.tables.writing import checked_destination, write
-    from raysim.workflows.calibration import with_id_column
-    from raysim.workflows.saved_fit import load_fit
+    from raysim.workflows.fit.estimates import with_id_column
+    from raysim.workflows.fit.saving import load_fit
 
     check_outputs([out and checked_destination(out)], [file, saved])
     table = with_id_column(load_fit(saved).score(file, scoring, **data.layout(context)))
@@ -145,17 +152,3 @@ def score(
         write(table, out)
     else:
         print_table(table, format)
-
-
-def _write_scores(
-    fit: "Fit | LogFit", path: Path, scoring: Scoring, extras: "Extras", *, person_fit: bool
-) -> None:
-    from raysim.tables.writing import write
-    from raysim.workflows.calibration import with_id_column
-    from raysim.workflows.fit_result import Fit
-
-    table = fit.scores(scoring) if isinstance(fit, Fit) else fit.scores()
-    if person_fit and isinstance(fit, Fit):
-        with extras.attempt():
-            table = table.assign(**fit.person_fit())
-    write(with_id_column(table), path)

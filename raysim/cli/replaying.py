@@ -38,7 +38,7 @@ def replay(
 
     from raysim.design.imports import own_frames
     from raysim.design.overrides import parse_assignments
-    from raysim.workflows import replaying
+    from raysim.workflows.study import replaying
 
     # A replication that crashed its worker will crash this process, and should say where.
     faulthandler.enable(sys.__stderr__ or sys.stderr)

@@ -27,7 +27,7 @@ def report(
     notes: Notes = None,
 ) -> None:
     """One self-contained HTML page for a run, finished or not."""
-    from raysim.workflows.analyse import open_run
+    from raysim.workflows.results.analyse import open_run
 
     print(open_run(run).report(out, notes=notes))
 
@@ -53,7 +53,7 @@ def export(
     """Save one figure or table of a run's report."""
     from raysim.report.blocks import Table
     from raysim.tables.destinations import check_outputs
-    from raysim.workflows.analyse import open_run
+    from raysim.workflows.results.analyse import open_run
 
     check_outputs([out], [notes])
     chosen = pairs(show, "--show takes SELECTOR=OPTION, such as method=mml")

@@ -69,7 +69,7 @@ def run(
     """Run, resume or extend a study."""
     from raysim.design.overrides import parse_assignments
     from raysim.design.study import spelled
-    from raysim.workflows.running import check_resources, prepare
+    from raysim.workflows.study.running import check_resources, prepare
 
     request = prepare(
         study,
@@ -134,7 +134,7 @@ def status(
 ) -> None:
     """Show done, failed and remaining replications."""
     from raysim.store.prints import read_prints
-    from raysim.workflows.analyse import open_run
+    from raysim.workflows.results.analyse import open_run
 
     stored = open_run(location)
     if prints:
@@ -167,7 +167,7 @@ def simulate(
 ) -> None:
     """Write one generated data set. A factor that is not set takes its default level."""
     from raysim.design.overrides import parse_assignments
-    from raysim.workflows.simulating import write_data_set
+    from raysim.workflows.study.simulating import write_data_set
 
     cell = parse_assignments(assignments or [])
     data, beside = write_data_set(study, out, set=cell, rep=rep, seed=seed)

@@ -28,7 +28,7 @@ def init(
     items: Annotated[Path | None, data.ITEMS] = None,
 ) -> None:
     """Write a commented study file and a module to edit. No file is ever replaced."""
-    from raysim.workflows import starting
+    from raysim.workflows.study import starting
 
     layout = log.layout(context) | data.given({"items": items})
     study_file, module = starting.init(study, out=out, like=like, **layout)

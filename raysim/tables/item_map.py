@@ -1,4 +1,4 @@
-"""The item map: the domains and the testlet of each item."""
+"""The item map: the domains, the testlet and the type of each item."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from raysim.tables.names import folded, positions
 from raysim.tables.reading import read_table
 from raysim.tables.response_values import shown
 
-COLUMNS = ("item", "domain", "testlet")
+COLUMNS = ("item", "domain", "testlet", "itemtype")
 NO_TESTLET = (*BLANKS, "none", "-")
 
 
@@ -45,7 +45,7 @@ def read_item_map(path: str | Path, *, encoding: str | None = None) -> pd.DataFr
 
 def map_items(frame: pd.DataFrame, items: Sequence[str]) -> ItemMap:
     """The map for `items`. Its rows for other items are passed over, as for another booklet."""
-    names, domains, testlets = _columns(frame)
+    names, domains, testlets, _ = _columns(frame)
     found = positions(names, items)
     rows = [
         (item, domain, testlet)
@@ -64,9 +64,10 @@ def map_items(frame: pd.DataFrame, items: Sequence[str]) -> ItemMap:
     in_domain = np.zeros((len(items), len(domain_names)), bool)
     in_testlet = np.full(len(items), -1, np.int32)
     for (item, _, _), domain, testlet in zip(rows, domain_of, testlet_of, strict=True):
-        if domain < 0:
+        if domain >= 0:
+            in_domain[item, domain] = True
+        elif domain_names:
             raise RaysimError(f"The item map gives {items[item]!r} no domain. Fill it in.")
-        in_domain[item, domain] = True
         if testlet < 0:
             continue
         if in_testlet[item] not in (-1, testlet):
@@ -78,15 +79,30 @@ def map_items(frame: pd.DataFrame, items: Sequence[str]) -> ItemMap:
     return ItemMap(domain_names, in_domain, testlet_names, in_testlet)
 
 
+def item_types(frame: pd.DataFrame, items: Sequence[str]) -> list[str]:
+    """The name of the type that the map gives each of `items`, which is empty if it gives none."""
+    names, *_, labels = _columns(frame)
+    types = [""] * len(items)
+    for item, label in zip(positions(names, items), map(folded, labels), strict=True):
+        if item is not None and label not in BLANKS:
+            if types[item] not in ("", label):
+                raise RaysimError(
+                    f"The item map gives {items[item]!r} the types {types[item]!r} and {label!r}. "
+                    "Keep one."
+                )
+            types[item] = label
+    return types
+
+
 def _columns(frame: pd.DataFrame) -> list[list[str]]:
     """The cells of COLUMNS as text, empty where there is none."""
     if frame.index.name is not None and frame.index.name not in frame:
         frame = frame.reset_index()
     header = [str(name) for name in frame.columns]
     found = positions(COLUMNS, header)
-    if None in found[:2]:
+    if found[0] is None or set(found[1:]) == {None}:
         raise RaysimError(
-            "An item map needs the columns item and domain, and may have testlet. "
+            "An item map needs the column item, and any of domain, testlet and itemtype. "
             f"This one has: {listed(header, 10)}."
         )
     return [

@@ -1,6 +1,6 @@
 """From a table, wide or long, to checked responses as arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from typing import Any
@@ -57,12 +57,21 @@ class Responses:
 
 
 def code_responses(
-    frame: pd.DataFrame, layout: Layout | None = None, *, ordered: bool = False
+    frame: pd.DataFrame,
+    layout: Layout | None = None,
+    *,
+    ordered: bool | Callable[[Sequence[str]], Sequence[bool]] = False,
 ) -> Responses:
-    """Responses to fit. Items are binary unless `ordered`; their categories are the values seen."""
+    """Responses to fit, whose categories are the values seen.
+
+    Items are binary unless `ordered`, which may be a function that says so for each of some items.
+    """
     table = _parse(frame, layout or Layout())
     seen = table.seen()
-    check_categories(seen, table.items, ordered=ordered, long=isinstance(table, _Long))
+    each = np.broadcast_to(ordered(table.items) if callable(ordered) else ordered, len(seen))
+    for kind in set(each.tolist()):
+        names = list(compress(table.items, each == kind))
+        check_categories(seen[each == kind], names, ordered=kind, long=isinstance(table, _Long))
     varies = seen.sum(axis=1) > 1
     if not varies.any():
         raise RaysimError("There is nothing to fit: no item has two different responses.")

@@ -9,14 +9,10 @@ import numpy as np
 import pandas as pd
 
 from raysim.errors import RaysimError
-from raysim.irt import mcmc
 from raysim.irt.arrays import Floats
-from raysim.irt.attempt_models import INTERCEPT_PRIOR, SLOPE_PRIOR
-from raysim.irt.estimation import estimate
-from raysim.irt.natural import Natural
-from raysim.irt.presets import Structure, build_model
-from raysim.irt.responses import Responses
-from raysim.irt.skipping import (
+from raysim.irt.attempts import mcmc
+from raysim.irt.attempts.models import INTERCEPT_PRIOR, SLOPE_PRIOR
+from raysim.irt.attempts.skipping import (
     CHAINS,
     ITERATIONS,
     PAPER_ROWS,
@@ -26,9 +22,14 @@ from raysim.irt.skipping import (
     sample_as_paper,
     sample_choices,
 )
+from raysim.irt.data.sample import Sample
+from raysim.irt.estimation.estimate import estimate
+from raysim.irt.model.coefficients import Coefficients
+from raysim.irt.model.structures import Structure, build_model
+from raysim.irt.scoring.scores import score_fitted
 from raysim.tables.logs import AttemptLog, LogLayout, read_log
 from raysim.tables.outcomes import SKIPPED
-from raysim.workflows.inputs import Table, as_frame
+from raysim.workflows.fit.inputs import Table, as_frame
 
 if TYPE_CHECKING:
     from raysim.dashboards.theme import Chart
@@ -222,11 +223,11 @@ def _first_attempts(log: AttemptLog) -> tuple[Floats, Floats, Floats]:
     columns = log.person[first], log.item[first], log.correct[first]
     structure = Structure({"theta": list(log.items)})
     model = build_model(structure, "2pl", log.items, binary, [SLOPE_PRIOR, INTERCEPT_PRIOR])
-    fit = estimate(model, Responses.from_rows(*columns, len(log.ids), binary))
+    fit = estimate(model, Sample.from_rows(*columns, len(log.ids), binary))
     if not fit.converged:
         raise RaysimError(
             "The 2PL model of first attempts did not converge. Check that --response and "
             "--item name the right columns."
         )
-    items = Natural.of(fit.model)
-    return np.nan_to_num(fit.scores().theta[:, 0]), items.slopes[:, 0], items.intercepts[:, 0]
+    items = Coefficients.of(fit.model)
+    return np.nan_to_num(score_fitted(fit).theta[:, 0]), items.slopes[:, 0], items.intercepts[:, 0]

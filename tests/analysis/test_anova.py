@@ -11,7 +11,7 @@ from scipy import stats
 
 from raysim.analysis.results import Caveat
 from raysim.errors import RaysimError
-from raysim.workflows.analyse import open_results
+from raysim.workflows.results.analyse import open_results
 
 AOV = Path(__file__).parent / "aov"
 FACTORS = ["a", "b", "c"]

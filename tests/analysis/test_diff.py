@@ -12,7 +12,7 @@ from statsmodels.stats.multitest import multipletests
 from raysim.analysis.diff import differences
 from raysim.analysis.results import Caveat
 from raysim.errors import RaysimError
-from raysim.workflows.analyse import open_results
+from raysim.workflows.results.analyse import open_results
 
 
 def rows(seed, cells=4, reps=100, bias=0.0):

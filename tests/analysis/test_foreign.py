@@ -3,7 +3,7 @@ import pytest
 
 from raysim.analysis.results import Caveat
 from raysim.errors import RaysimError
-from raysim.workflows.analyse import open_results
+from raysim.workflows.results.analyse import open_results
 
 ROLES = {"rep": "Data set", "estimate": "b", "parameter": "term"}
 

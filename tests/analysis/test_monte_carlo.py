@@ -9,7 +9,7 @@ from scipy import linalg, stats
 from statsmodels.stats.multitest import multipletests
 
 from raysim.errors import RaysimError
-from raysim.workflows.analyse import open_results
+from raysim.workflows.results.analyse import open_results
 
 pytestmark = pytest.mark.filterwarnings("ignore::raysim.analysis.results.Caveat")
 

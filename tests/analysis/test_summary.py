@@ -11,7 +11,7 @@ from raysim.analysis import pairing
 from raysim.analysis.measures import catalogue
 from raysim.analysis.results import Caveat
 from raysim.analysis.sample_size import spreads
-from raysim.workflows.analyse import open_results
+from raysim.workflows.results.analyse import open_results
 
 MISIM = Path(__file__).parents[3] / "shared" / "data" / "rsimsum_MIsim.csv"
 

@@ -12,7 +12,7 @@ from benchmarks.synthetic_run import write_run
 from raysim.analysis.terms import named_queries
 from raysim.cli.analysing import app
 from raysim.errors import RaysimError
-from raysim.workflows.analyse import open_run
+from raysim.workflows.results.analyse import open_run
 
 SHAPE = 'l\'été "shape"'
 FACTORS = {SHAPE: ["zig zag", "d'été"], "value": [30, 5, 15]}

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import raysim
+from raysim.irt.model.coefficients import Coefficients
 
 REFERENCE = Path(__file__).parents[1] / "reference"
 BATTERY = json.loads((REFERENCE / "battery_mirt.json").read_text())
@@ -23,6 +24,8 @@ MODELS = {
     "3pl": ("unidimensional", "3pl", None),
     "graded": ("unidimensional", "graded", None),
     "gpcm": ("unidimensional", "gpcm", None),
+    "pcm": ("unidimensional", "pcm", None),
+    "mixed": ("unidimensional", "2pl", {"itemtype": ["2pl", "graded", "gpcm", "3pl", "gpcm"] * 2}),
     "correlated_2pl": ("correlated", "2pl", HALVES),
     "correlated_graded": ("correlated", "graded", HALVES),
     "bifactor": ("bifactor", "2pl", {"domain": BLOCKS}),
@@ -47,14 +50,14 @@ def padded(rows):
 @pytest.mark.parametrize("name", MODELS)
 def test_parameters(name):
     fit, mirt = fitted(name)
-    ours = fit.calibration.parameters
+    ours = Coefficients.of(fit.optimum.model)
     assert (fit.status, fit.n_parameters) == ("converged", mirt["n_parameters"])
     assert fit.loglik == pytest.approx(mirt["loglik"], abs=0.005)
     np.testing.assert_allclose(np.nan_to_num(ours.slopes), mirt["slopes"], atol=0.005)
     np.testing.assert_allclose(ours.intercepts, padded(mirt["intercepts"]), atol=0.005)
     np.testing.assert_allclose(ours.covariance, mirt["covariance"], atol=0.005)
     if name == "3pl":
-        logit = np.log(ours.guessing / (1 - ours.guessing))
+        logit = np.log(fit.items["guessing"] / (1 - fit.items["guessing"]))
         np.testing.assert_allclose(logit, mirt["logit_guessing"], atol=0.005)
 
 
@@ -62,7 +65,7 @@ def test_parameters(name):
 def test_standard_errors(name):
     fit, mirt = fitted(name)
     for kind in ("slopes", "intercepts", "covariance"):
-        ours = getattr(fit.se.parameters, kind)
+        ours = getattr(fit.se.coefficients, kind)
         np.testing.assert_allclose(ours, padded(mirt["se"][kind]), rtol=0.02)
     if name == "3pl":
         g = fit.items["guessing"]

@@ -4,19 +4,19 @@ import numpy as np
 import pytest
 from scipy.special import expit, logsumexp, softmax
 
-from raysim.irt.attempt_models import GROWTH, SKIP_AWARE, AttemptModel
-from raysim.irt.attempts import fit_prepared, prepare
-from raysim.irt.coupling import blended
-from raysim.irt.grid import axis
-from raysim.irt.resolution import EXACT
-from raysim.studies.multi_attempt.methods import QUICK, QUICK_STEEP
+from raysim.irt.attempts.expansion import expand
+from raysim.irt.attempts.fitting import fit_expanded
+from raysim.irt.attempts.models import GROWTH, SKIP_AWARE, AttemptModel
+from raysim.irt.integration.coupling import blended
+from raysim.irt.integration.grid import Axis
+from raysim.irt.model.coefficients import Coefficients
 from tests.studies.logs import generated
 
 LONGER = {"max_attempts": 4, "skip_rule": "bernoulli", "skip_ability": -1.0, "bank": 12}
 
 
-def fitted(log, kind, accuracy=EXACT):
-    return fit_prepared(log, kind, *prepare(log, kind), accuracy=accuracy)
+def fitted(log, kind):
+    return fit_expanded(log, kind, *expand(log, kind))
 
 
 def row_by_row(log, kind, values):
@@ -59,42 +59,33 @@ def row_by_row(log, kind, values):
 def test_likelihood_and_scores_equal_a_row_by_row_integration(kind, until_correct):
     log, _ = generated(n_persons=150, growth_rule="normal", until_correct=until_correct, **LONGER)
     fit = fitted(log, kind)
-    loglik, theta, gain_sd = row_by_row(log, kind, fit.parameters)
+    loglik, theta, gain_sd = row_by_row(log, kind, Coefficients.of(fit.model))
     theta[~log.returned, 1] = gain_sd[~log.returned] = np.nan
-    assert fit.estimate.converged
-    assert fit.estimate.loglik == pytest.approx(loglik, abs=0.005)
+    assert fit.optimum.converged
+    assert fit.optimum.loglik == pytest.approx(loglik, abs=0.005)
     np.testing.assert_allclose(fit.abilities.theta, theta, atol=1e-3)
     if kind.ability != "constant":
         np.testing.assert_allclose(fit.gain_errors(), gain_sd, atol=2e-3)
 
 
-@pytest.mark.parametrize("accuracy", [EXACT, QUICK])
-def test_a_constant_gain_off_the_grid_is_found_with_no_spread(accuracy):
+def test_a_constant_gain_off_the_grid_is_found_with_no_spread():
     cell = {"n_persons": 20_000, "n_items": 15, "growth": (0.37, 0.37), "skip_intercept": -9}
-    fits = [fitted(generated(seed, **cell)[0], GROWTH, accuracy) for seed in range(4)]
+    fits = [fitted(generated(seed, **cell)[0], GROWTH) for seed in range(4)]
     means, slopes, sds = np.transpose([fit.gain for fit in fits])
-    assert max(fit.estimate.iterations for fit in fits) < 40
+    assert max(fit.optimum.iterations for fit in fits) < 40
     assert (means.mean(), slopes.mean()) == pytest.approx((0.37, 0), abs=0.01)
     assert sds.min() < 0.02
     assert sds.max() < 0.15
 
 
-@pytest.mark.parametrize(("kind", "cheap"), [(GROWTH, QUICK), (SKIP_AWARE, QUICK_STEEP)])
-@pytest.mark.parametrize(("n_items", "growth"), [(5, (0, 0)), (15, (0, 0.5)), (30, (0, 1))])
-def test_the_quick_grid_of_the_study_gives_the_exact_scores(kind, cheap, n_items, growth):
-    log, _ = generated(n_items=n_items, growth=growth)
-    quick, exact = (fitted(log, kind, accuracy).abilities.theta for accuracy in (cheap, EXACT))
-    np.testing.assert_allclose(quick, exact, atol=0.01)
-
-
 @pytest.mark.parametrize("correlation", [1, 0.999, 0.99, 0.975, 0.9, 0.2])
 def test_the_blended_lattice_has_the_right_moments_and_derivative(correlation):
-    z, angle = axis(32)[0], np.arcsin(correlation)
-    weights, by_angles = blended(angle, 32)
+    z, angle = Axis(32).nodes()[0], np.arcsin(correlation)
+    weights, by_angles = blended(angle, Axis(32))
     assert weights.min() >= 0
     assert (weights.sum(axis=0) @ z**2, z @ weights @ z) == pytest.approx(
         (1, correlation), abs=1e-3
     )
     anything = np.random.default_rng(0).random((32, 32))
-    above, below = ((blended(angle + s, 32).weights * anything).sum() for s in (1e-6, -1e-6))
+    above, below = ((blended(angle + s, Axis(32)).weights * anything).sum() for s in (1e-6, -1e-6))
     assert by_angles(anything)[0] == pytest.approx((above - below) / 2e-6, abs=1e-6)

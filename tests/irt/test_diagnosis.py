@@ -1,23 +1,27 @@
 import numpy as np
 import pytest
 
-from raysim.irt.constraints import Fix, Free
-from raysim.irt.diagnosis import diagnose, standard_errors
-from raysim.irt.estimation import estimate
-from raysim.irt.presets import Structure, build_model
-from raysim.irt.responses import Responses
+from raysim.irt.data.sample import Sample
+from raysim.irt.estimation.diagnosis import diagnose
+from raysim.irt.estimation.estimate import estimate
+from raysim.irt.model.constraints import Fix, Free
+from raysim.irt.model.structures import Structure, build_model
 from tests.irt import twins
 
 
 def drawn(structure, n_items, n_persons, seed=0, rules=(), **parts):
     rng = np.random.default_rng(seed)
     true = twins.at_random(twins.named(structure, "2pl", n_items, constraints=rules, **parts), rng)
-    true.values[true.entries("slope")] *= 1.5
+    true.values[true.select("slope")] *= 1.5
     return twins.simulate("2pl", true, n_persons, rng)
 
 
+def standard_errors(fit):
+    return fit.covariance.uncertainty.errors()
+
+
 def problems(model, codes, **options):
-    fit = estimate(model, Responses.from_matrix(codes, 2), **options)
+    fit = estimate(model, Sample.from_matrix(codes, 2), **options)
     return [(problem.status, problem.names) for problem in diagnose(fit)], fit
 
 

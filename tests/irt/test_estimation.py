@@ -4,24 +4,23 @@ import pytest
 from scipy.optimize import minimize
 
 from raysim.errors import RaysimError
-from raysim.irt import estimation
-from raysim.irt.constraints import Fix, Free, Prior, Tie
-from raysim.irt.diagnosis import standard_errors
-from raysim.irt.estimation import estimate
-from raysim.irt.likelihood import Likelihood
-from raysim.irt.natural import Natural
-from raysim.irt.parameters import Parameters
-from raysim.irt.responses import Responses
-from raysim.irt.scoring import score
+from raysim.irt.data.sample import Sample
+from raysim.irt.estimation import search
+from raysim.irt.estimation.estimate import estimate
+from raysim.irt.integration.likelihood import Likelihood
+from raysim.irt.model.coefficients import Coefficients
+from raysim.irt.model.constraints import Fix, Free, Prior, Tie
+from raysim.irt.model.free import FreeParameters
+from raysim.irt.scoring.scores import score_fitted
 from tests.irt import twins
 
 
 def sample(model, itemtype, n_persons, seed, missing=0.0, steepness=1.5):
     rng = np.random.default_rng(seed)
     true = twins.at_random(model, rng, spread=0.3)
-    true.values[true.entries("slope")] *= steepness
+    true.values[true.select("slope")] *= steepness
     codes = twins.simulate(itemtype, true, n_persons, rng, missing)
-    return true, codes, Responses.from_matrix(codes, model.categories)
+    return true, codes, Sample.from_matrix(codes, model.items.categories)
 
 
 def test_fixed_tied_and_prior_bound_parameters_reach_the_optimum_of_a_general_optimiser():
@@ -39,17 +38,19 @@ def test_fixed_tied_and_prior_bound_parameters_reach_the_optimum_of_a_general_op
 
     def laid_out(x):
         slopes, intercepts = [1.3, x[0], x[0], x[1], x[2]], [0.2, x[3], x[4], x[5], x[5]]
-        return Natural(np.c_[slopes], np.c_[intercepts], None, x[6:7], np.c_[x[7:]] ** 2)
+        return Coefficients(
+            np.c_[slopes], {"intercept": np.c_[intercepts]}, x[6:7], np.c_[x[7:]] ** 2
+        )
 
     def loss(x):
-        known = laid_out(x).model(model.family, model.items, model.factors)
+        known = laid_out(x).model(model.items.names, "2pl", model.factors)
         return 50 * (x[0] - 1) ** 2 - twins.brute_force("2pl", known, codes, 61)[0].sum()
 
     expected = laid_out(minimize(loss, [1, 1, 1, 0, 0, 0, 0, 1]).x)
     fit = estimate(model, responses)
-    assert fit.parameters.size == 8
+    assert fit.free.size == 8
     for kind in ("slopes", "intercepts", "means", "covariance"):
-        found = getattr(Natural.of(fit.model), kind)
+        found = getattr(Coefficients.of(fit.model), kind)
         np.testing.assert_allclose(found, getattr(expected, kind), atol=2e-3)
 
 
@@ -59,23 +60,28 @@ def test_mhrm_agrees_with_quadrature_within_its_own_error(structure, itemtype):
     *_, responses = sample(model, itemtype, 800, seed=2, missing=0.1)
     exact, sampled = (estimate(model, responses, method=m) for m in ("quadrature", "mhrm"))
     assert sampled.converged
-    z = (sampled.x - exact.x) / sampled.doubt
+    z = (sampled.x - exact.x) / sampled.mcse
     assert np.abs(z).max() < 4.5
     assert 0.5 < np.sqrt(np.mean(z**2)) < 1.6
     assert exact.loglik - 0.3 < sampled.loglik < exact.loglik
 
 
-def test_six_correlated_factors_are_recovered_by_mhrm():
+@pytest.mark.parametrize(("method", "named"), [("auto", "ep"), ("mhrm", "mhrm")])
+def test_six_correlated_factors_are_recovered(method, named):
     model = twins.named("correlated", "2pl", n_items=36, domains=6)
     true, _, responses = sample(model, "2pl", 1500, seed=3)
-    fit = estimate(model, responses)
-    assert (fit.method, fit.grid, fit.converged) == ("mhrm", None, True)
-    found, expected, se = Natural.of(fit.model), Natural.of(true), standard_errors(fit)
+    fit = estimate(model, responses, method=method)
+    assert (fit.method, fit.converged) == (named, True)
+    found, expected, se = (
+        Coefficients.of(fit.model),
+        Coefficients.of(true),
+        fit.covariance.uncertainty.errors(),
+    )
     for kind in ("slopes", "intercepts", "covariance"):
         z = (getattr(found, kind) - getattr(expected, kind)) / getattr(se, kind)
         assert np.nanmax(np.abs(z)) < 4
         assert 0.5 < np.sqrt(np.nanmean(z**2)) < 1.4
-    with pytest.raises(RaysimError, match="--method mhrm"):
+    with pytest.raises(RaysimError, match="--method auto"):
         estimate(model, responses, method="quadrature")
 
 
@@ -83,7 +89,7 @@ def test_a_pilot_on_a_sample_ends_at_the_same_optimum(monkeypatch):
     model = twins.named("two-tier", "2pl", n_items=16, testlets=4)
     *_, responses = sample(model, "2pl", 30_000, seed=4)
     piloted = estimate(model, responses)
-    monkeypatch.setattr(Likelihood, "ample", 30_000)
+    monkeypatch.setattr(Likelihood, "pilot_size", 30_000)
     np.testing.assert_allclose(piloted.x, estimate(model, responses).x, atol=1e-3)
 
 
@@ -92,7 +98,7 @@ def test_rival_optima_of_a_bifactor_model_are_searched(monkeypatch):
     model = twins.named("bifactor", "2pl", 24)
     best = estimate(model, responses).loglik
     rng, reached = np.random.default_rng(0), []
-    monkeypatch.setattr(estimation, "_starts", lambda *a: [a[2] + rng.normal(0, 0.4, len(a[2]))])
+    monkeypatch.setattr(search, "_starts", lambda *a: [a[2] + rng.normal(0, 0.4, len(a[2]))])
     for _ in range(8):
         reached.append(estimate(model, responses).loglik)
     assert min(reached) < best - 1
@@ -103,18 +109,18 @@ def test_the_order_of_persons_and_the_format_of_the_responses_change_nothing():
     model = twins.named("correlated", "gpcm")
     _, codes, responses = sample(model, "gpcm", 500, seed=5, missing=0.4, steepness=1)
     person, item = np.random.default_rng(0).permutation(np.argwhere(codes >= 0)).T
-    long = Responses.from_rows(499 - person, item, codes[person, item], 500, model.categories)
+    long = Sample.from_rows(499 - person, item, codes[person, item], 500, model.items.categories)
     one, other = estimate(model, responses), estimate(model, long)
     assert one.loglik == pytest.approx(other.loglik, abs=1e-3)
-    scores = [score(fit.likelihood, fit.values, "map").theta for fit in (one, other)]
+    scores = [score_fitted(fit, "map").theta for fit in (one, other)]
     np.testing.assert_allclose(scores[0], scores[1][::-1], atol=1e-3)
 
 
-def test_a_model_too_large_for_memory_is_refused():
+def test_a_model_too_large_for_mhrm_is_refused():
     model = twins.named("within", "2pl", n_items=400, domains=12)
-    responses = Responses.from_matrix(np.eye(400, dtype=np.int8), 2)
-    with pytest.raises(RaysimError, match="too large for memory"):
-        estimate(model, responses)
+    responses = Sample.from_matrix(np.eye(400, dtype=np.int8), 2)
+    with pytest.raises(RaysimError, match="MH-RM takes up to 2,500 parameters"):
+        estimate(model, responses, method="mhrm")
 
 
 @pytest.mark.parametrize(
@@ -142,13 +148,15 @@ def test_impossible_constraints_are_refused(rule, message):
     ],
 )
 def test_fixed_values_go_to_the_items_in_the_order_given(rule):
-    intercepts = Natural.of(twins.named("unidimensional", "2pl", constraints=[rule])).intercepts
+    intercepts = Coefficients.of(
+        twins.named("unidimensional", "2pl", constraints=[rule])
+    ).intercepts
     assert intercepts[[7, 0], 0].tolist() == [1, -1]
 
 
 def test_the_last_prior_holds_for_a_whole_tie():
     rules = [Tie("slope"), Prior("slope", 1, 1), Prior("slope", 2, 0.5, items=["i0"])]
-    parameters = Parameters(twins.named("unidimensional", "2pl", constraints=rules))
+    parameters = FreeParameters(twins.named("unidimensional", "2pl", constraints=rules))
     assert parameters.prior_mean[parameters.prior_precision > 0].tolist() == [2]
 
 
@@ -156,21 +164,21 @@ def test_a_fixed_correlation_keeps_its_sign():
     opposed = twins.named("correlated", "2pl", 16, constraints=[Fix("correlation", -0.3)])
     *_, responses = sample(opposed, "2pl", 1000, seed=0)
     model = twins.named("correlated", "rasch", 16, constraints=[Fix("correlation", 0.9)])
-    assert Natural.of(estimate(model, responses).model).covariance[0, 1] >= 0
+    assert Coefficients.of(estimate(model, responses).model).covariance[0, 1] >= 0
 
 
 @pytest.mark.parametrize(("structure", "factor"), [("bifactor", "d1"), ("correlated", "d1")])
 def test_a_reflected_factor_is_turned_back(structure, factor):
     model = twins.at_random(twins.named(structure, "2pl", 9, 3), np.random.default_rng(0))
-    reflected, parameters = model.values.copy(), Parameters(model)
-    reflected[model.entries("slope", factors=[factor])] *= -1
-    turned = Natural.of(
-        model.at(parameters.values(parameters.oriented(reflected[parameters.home])))
+    reflected, parameters = model.values.copy(), FreeParameters(model)
+    reflected[model.select("slope", factors=[factor])] *= -1
+    turned = Coefficients.of(
+        model.at(parameters.values(parameters.oriented(reflected[parameters.first_entry])))
     )
     signs = np.where(np.array(model.factors) == factor, -1, 1)
-    np.testing.assert_allclose(turned.slopes, Natural.of(model).slopes)
+    np.testing.assert_allclose(turned.slopes, Coefficients.of(model).slopes)
     np.testing.assert_allclose(
-        turned.covariance, Natural.of(model).covariance * np.outer(signs, signs)
+        turned.covariance, Coefficients.of(model).covariance * np.outer(signs, signs)
     )
 
 

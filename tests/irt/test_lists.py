@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from raysim.irt.lists import Lists
+from raysim.irt.data.lists import Lists
 
 GROUP = np.array([0, 1, 0, 2, 1, 2, 0], np.int32)
 ragged = st.lists(st.lists(st.integers(0, 6), unique=True), min_size=1, max_size=30)

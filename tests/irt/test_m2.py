@@ -10,11 +10,14 @@ from scipy.linalg import null_space
 from scipy.stats import ncx2
 
 import raysim
-from raysim.irt import moments
-from raysim.irt.m2 import m2
-from raysim.irt.natural import Natural
-from raysim.irt.parameters import Parameters
-from raysim.irt.responses import Responses
+from raysim.irt.assessment.m2 import m2
+from raysim.irt.assessment.person_fit import person_fit
+from raysim.irt.data.sample import Sample
+from raysim.irt.estimation.estimate import estimate
+from raysim.irt.integration import prior
+from raysim.irt.model.coefficients import Coefficients
+from raysim.irt.model.free import FreeParameters
+from raysim.irt.scoring.scores import reliability, score_fitted
 from tests.irt import twins
 
 REFERENCE = Path(__file__).parents[1] / "reference"
@@ -30,18 +33,23 @@ def battery_fit(name):
 @pytest.mark.parametrize("name", [name for name in BATTERY if "m2" in BATTERY[name]])
 def test_fit_statistics_match_mirt_at_its_parameters(name):
     fit, mirt = battery_fit(name), BATTERY[name]
-    model, parameters = fit.estimate.model, fit.estimate.parameters
-    slopes, intercepts = np.where(model.pattern, mirt["slopes"], np.nan), np.c_[mirt["intercepts"]]
-    theirs = Natural(slopes, intercepts, None, fit.means.to_numpy(), np.array(mirt["covariance"]))
-    x = theirs.model(model.family, model.items, model.factors).values[parameters.home]
-    fit = replace(fit, estimate=replace(fit.estimate, x=x))
+    optimum, items = fit.optimum, fit.optimum.model.items
+    slopes, own = (
+        np.where(items.pattern, mirt["slopes"], np.nan),
+        {"intercept": np.c_[mirt["intercepts"]]},
+    )
+    theirs = Coefficients(slopes, own, fit.means.to_numpy(), np.array(mirt["covariance"]))
+    values = theirs.model(items.names, items.type_names, optimum.model.factors).values
+    optimum = replace(optimum, x=values[optimum.free.first_entry])
+    modes = score_fitted(optimum, "map")
 
-    ours = vars(fit.m2())
+    ours = vars(m2(optimum))
     assert ours.pop("m2") == pytest.approx(mirt["m2"]["m2"], rel=0.001)
     for index in ("df", "rmsea", "srmsr", "tli", "cfi"):
         assert ours[index] == pytest.approx(mirt["m2"][index], abs=0.0005)
-    np.testing.assert_allclose(fit.reliability(), mirt["map_reliability"], atol=0.0005)
-    np.testing.assert_allclose(fit.person_fit().zh[:20], mirt["first_20"]["zh_at_map"], atol=0.002)
+    np.testing.assert_allclose(reliability(modes), mirt["map_reliability"], atol=0.0005)
+    zh = person_fit(optimum.model, optimum.sample, modes.theta).zh
+    np.testing.assert_allclose(zh[:20], mirt["first_20"]["zh_at_map"], atol=0.002)
 
 
 def test_the_true_two_tier_model_is_not_rejected():
@@ -58,7 +66,7 @@ def test_the_rmsea_interval_has_its_tail_probabilities():
 def brute_force(itemtype, parameters, x, codes, count):
     """From the probability of every response pattern, and an orthogonal complement."""
     model = parameters.model
-    patterns = np.array(list(itertools.product(*map(range, model.categories))))
+    patterns = np.array(list(itertools.product(*map(range, model.items.categories))))
     pairs = list(itertools.combinations_with_replacement(range(len(model.items)), 2))
 
     def statistics(y):
@@ -88,26 +96,38 @@ def brute_force(itemtype, parameters, x, codes, count):
         ("uncorrelated", "2pl", 8, 0.0, 31),
         ("within", "2pl", 7, 0.2, 31),
         ("unidimensional", "gpcm", 7, 0.3, 41),
+        (
+            "unidimensional",
+            ["gpcm", "2pl", "graded", "3pl", "gpcm", "gpcm", "2pl", "2pl"],
+            8,
+            0.0,
+            41,
+        ),
+        ("correlated", "pcm", 7, 0.0, 31),
     ],
 )
 def test_m2_equals_brute_force(structure, itemtype, n_items, missing, count):
     rng = np.random.default_rng(n_items)
     model = twins.named(structure, itemtype, n_items, testlets=3)
     if structure == "two-tier":  # The testlets cross the domains.
-        items = list(model.items)
+        items = list(model.items.names)
         factors = {"a": items[::2], "b": items[1::2], "s": items[:4], "t": items[4:]}
         pattern = raysim.Structure(factors, correlated=["a", "b"])
-        model = twins.build_model(pattern, itemtype, items, model.categories)
-    true, parameters = twins.at_random(model, rng, spread=0.4), Parameters(model)
-    codes, x = twins.simulate(itemtype, true, 800, rng, missing), true.values[parameters.home]
-    found = m2(parameters, x, Responses.from_matrix(codes, model.categories))
+        model = twins.build_model(pattern, itemtype, items, model.items.categories)
+    true, parameters = twins.at_random(model, rng, spread=0.4), FreeParameters(model)
+    codes, x = (
+        twins.simulate(itemtype, true, 800, rng, missing),
+        true.values[parameters.first_entry],
+    )
+    begun = estimate(model, Sample.from_matrix(codes, model.items.categories), max_iterations=1)
+    found = m2(replace(begun, x=x))
     assert found.m2 == pytest.approx(brute_force(itemtype, parameters, x, codes, count), rel=2e-3)
 
 
 def test_quasi_random_points_agree_with_the_grid(monkeypatch):
     fit = battery_fit("correlated")
     exact = fit.m2().m2
-    monkeypatch.setattr(moments, "_MOST_POINTS", 0)
+    monkeypatch.setattr(prior, "_MOST_AXES", 0)
     assert fit.m2().m2 == pytest.approx(exact, rel=0.002)
     assert fit.m2().m2 != exact
 

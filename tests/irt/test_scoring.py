@@ -3,18 +3,15 @@ import pytest
 from scipy.optimize import minimize
 
 from raysim.errors import RaysimError
-from raysim.irt.likelihood import Likelihood
-from raysim.irt.natural import Natural
-from raysim.irt.responses import Responses
-from raysim.irt.scoring import score
-from raysim.irt.simulation import draw_responses
+from raysim.irt.data.sample import Sample
+from raysim.irt.model.coefficients import Coefficients
+from raysim.irt.model.simulation import draw_responses
+from raysim.irt.scoring.scores import score
 from tests.irt import twins
 
 
 def scored(model, codes, method):
-    return score(
-        Likelihood(model, Responses.from_matrix(codes, model.categories)), model.values, method
-    )
+    return score(model, Sample.from_matrix(codes, model.items.categories), method)
 
 
 def fisher(itemtype, values, answered, theta):
@@ -34,7 +31,7 @@ def fisher(itemtype, values, answered, theta):
 def test_modes_equal_those_of_a_general_optimiser(structure, itemtype, method):
     rng = np.random.default_rng(0)
     model = twins.at_random(twins.named(structure, itemtype, 30), rng, spread=0.4)
-    values, codes = Natural.of(model), twins.simulate(itemtype, model, 4, rng, missing=0.2)
+    values, codes = Coefficients.of(model), twins.simulate(itemtype, model, 4, rng, missing=0.2)
 
     def loss(theta, answers):
         loss = -twins.log_likelihoods(itemtype, values, answers[None], theta[None])[0, 0]
@@ -80,5 +77,5 @@ def test_drawn_responses_have_the_textbook_probabilities(itemtype):
     theta = np.array([[0.7, -0.2]])
     codes = draw_responses(model, theta.repeat(40_000, axis=0), rng)
     for item, answers in enumerate(codes.T):
-        expected = twins.probabilities(itemtype, Natural.of(model), item, theta)[0]
+        expected = twins.probabilities(itemtype, Coefficients.of(model), item, theta)[0]
         np.testing.assert_allclose(np.bincount(answers) / len(answers), expected, atol=0.01)

@@ -3,8 +3,8 @@ import pytest
 from scipy.special import expit, softmax
 from scipy.stats import bernoulli, norm
 
-from raysim.irt import skipping
-from raysim.irt.mcmc import effective_size, shrink_factor, standard_error
+from raysim.irt.attempts import skipping
+from raysim.irt.attempts.mcmc import effective_size, shrink_factor, standard_error
 
 
 def integrated(predictors, skipped, means, sds, axes):

@@ -12,7 +12,7 @@ import pytest
 import raysim
 from benchmarks.synthetic_run import write_run
 from raysim.errors import RaysimError
-from raysim.workflows.reporting import write_report
+from raysim.workflows.results.reporting import write_report
 from tests.services import s3_server
 
 HTML = '</script><img src="http://127.0.0.1:9/x" onerror="window.broken=1">'

@@ -6,8 +6,8 @@ import pytest
 from scipy.special import expit
 
 import raysim
-from raysim.irt.attempts import Log
-from raysim.irt.scoring import Scores
+from raysim.irt.attempts.log import Log
+from raysim.irt.scoring.scores import Scores
 from raysim.studies.multi_attempt.methods import first_attempts, growth, sequential, skip_aware
 from raysim.studies.multi_attempt.outcomes import score
 from tests.studies.logs import generated

@@ -6,12 +6,10 @@ from typer.testing import CliRunner
 import raysim
 from raysim.cli.app import app
 from raysim.errors import RaysimError
-from raysim.irt.estimation import estimate
-from raysim.irt.likelihood import Likelihood
-from raysim.irt.responses import Responses
-from raysim.studies.subscores.cross_validation import estimate_part, held_out
+from raysim.irt.assessment.cross_validation import validate
+from raysim.irt.data.sample import Sample
 from raysim.studies.subscores.generator import Cell, generate
-from raysim.workflows.look_alike import overrides
+from raysim.workflows.study.look_alike import overrides
 
 SMALL = {"a": [4, 4, 1], "b": [4, 4]}
 
@@ -67,20 +65,10 @@ def test_an_unseen_category_gets_about_the_chance_of_one_person():
     taken = sitting()
     model, codes = taken.booklet.model("unidimensional"), taken.codes.copy()
     codes[:, 0] = 0
-    responses = Responses.from_matrix(codes, 2)
-    fit = estimate_part(model, responses)
-    assert fit.loglik == pytest.approx(held_out(fit, responses).sum())
-    right = Responses.from_matrix(np.array([[1] + [-1] * 16], np.int8), 2)
-    assert np.exp(held_out(fit, right)) == pytest.approx(1 / 500, rel=0.2)
-
-
-def test_held_out_likelihoods_without_a_grid_are_those_on_one(monkeypatch):
-    taken = sitting()
-    responses = Responses.from_matrix(taken.codes, 2)
-    fit = estimate(taken.booklet.model("correlated"), responses)
-    exact = held_out(fit, responses)
-    monkeypatch.setattr(Likelihood, "grid", lambda *_: None)
-    assert held_out(fit, responses) == pytest.approx(exact, abs=0.08)
+    codes[0] = [1] + [-1] * 16
+    trained, _, logliks = validate(model, Sample.from_matrix(codes, 2), 1 + (np.arange(500) > 0), 1)
+    assert trained.loglik == pytest.approx(trained.integrator.logliks(trained.model.values).sum())
+    assert np.exp(logliks) == pytest.approx(1 / 500, rel=0.2)
 
 
 def test_simulate_writes_veras_size_and_the_item_map_beside_it(tmp_path):

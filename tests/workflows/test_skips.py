@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from raysim.cli.skips import app
 from raysim.errors import RaysimError
-from raysim.irt.skipping import Chains
+from raysim.irt.attempts.skipping import Chains
 from raysim.workflows.skips import Skips, skips
 
 REFERENCE = Path(__file__).parents[1] / "reference" / "attempts"

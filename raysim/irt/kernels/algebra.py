@@ -1,7 +1,8 @@
 """Linear algebra on problems too small to be worth a call to LAPACK each."""
 
-from raysim.irt.arrays import Floats, Ints
+from raysim.irt.arrays import Floats, Ints, Singles
 from raysim.irt.kernels.compiling import inlined, kernel
+from raysim.irt.kernels.lanes import LANES, fill, load, total
 
 
 @kernel
@@ -103,3 +104,21 @@ def inflate(steps: Floats, changes: Floats, count: int, x: Floats, shares: Float
         share = shares[k] - _dot(changes, k, x)
         for i in range(len(x)):
             x[i] += share * steps[k, i]
+
+
+@kernel
+def add_symmetric_products(left: Singles, right: Singles, pairs: Ints, half: Floats) -> None:
+    """For pairs p = (a, b) and r = (c, d), add to `half` + `half`′ the sum over persons of
+    L[a, c] R[b, d] + L[b, d] R[a, c] + L[a, d] R[b, c] + L[b, c] R[a, d].
+
+    L and R are symmetric matrices [row, column, person], padded with zeros to whole vectors.
+    """
+    for p in range(len(pairs)):
+        for r in range(p + 1):
+            a, b, c, d, lanes = pairs[p, 0], pairs[p, 1], pairs[r, 0], pairs[r, 1], fill(left, 0.0)
+            for q in range(0, left.shape[2], LANES):
+                straight = load(left, (a, c, q)) * load(right, (b, d, q))
+                straight += load(left, (b, d, q)) * load(right, (a, c, q))
+                crossed = load(left, (a, d, q)) * load(right, (b, c, q))
+                lanes += straight + crossed + load(left, (b, c, q)) * load(right, (a, d, q))
+            half[p, r] += total(lanes) / (2 if p == r else 1)

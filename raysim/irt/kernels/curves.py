@@ -1,15 +1,16 @@
 """Item response functions and their derivatives.
 
-An item sees a person through one number, η = a′θ. `values[item]` holds its slopes a, on the
-factors `loads[item]` (padded with −1), and then its own parameters:
+An item sees a person through one number, η = a′θ, for its `slopes[item]` on the factors
+`loads[item]` (padded with −1). `own[item]` holds its other parameters:
 
-    LOGISTIC   d           P(1) = σ(η + d)
-    GUESSING   d, logit g  P(1) = g + (1 − g) σ(η + d)
-    GRADED     d₁ > d₂ …   P(k or more) = σ(η + dₖ)
-    GPCM       d₁, d₂ …    P(k) ∝ exp(kη + dₖ), with d₀ = 0
+    logistic   d           P(1) = σ(η + d)
+    guessing   d, logit g  P(1) = g + (1 − g) σ(η + d)
+    graded     d₁ > d₂ …   P(k or more) = σ(η + dₖ)
+    adjacent   d₁, d₂ …    P(k) ∝ exp(kη + dₖ), with d₀ = 0
 
 Each category of each item is a row, from `first_row[item]` on. `curves[row, :, point]` holds
-log P, its first and second derivatives by η, and then its derivatives by the own parameters.
+log P, its first and second derivatives by η, and then its derivatives by the own parameters in the
+row's span, which are those on which it depends.
 """
 
 import math
@@ -18,7 +19,8 @@ from raysim.irt.arrays import Floats, Ints, Singles
 from raysim.irt.kernels.compiling import inlined, kernel
 from raysim.irt.kernels.lanes import LANES, Lanes, exp, fill, load, log, maximum, store, total
 
-LOGISTIC, GUESSING, GRADED, GPCM = range(4)
+FORMULAS = ("logistic", "guessing", "graded", "adjacent")
+_LOGISTIC, _GUESSING, _GRADED, _ADJACENT = range(len(FORMULAS))
 LOG_P, FIRST, SECOND, OWN = range(4)
 
 
@@ -63,25 +65,23 @@ def _graded(count: int, own: Floats, eta: Lanes, curves: Floats, row: int, q: in
     """P(k) = σ(η + dₖ) · σ(−η − dₖ₊₁) · (1 − exp(dₖ₊₁ − dₖ)), which loses no digits."""
     upper, log_upper = fill(curves, 1.0), fill(curves, 0.0)
     for k in range(count):
-        lower, log_lower, log_p, pull = fill(curves, 0.0), log_upper, log_upper, 0.0
-        for m in range(count - 1):
-            store(curves, (row + k, OWN + m, q), 0.0)
+        lower, log_lower, log_p, by_gap = fill(curves, 0.0), log_upper, log_upper, 0.0
         if k < count - 1:
             lower, log_lower = _logistic(eta + own[k])
             log_p += log_lower - eta - own[k]
             if k > 0:
-                pull = 1.0 / math.expm1(own[k - 1] - own[k])
-                log_p -= math.log1p(pull)
-            store(curves, (row + k, OWN + k, q), -lower - pull)
+                by_gap = 1.0 / math.expm1(own[k - 1] - own[k])
+                log_p -= math.log1p(by_gap)
+            store(curves, (row + k, OWN + min(k, 1), q), -lower - by_gap)
         if k > 0:
-            store(curves, (row + k, OWN + k - 1, q), 1.0 - upper + pull)
+            store(curves, (row + k, OWN, q), 1.0 - upper + by_gap)
         second = upper * (upper - 1.0) + lower * (lower - 1.0)
         _put(curves, row + k, q, log_p, 1.0 - upper - lower, second)
         upper, log_upper = lower, log_lower
 
 
 @inlined
-def _gpcm(count: int, own: Floats, eta: Lanes, curves: Floats, row: int, q: int) -> None:
+def _adjacent(count: int, own: Floats, eta: Lanes, curves: Floats, row: int, q: int) -> None:
     peak = fill(curves, 0.0)
     store(curves, (row, LOG_P, q), 0.0)
     for k in range(1, count):
@@ -104,42 +104,43 @@ def _gpcm(count: int, own: Floats, eta: Lanes, curves: Floats, row: int, q: int)
 
 
 @inlined
-def predictor(loads: Ints, values: Floats, item: int, theta: Floats, q: int) -> Lanes:
+def predictor(loads: Ints, slopes: Floats, item: int, theta: Floats, q: int) -> Lanes:
     """η at the points `theta[:, q : q + LANES]`, or enough of it that exp(−η) is finite."""
     eta = fill(theta, 0.0)
     for d in range(loads.shape[1]):
         if loads[item, d] >= 0:
-            eta += values[item, d] * load(theta, (loads[item, d], q))
+            eta += slopes[item, d] * load(theta, (loads[item, d], q))
     return maximum(eta, -300.0)
 
 
 @inlined
-def trace(family: int, count: int, own: Floats, eta: Lanes, out: Floats, row: int, q: int) -> None:
+def trace(formula: int, count: int, own: Floats, eta: Lanes, out: Floats, row: int, q: int) -> None:
     """Write the curves of an item with `count` categories to `out[row : row + count, :, q:]`."""
-    if family == GRADED:
+    if formula == _GRADED:
         _graded(count, own, eta, out, row, q)
-    elif family == GPCM:
-        _gpcm(count, own, eta, out, row, q)
+    elif formula == _ADJACENT:
+        _adjacent(count, own, eta, out, row, q)
     else:
-        _binary(family == GUESSING, own, eta, out, row, q)
+        _binary(formula == _GUESSING, own, eta, out, row, q)
 
 
 @kernel
 def tabulate(
-    family: int,
+    formula: Ints,
     first_row: Ints,
     loads: Ints,
-    values: Floats,
+    slopes: Floats,
     theta: Floats,
+    own: Floats,
     curves: Floats,
     table: Singles,
 ) -> None:
     """Fill `curves` at the points `theta[factor, point]`, and `table[row, point]` with log P."""
     for item in range(len(loads)):
         row, end = first_row[item], first_row[item + 1]
-        own = values[item, loads.shape[1] :]
         for q in range(0, theta.shape[1], LANES):
-            trace(family, end - row, own, predictor(loads, values, item, theta, q), curves, row, q)
+            eta = predictor(loads, slopes, item, theta, q)
+            trace(formula[item], end - row, own[item], eta, curves, row, q)
             for k in range(row, end):
                 store(table, (k, q), load(curves, (k, LOG_P, q)))
 
@@ -147,8 +148,9 @@ def tabulate(
 @kernel
 def contract(
     first_row: Ints,
+    spans: Ints,
     loads: Ints,
-    values: Floats,
+    slopes: Floats,
     theta: Floats,
     curves: Floats,
     table: Singles,
@@ -156,37 +158,43 @@ def contract(
     scores: Floats,
     gradient: Floats,
     information: Floats,
-    pull: Floats,
+    by_theta: Floats,
 ) -> float:
     """Turn expected `counts[row, point]` into derivatives of the log-likelihood.
 
-    With s the derivative of log P by an item's parameters, `gradient[item]` = Σ count · s and
-    `information[item]` = Σ count · s s′, which is what the data would hold if θ were known.
-    `pull[factor, point]` gains the derivative by the point's coordinate. `scores` is scratch space
-    for one item. Returns the log-likelihood that was lost in rounding `table` to float32.
+    With s the derivative of log P by an item's parameters, `gradient[item]` gains Σ count · s and,
+    unless it is empty, `information[item]` gains Σ count · s s′, which is what the data would hold
+    if θ were known. `by_theta[factor, point]` gains the derivative by the point's coordinate.
+    `scores` is scratch space. Returns the log-likelihood lost in rounding `table` to float32.
     """
-    slopes, width = loads.shape[1], values.shape[1]
+    depth, n_points = loads.shape[1], theta.shape[1]
     lost = fill(counts, 0.0)
     for item in range(len(loads)):
-        size = 0
         for row in range(first_row[item], first_row[item + 1]):
-            for q in range(0, theta.shape[1], LANES):
+            skipped, n_scores = spans[row, 0], depth + spans[row, 1] - spans[row, 0]
+            for q in range(0, n_points, LANES):
                 count, first = load(counts, (row, q)), load(curves, (row, FIRST, q))
                 lost += count * (load(curves, (row, LOG_P, q)) - load(table, (row, q)))
-                store(scores, (width, size), count)
-                for d in range(slopes):
+                for d in range(depth):
                     f = max(loads[item, d], 0)
-                    store(scores, (d, size), first * load(theta, (f, q)))
-                    store(pull, (f, q), load(pull, (f, q)) + values[item, d] * count * first)
-                for m in range(width - slopes):
-                    store(scores, (slopes + m, size), load(curves, (row, OWN + m, q)))
-                size += LANES
-        for v in range(width):
-            for w in range(v + 1):
-                linear = square = fill(counts, 0.0)
-                for q in range(0, size, LANES):
-                    weighted = load(scores, (width, q)) * load(scores, (v, q))
-                    linear, square = linear + weighted, square + weighted * load(scores, (w, q))
-                information[item, v, w] = information[item, w, v] = total(square)
-            gradient[item, v] = total(linear)
+                    store(scores, (d, q), first * load(theta, (f, q)))
+                    store(
+                        by_theta, (f, q), load(by_theta, (f, q)) + slopes[item, d] * count * first
+                    )
+                for v in range(depth, n_scores):
+                    store(scores, (v, q), load(curves, (row, OWN + v - depth, q)))
+            for v in range(n_scores):
+                slot = v + skipped * (v >= depth)
+                linear = fill(counts, 0.0)
+                for q in range(0, n_points, LANES):
+                    linear += load(counts, (row, q)) * load(scores, (v, q))
+                gradient[item, slot] += total(linear)
+                for w in range(v + 1 if len(information) else 0):
+                    other, square = w + skipped * (w >= depth), fill(counts, 0.0)
+                    for q in range(0, n_points, LANES):
+                        square += (
+                            load(counts, (row, q)) * load(scores, (v, q)) * load(scores, (w, q))
+                        )
+                    information[item, slot, other] += total(square)
+                    information[item, other, slot] = information[item, slot, other]
     return float(total(lost))

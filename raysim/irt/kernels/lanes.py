@@ -35,6 +35,24 @@ def aligned(*shape: int, dtype: DTypeLike = np.float32) -> NDArray[Any]:
     return memory[skip : skip - LANES].reshape(shape)
 
 
+class Buffers:
+    """Aligned float32 arrays by name, whose memory serves every later request of that name."""
+
+    def __init__(self) -> None:
+        self._memory: dict[str, NDArray[Any]] = {}
+
+    def empty(self, name: str, *shape: int) -> NDArray[Any]:
+        memory, size = self._memory.get(name), math.prod(shape)
+        if memory is None or memory.size < size:
+            memory = self._memory[name] = aligned(*shape)
+        return memory if memory.shape == shape else memory.ravel()[:size].reshape(shape)
+
+    def zeros(self, name: str, *shape: int) -> NDArray[Any]:
+        buffer = self.empty(name, *shape)
+        buffer.fill(0)
+        return buffer
+
+
 class LanesType(types.Type):  # type: ignore[misc]
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
@@ -232,3 +250,31 @@ def total(typing: Any, x: Any) -> Any:
 def largest(typing: Any, x: Any) -> Any:
     """The largest lane."""
     return _intrinsic(x.dtype, (x,), x, lambda emit, lanes: emit.reduce(emit.maximum, lanes))
+
+
+@intrinsic
+def pick(typing: Any, table: Any, row: Any, places: Any) -> Any:
+    """`pick(table, i, places)`: t and `table[i, q - 1]` to `table[i, q + 2]`, for each place q + t.
+
+    A place outside the row's inner points is moved to their end.
+    """
+
+    def read(emit: _Emitter, source: Any, i: Any, x: Any) -> Any:
+        builder, array = emit.ir, emit.context.make_array(table)(emit.context, emit.ir, source)
+        length = emit.vector(cgutils.unpack_tuple(builder, array.shape)[1], types.intp)
+        x = emit.maximum(x, emit.constant(1))
+        x = builder.fneg(emit.maximum(builder.fneg(x), emit.subtract(emit.constant(2.01), length)))
+        whole = builder.fptosi(x, emit.integers)
+        columns, four = [emit.floats(None)] * 4, ir.VectorType(emit.floats.element, 4)
+        first = cgutils.get_item_pointer(emit.context, builder, table, array, [i, i.type(-1)])
+        for lane in map(ir.IntType(32), range(LANES)):
+            start = builder.gep(first, [builder.extract_element(whole, lane)])
+            near = builder.load(builder.bitcast(start, four.as_pointer()), align=4)
+            columns = [
+                builder.insert_element(column, builder.extract_element(near, lane.type(k)), lane)
+                for k, column in enumerate(columns)
+            ]
+        fraction = emit.subtract(x, builder.sitofp(whole, emit.floats))
+        return cgutils.pack_array(builder, [fraction, *columns])
+
+    return _intrinsic(types.UniTuple(places, 5), (table, types.intp, places), places, read)

@@ -1,4 +1,4 @@
-"""Building and regrouping lists of rows. List i is `rows[starts[i] : starts[i + 1]]`."""
+"""Building and rearranging lists of rows. List i is `rows[starts[i] : starts[i + 1]]`."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,23 +51,23 @@ def tally(rows: Ints, counts: Ints) -> None:
 
 @kernel
 def split(
-    starts: Ints, rows: Ints, group: Ints, n_groups: int, new_starts: Ints, new_rows: Ints
+    starts: Ints, rows: Ints, block: Ints, n_blocks: int, new_starts: Ints, new_rows: Ints
 ) -> None:
-    """Cut list i into the lists i · n_groups + g, by `group[row]`. `new_rows` has a spare place."""
+    """Cut list i into the lists i · n_blocks + g, by `block[row]`. `new_rows` has a spare place."""
     size = new_starts[0] = 0
     for i in range(len(starts) - 1):
-        for g in range(n_groups):
+        for g in range(n_blocks):
             for row in rows[starts[i] : starts[i + 1]]:
                 new_rows[size] = row
-                size += group[row] == g
-            new_starts[i * n_groups + g + 1] = size
+                size += block[row] == g
+            new_starts[i * n_blocks + g + 1] = size
 
 
 @kernel
 def find_patterns(
     starts: Ints,
     rows: Ints,
-    group: Ints,
+    block: Ints,
     salt: NDArray[np.int64],
     keys: NDArray[np.int64],
     touched: Ints,
@@ -77,19 +77,19 @@ def find_patterns(
     new_starts: Ints,
     new_rows: Ints,
 ) -> int:
-    """Number the distinct patterns that lists hold within each group of rows.
+    """Number the distinct patterns that lists hold within each block of rows.
 
     Writes the patterns as lists of rows, and the old lists as lists of patterns. Returns how many
     patterns there are. A pattern's key is the sum of its rows' random 64-bit `salt`. `slots` is an
-    empty hash table of (key, pattern + 1); `keys` (zeros) and `touched` have one place a group.
+    empty hash table of (key, pattern + 1); `keys` (zeros) and `touched` have one place a block.
     """
     n_patterns = size = new_size = pattern_starts[0] = new_starts[0] = 0
     mask = len(slots) - 1
     for i in range(len(starts) - 1):
         own, n_touched, last, key = rows[starts[i] : starts[i + 1]], 0, -1, 0
         for row in own:
-            # Rows of one group mostly come together, and a run of them adds up in a register.
-            g = group[row]
+            # Rows of one block mostly come together, and a run of them adds up in a register.
+            g = block[row]
             if g != last:
                 key, last, touched[n_touched] = keys[g], g, g
                 n_touched += key == 0
@@ -102,7 +102,7 @@ def find_patterns(
             if slots[slot, 1] == 0:
                 for row in own:
                     pattern_rows[size] = row
-                    size += group[row] == g
+                    size += block[row] == g
                 n_patterns += 1
                 slots[slot, 0], slots[slot, 1], pattern_starts[n_patterns] = key, n_patterns, size
             new_rows[new_size] = slots[slot, 1] - 1

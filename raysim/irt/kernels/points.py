@@ -54,25 +54,32 @@ def _chosen(curves: Floats, slot: int, count: int, codes: Singles, cell: int) ->
 
 @inlined
 def _project(
-    loads: Ints, values: Floats, j: int, q: int, x: Lanes, xx: Lanes, one: Floats, two: Floats
+    loads: Ints, slopes: Floats, j: int, q: int, x: Lanes, xx: Lanes, one: Floats, two: Floats
 ) -> None:
     """Add a·x to the vectors `one` and a a′·xx to the matrices `two`, for item j's slopes a."""
     for d in range(loads.shape[1]):
         f = loads[j, d]
         if f >= 0:
-            store(one, (f, q), load(one, (f, q)) + values[j, d] * x)
+            store(one, (f, q), load(one, (f, q)) + slopes[j, d] * x)
             for e in range(loads.shape[1]):
                 g = loads[j, e]
                 if g >= 0:
-                    store(two, (f, g, q), load(two, (f, g, q)) + values[j, d] * values[j, e] * xx)
+                    store(two, (f, g, q), load(two, (f, g, q)) + slopes[j, d] * slopes[j, e] * xx)
+
+
+@inlined
+def _add(scores: Floats, item: int, slot: int, value: Lanes) -> None:
+    store(scores, (item, slot, 0), load(scores, (item, slot, 0)) + value)
 
 
 @kernel
 def observe(
-    family: int,
+    formula: Ints,
     first_row: Ints,
+    spans: Ints,
     loads: Ints,
-    values: Floats,
+    slopes: Floats,
+    own: Floats,
     starts: Ints,
     items: Ints,
     codes: Singles,
@@ -85,36 +92,39 @@ def observe(
 ) -> None:
     """Add up each person's log-likelihood, its gradient by θ and its observed information.
 
-    Unless it is empty, `scores[cell, parameter, lane]` gets the derivatives by the item's
+    Unless it is empty, `scores[item, slot, lane]` gains the derivatives by the item's
     parameters. `curves` is scratch space for one item.
     """
-    slopes = loads.shape[1]
+    depth = loads.shape[1]
     for t in range(len(starts) - 1):
         q = t * LANES
         for cell in range(starts[t], starts[t + 1]):
             j = items[cell]
             count = first_row[j + 1] - first_row[j]
-            eta = predictor(loads, values, j, theta, q)
-            trace(family, count, values[j, slopes:], eta, curves, 0, 0)
+            eta = predictor(loads, slopes, j, theta, q)
+            trace(formula[j], count, own[j], eta, curves, 0, 0)
             store(loglik, (q,), load(loglik, (q,)) + _chosen(curves, LOG_P, count, codes, cell))
             first = _chosen(curves, FIRST, count, codes, cell)
             second = _chosen(curves, SECOND, count, codes, cell)
-            _project(loads, values, j, q, first, -second, gradient, information)
+            _project(loads, slopes, j, q, first, -second, gradient, information)
             if len(scores):
-                for d in range(slopes):
-                    store(scores, (cell, d, 0), first * load(theta, (max(loads[j, d], 0), q)))
-                for m in range(values.shape[1] - slopes):
-                    store(
-                        scores, (cell, slopes + m, 0), _chosen(curves, OWN + m, count, codes, cell)
-                    )
+                for d in range(depth):
+                    _add(scores, j, d, first * load(theta, (max(loads[j, d], 0), q)))
+                for k in range(count):
+                    start, stop = spans[first_row[j] + k]
+                    for m in range(start, stop):
+                        by_own = load(curves, (k, OWN + m - start, 0))
+                        _add(scores, j, depth + m, by_own * _chose(codes, cell, k))
 
 
 @kernel
 def expect(
-    family: int,
+    formula: Ints,
     first_row: Ints,
+    spans: Ints,
     loads: Ints,
-    values: Floats,
+    slopes: Floats,
+    own: Floats,
     starts: Ints,
     items: Ints,
     codes: Singles,
@@ -128,14 +138,14 @@ def expect(
 
     Given `inverse` = I⁻¹ from an earlier call, `gradient` gains that of ½ log det I.
     """
-    slopes = loads.shape[1]
+    depth = loads.shape[1]
     for t in range(len(starts) - 1):
         q = t * LANES
         for cell in range(starts[t], starts[t + 1]):
             j = items[cell]
             count = first_row[j + 1] - first_row[j]
-            eta = predictor(loads, values, j, theta, q)
-            trace(family, count, values[j, slopes:], eta, curves, 0, 0)
+            eta = predictor(loads, slopes, j, theta, q)
+            trace(formula[j], count, own[j], eta, curves, 0, 0)
             fisher = change = answered = leverage = fill(curves, 0.0)
             for k in range(count):
                 first = load(curves, (k, FIRST, 0))
@@ -143,10 +153,10 @@ def expect(
                 fisher += weighted * first
                 change += weighted * (0.5 * first * first + load(curves, (k, SECOND, 0)))
                 answered += _chose(codes, cell, k)
-            for d in range(slopes):
-                for e in range(slopes):
+            for d in range(depth):
+                for e in range(depth):
                     f, g = loads[j, d], loads[j, e]
                     if f >= 0 and g >= 0:
-                        leverage += values[j, d] * values[j, e] * load(inverse, (f, g, q))
+                        leverage += slopes[j, d] * slopes[j, e] * load(inverse, (f, g, q))
             change *= answered * leverage
-            _project(loads, values, j, q, change, answered * fisher, gradient, information)
+            _project(loads, slopes, j, q, change, answered * fisher, gradient, information)

@@ -20,48 +20,78 @@ from raysim.irt.kernels.lanes import (
 )
 
 
+@inlined
+def _gather(starts: Ints, rows: Ints, table: Singles, q: int, n_vectors: int, out: Singles) -> None:
+    for i in range(len(starts) - 1):
+        a = b = c = fill(table, 0.0)
+        for row in rows[starts[i] : starts[i + 1]]:
+            a += load(table, (row, q))
+            if n_vectors > 1:
+                b += load(table, (row, q + LANES))
+            if n_vectors > 2:
+                c += load(table, (row, q + 2 * LANES))
+        store(out, (i, q), a)
+        if n_vectors > 1:
+            store(out, (i, q + LANES), b)
+        if n_vectors > 2:
+            store(out, (i, q + 2 * LANES), c)
+
+
 @kernel
 def gather(starts: Ints, rows: Ints, table: Singles, out: Singles) -> None:
     """`out[i]` = the sum of the table's rows in list i.
 
-    Two vectors go through a list together, since its end costs more than its additions. An odd
-    last one pairs with itself.
+    Up to three vectors go through a list together, since its end costs more than its additions.
+    Each number of them is compiled as a loop of its own.
     """
-    last = table.shape[1] - LANES
+    for q in range(0, table.shape[1], 3 * LANES):
+        if table.shape[1] - q == LANES:
+            _gather(starts, rows, table, q, 1, out)
+        elif table.shape[1] - q == 2 * LANES:
+            _gather(starts, rows, table, q, 2, out)
+        else:
+            _gather(starts, rows, table, q, 3, out)
+
+
+@inlined
+def _scatter(
+    starts: Ints, rows: Ints, weights: Singles, q: int, n_vectors: int, counts: Singles
+) -> None:
     for i in range(len(starts) - 1):
-        for q in range(0, table.shape[1], 2 * LANES):
-            r = min(q + LANES, last)
-            left = right = fill(table, 0.0)
-            for row in rows[starts[i] : starts[i + 1]]:
-                left, right = left + load(table, (row, q)), right + load(table, (row, r))
-            store(out, (i, q), left)
-            store(out, (i, r), right)
+        a = load(weights, (i, q))
+        b = load(weights, (i, q + LANES * (n_vectors > 1)))
+        c = load(weights, (i, q + 2 * LANES * (n_vectors > 2)))
+        for row in rows[starts[i] : starts[i + 1]]:
+            store(counts, (row, q), a + load(counts, (row, q)))
+            if n_vectors > 1:
+                store(counts, (row, q + LANES), b + load(counts, (row, q + LANES)))
+            if n_vectors > 2:
+                store(counts, (row, q + 2 * LANES), c + load(counts, (row, q + 2 * LANES)))
 
 
 @kernel
 def scatter(starts: Ints, rows: Ints, weights: Singles, counts: Singles) -> None:
-    """Add `weights[i]` to the counts of every row in list i."""
-    last = counts.shape[1] - LANES
-    for i in range(len(starts) - 1):
-        for q in range(0, counts.shape[1], 2 * LANES):
-            r = min(q + LANES, last)
-            left, right = load(weights, (i, q)), load(weights, (i, r))
-            for row in rows[starts[i] : starts[i + 1]]:
-                sums = left + load(counts, (row, q)), right + load(counts, (row, r))
-                store(counts, (row, q), sums[0])
-                store(counts, (row, r), sums[1])
+    """Add `weights[i]` to the counts of every row in list i, as `gather` goes through them."""
+    for q in range(0, counts.shape[1], 3 * LANES):
+        if counts.shape[1] - q == LANES:
+            _scatter(starts, rows, weights, q, 1, counts)
+        elif counts.shape[1] - q == 2 * LANES:
+            _scatter(starts, rows, weights, q, 2, counts)
+        else:
+            _scatter(starts, rows, weights, q, 3, counts)
 
 
 @kernel
-def exponentiate(logs: Singles, peaks: Singles) -> None:
-    """Replace each row by exp(row − its peak)."""
+def exponentiate(logs: Singles, log_prior: Singles, peaks: Singles) -> None:
+    """Replace each row by exp(row + `log_prior` − the peak of that sum)."""
     for i in range(len(logs)):
-        top = load(logs, (i, 0))
+        top = load(logs, (i, 0)) + load(log_prior, (0,))
         for q in range(LANES, logs.shape[1], LANES):
-            top = maximum(top, load(logs, (i, q)))
-        peaks[i] = peak = largest(top)
+            top = maximum(top, load(logs, (i, q)) + load(log_prior, (q,)))
+        peaks[i] = largest(top)
+    for i in range(len(logs)):
         for q in range(0, logs.shape[1], LANES):
-            store(logs, (i, q), exp(load(logs, (i, q)) - peak))
+            store(logs, (i, q), exp(load(logs, (i, q)) - peaks[i] + load(log_prior, (q,))))
 
 
 @kernel
@@ -82,7 +112,7 @@ def weigh(likelihoods: Singles, priors: Singles, masses: Singles) -> None:
 
 
 @inlined
-def _sum_rows(table: Singles, rows: Ints, terms: Singles) -> None:
+def sum_rows(table: Singles, rows: Ints, terms: Singles) -> None:
     """Row by row, which suits the long rows of a testlet's table."""
     for q in range(0, len(terms), LANES):
         store(terms, (q,), load(table, (rows[0], q)))
@@ -102,7 +132,7 @@ def integrate_specific(
     """
     width = out.shape[1]
     for i in range(len(starts) - 1):
-        _sum_rows(table, rows[starts[i] : starts[i + 1]], terms)
+        sum_rows(table, rows[starts[i] : starts[i + 1]], terms)
         for g in range(0, width, LANES):
             peak, mass = load(terms, (g,)), fill(out, 0.0)
             for s in range(1, len(weights)):
@@ -128,7 +158,7 @@ def spread_specific(
     width = integrals.shape[1]
     for i in range(len(starts) - 1):
         own = rows[starts[i] : starts[i + 1]]
-        _sum_rows(table, own, terms)
+        sum_rows(table, own, terms)
         for g in range(0, width, LANES):
             integral, weight = load(integrals, (i, g)), load(weights, (i, g))
             for s in range(len(log_weights)):

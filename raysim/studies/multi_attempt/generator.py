@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from raysim.irt.arrays import Bools, Floats, Ints
-from raysim.irt.attempts import SKIPPED
+from raysim.irt.attempts.log import SKIPPED
 from raysim.irt.kernels.compiling import inlined, kernel
 from raysim.studies.multi_attempt.cell import FORCED_ANSWERS, LEAST_ANSWERS, Cell
 from raysim.studies.multi_attempt.log import SimulatedLog, Truth
@@ -198,7 +198,7 @@ def _share_of(size: int, share: float, rng: Generator) -> Bools:
 def _skip_coefficients(cell: Cell) -> tuple[float, float]:
     if cell.skip_coefficients == "fixed":
         return cell.skip_ability, cell.skip_difficulty
-    from raysim.irt.skipping import sampled_coefficients
+    from raysim.irt.attempts.skipping import sampled_coefficients
 
     return sampled_coefficients()
 

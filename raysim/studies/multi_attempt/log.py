@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from raysim.irt.arrays import Floats
-from raysim.irt.attempts import SKIPPED, Log
+from raysim.irt.attempts.log import SKIPPED, Log
 
 if TYPE_CHECKING:
     import pandas as pd

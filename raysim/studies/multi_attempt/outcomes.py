@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from raysim.irt.scoring import Scores
+from raysim.irt.scoring.scores import Scores
 from raysim.studies.multi_attempt.log import Truth
 
 # Shrinkage cancels in a mean over all students, so errors are also given by the true θ₁.

@@ -7,13 +7,13 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from raysim.irt.arrays import Floats, Ints
-from raysim.irt.kernels.curves import GPCM
-from raysim.irt.latent import angles_of
-from raysim.irt.model import Model
-from raysim.irt.parameters import Parameters
-from raysim.irt.presets import GUESSING_PRIOR, Groups, build_model, named_structure
-from raysim.irt.simulation import draw_abilities, draw_responses
-from raysim.irt.vocabulary import ORDERED, ItemType, StructureName
+from raysim.irt.model.free import FreeParameters
+from raysim.irt.model.item_types import item_type
+from raysim.irt.model.model import Model
+from raysim.irt.model.population import angles_of
+from raysim.irt.model.simulation import draw_abilities, draw_responses
+from raysim.irt.model.structures import ItemSets, build_model, named_structure
+from raysim.irt.vocabulary import StructureName
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,7 +25,7 @@ class Cell(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     model: StructureName
-    itemtype: ItemType
+    itemtype: str
     n_persons: int = Field(ge=10)
     n_items: int = Field(ge=3)
     missing: float = Field(ge=0, lt=1)
@@ -37,10 +37,11 @@ class Cell(BaseModel):
 
     @model_validator(mode="after")
     def _is_possible(self) -> Self:
+        item_type(self.itemtype)
         has_testlets = self.model in ("testlet", "two-tier")
-        groups = self.domains * (self.testlets_per_domain if has_testlets else 1)
-        if self.model != "unidimensional" and self.n_items < 2 * groups:
-            raise ValueError(f"{groups} domains or testlets need n_items of {2 * groups} or more")
+        parts = self.domains * (self.testlets_per_domain if has_testlets else 1)
+        if self.model != "unidimensional" and self.n_items < 2 * parts:
+            raise ValueError(f"{parts} domains or testlets need n_items of {2 * parts} or more")
         if self.n_persons * self.n_items > MOST_RESPONSES:
             raise ValueError(f"n_persons × n_items may be up to {MOST_RESPONSES:,}")
         return self
@@ -56,7 +57,7 @@ class Sitting:
     def to_frame(self) -> "pd.DataFrame":
         import pandas as pd
 
-        frame = pd.DataFrame(self.codes, columns=list(self.model.items), dtype="Int8")
+        frame = pd.DataFrame(self.codes, columns=list(self.model.items.names), dtype="Int8")
         return frame.mask(self.codes < 0)
 
 
@@ -81,7 +82,7 @@ def generate(
             for (name, own), other in zip(domains.items(), before, strict=True)
         }
     structure = named_structure(cell.model, items, domains, _cut(domains, cell.testlets_per_domain))
-    categories = np.full(cell.n_items, cell.categories if cell.itemtype in ORDERED else 2)
+    categories = np.full(cell.n_items, cell.categories if item_type(cell.itemtype).ordered else 2)
     model = build_model(structure, cell.itemtype, items, categories)
     n_primary = 1 if cell.model in ("unidimensional", "bifactor", "testlet") else cell.domains
 
@@ -98,31 +99,34 @@ def _draw_parameters(
     model: Model, n_primary: int, correlation: float, rng: np.random.Generator
 ) -> Floats:
     """Draw a value for every entry. The model's ties and fixed values then have the last word."""
-    values = model.values.copy()
-    by_item, depth, steps = model.by_item(values), model.loads.shape[1], model.categories[0] - 1
-    on_primary = (model.loads >= 0) & (model.loads < n_primary)
+    items, entries, values = model.items, model.entries, model.values.copy()
+    on_primary = (items.loads >= 0) & (items.loads < n_primary)
     primary = rng.uniform(0.8, 2.0, on_primary.shape) / np.sqrt(on_primary.sum(1, keepdims=True))
-    by_item[:, :depth] = np.where(on_primary, primary, rng.uniform(0.4, 1.2, on_primary.shape))
-
-    # Intercepts fall from category to category, around an easiness of N(0, 1).
-    falls = rng.uniform(0.5, 1.5, (len(by_item), steps)).cumsum(axis=1)
-    easiness = rng.standard_normal((len(by_item), 1)) + falls.mean(axis=1, keepdims=True) - falls
-    by_item[:, depth : depth + steps] = (
-        easiness.cumsum(axis=1) if model.family == GPCM else easiness
+    entries.slopes(values)[:] = np.where(
+        on_primary, primary, rng.uniform(0.4, 1.2, on_primary.shape)
     )
 
-    guessing = model.entries("guessing")
-    values[guessing] = rng.normal(GUESSING_PRIOR.mean, GUESSING_PRIOR.sd, len(guessing))
-    values[model.entries("sd")[n_primary:]] = 0.7
+    # Steps get harder from category to category, around an easiness of N(0, 1).
+    [kind] = items.types
+    falls = rng.uniform(0.5, 1.5, (len(items), kind.categories - 1)).cumsum(axis=1)
+    easiness = rng.standard_normal((len(items), 1)) + falls.mean(axis=1, keepdims=True) - falls
+    steps = [[-step.get(k, 0) for k in range(falls.shape[1])] for step in kind.locations()]
+    values[model.select("intercept")] = np.linalg.solve(steps, easiness.T).T.ravel()
+
+    guessing = model.select("guessing")
+    values[guessing] = rng.normal(
+        model.table.prior_mean[guessing], model.table.prior_precision[guessing] ** -0.5
+    )
+    entries.sds(values)[n_primary:] = 0.7
     matrix = correlation + (1 - correlation) * np.eye(len(model.correlated))
-    values[model.entries("correlation")] = angles_of(matrix)
-    parameters = Parameters(model)
-    return parameters.values(values[parameters.home])
+    entries.angles(values)[:] = angles_of(matrix)
+    free = FreeParameters(model)
+    return free.values(values[free.first_entry])
 
 
-def _cut(groups: Groups, count: int) -> Groups:
+def _cut(parts: ItemSets, count: int) -> ItemSets:
     return {
         f"{name}_{k + 1}": items[k * len(items) // count : (k + 1) * len(items) // count]
-        for name, items in groups.items()
+        for name, items in parts.items()
         for k in range(count)
     }

@@ -5,8 +5,7 @@ from statistics import NormalDist
 import numpy as np
 
 from raysim.irt.arrays import Floats
-from raysim.irt.model import FIXED
-from raysim.irt.natural import Natural
+from raysim.irt.model.coefficients import Coefficients
 from raysim.studies.recovery.generator import Truth
 from raysim.studies.recovery.methods import Recovered
 
@@ -15,14 +14,14 @@ _Z = NormalDist().inv_cdf(0.975)
 
 def score(found: Recovered, truth: Truth) -> dict[str, float | None]:
     """Metrics for the free parameters of each kind, and for the primary factors' scores."""
-    estimates, se, true = found.parameters, found.se, Natural.of(truth.model)
+    estimates, se, true = found.parameters, found.se, Coefficients.of(truth.model)
     model, primary = truth.model, slice(truth.n_primary)
-    free_slopes = model.by_factor(model.by_item(model.ties != FIXED)) > 0
+    free_slopes = model.items.by_factor(model.entries.slopes(model.table.is_free)) > 0
     # A fixed variance or correlation is exactly the true one.
     moved = np.triu(~np.isclose(estimates.covariance, true.covariance, rtol=0, atol=1e-12))
     guessing = np.empty((2, 0))
-    if estimates.guessing is not None and true.guessing is not None:
-        guessing = np.array((estimates.guessing - true.guessing, se.guessing))
+    if "guessing" in true.own:
+        guessing = np.array((estimates.own["guessing"] - true.own["guessing"], se.own["guessing"]))
     answered = ~np.isnan(found.scores.theta[:, 0])
     theta, theta_se = (x[answered] for x in found.scores)
     return {

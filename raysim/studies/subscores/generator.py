@@ -7,12 +7,11 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, PositiveInt, model_validator
 
 from raysim.irt.arrays import Bools, Floats, Ints
-from raysim.irt.constraints import Prior
-from raysim.irt.kernels.curves import LOGISTIC
-from raysim.irt.model import Model
-from raysim.irt.natural import Natural
-from raysim.irt.presets import Groups, build_model, named_structure
-from raysim.irt.simulation import draw_abilities, draw_responses
+from raysim.irt.model.coefficients import Coefficients
+from raysim.irt.model.constraints import Prior
+from raysim.irt.model.model import Model
+from raysim.irt.model.simulation import draw_abilities, draw_responses
+from raysim.irt.model.structures import ItemSets, build_model, named_structure
 from raysim.studies.recovery.generator import MOST_RESPONSES
 
 if TYPE_CHECKING:
@@ -22,7 +21,6 @@ TrueStructure = Literal["unidimensional", "correlated", "bifactor", "testlet", "
 
 GIRLS, OTHER_LANGUAGE = 0.497, 0.219
 LEAST_PERSONS = 50
-SLOPE_PRIOR_SD = 2.0
 
 
 class Cell(BaseModel):
@@ -65,8 +63,8 @@ class Booklet:
     """A test's items, with those of each domain and of each testlet."""
 
     items: list[str]
-    domains: Groups
-    testlets: Groups
+    domains: ItemSets
+    testlets: ItemSets
 
     @classmethod
     def of(cls, sizes: dict[str, list[int]]) -> "Booklet":
@@ -148,9 +146,11 @@ def _true_model(cell: Cell, booklet: Booklet, rng: np.random.Generator) -> Model
     slopes = np.where(is_primary, slope[:, None], specific[:, None])
     covariance = np.where(np.outer(is_primary, is_primary), cell.correlation, 0.0)
     np.fill_diagonal(covariance, 1)
-    slopes[~blank.pattern] = np.nan
-    true = Natural(slopes, intercept[:, None], None, np.zeros(len(factors)), covariance)
-    return true.model(LOGISTIC, booklet.items, blank.factors)
+    slopes[~blank.items.pattern] = np.nan
+    true = Coefficients(
+        slopes, {"intercept": intercept[:, None]}, np.zeros(len(factors)), covariance
+    )
+    return true.model(booklet.items, "2pl", blank.factors)
 
 
 def _given(values: list[float], drawn: Floats) -> Floats:

@@ -23,9 +23,10 @@ def score(choice: Choice, truth: TrueStructure) -> dict[str, float | None]:
     metrics["reliability_total"] = choice.total_reliability
     metrics["reliability_subscore"] = choice.reliability.mean()
     for basis, prmse in (("sum", choice.sum_prmse), ("model", choice.model_prmse)):
-        metrics[f"{basis}_prmse_subscore"] = prmse.subscore.mean()
-        metrics[f"{basis}_prmse_total"] = prmse.total.mean()
-        metrics[f"{basis}_adds_value"] = np.heaviside(prmse.subscore - prmse.total, 0).mean()
+        subscore, total = prmse[:2] if prmse else np.full((2, 1), np.nan)
+        metrics[f"{basis}_prmse_subscore"] = subscore.mean()
+        metrics[f"{basis}_prmse_total"] = total.mean()
+        metrics[f"{basis}_adds_value"] = np.heaviside(subscore - total, 0).mean()
     return {name: None if math.isnan(value) else float(value) for name, value in metrics.items()}
 
 

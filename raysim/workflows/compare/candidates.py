@@ -5,23 +5,24 @@ from dataclasses import dataclass
 from typing import get_args
 
 from raysim.errors import RaysimError, unknown
-from raysim.irt.presets import Groups, Structure, family_of, named_structure
-from raysim.irt.vocabulary import ItemType, StructureName
+from raysim.irt.model.item_types import ITEM_TYPES
+from raysim.irt.model.structures import ItemSets, Structure, named_structure, obstacle, redundancy
+from raysim.irt.vocabulary import StructureName
+from raysim.workflows.fit.calibration import MIXED
 
 WHOLE_TEST = "whole test"
 STRUCTURES: tuple[StructureName, ...] = get_args(StructureName)
-_SPELLING = {"rasch": "Rasch", "graded": "graded"}
 # Roughly the time of a fit, against that of one factor.
 _COSTS = {"within": 6, "bifactor": 12, "testlet": 3, "two-tier": 15}
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """A model of the whole test, or of one `domain` alone."""
+    """A model of the whole test, or of one `domain` alone. A mixed `itemtype` is the map's."""
 
     domain: str | None
     model: StructureName
-    itemtype: ItemType
+    itemtype: str
     items: Sequence[str]
     structure: Structure
 
@@ -32,47 +33,49 @@ class Candidate:
 
     @property
     def name(self) -> str:
-        kind = _SPELLING.get(self.itemtype, self.itemtype.upper())
+        kind = MIXED if self.itemtype == MIXED else ITEM_TYPES[self.itemtype].label
         return f"{self.model if self.domain is None else self.scope} {kind}"
 
     @property
+    def slopes(self) -> str:
+        return "free" if self.itemtype == MIXED else ITEM_TYPES[self.itemtype].slopes
+
+    @property
     def cost(self) -> int:
-        return len(self.items) * _COSTS.get(self.model, 1) * (1 if self.itemtype == "rasch" else 3)
+        return len(self.items) * _COSTS.get(self.model, 1) * (1 if self.slopes == "one" else 3)
 
     @property
     def form(self) -> object:
         """Equal for models that are one model in other parameters."""
-        groups = sorted(sorted(members) for members in self.structure.factors.values())
-        if self.model == "unidimensional" and self.itemtype in ("rasch", "1pl"):
-            return groups, "rasch"
-        if self.itemtype != "rasch":
-            return groups, self.itemtype, self.model
-        if self.model in ("correlated", "within") and len(groups) == 2:
+        factors = sorted(sorted(members) for members in self.structure.factors.values())
+        if self.model == "unidimensional" and self.slopes != "free":
+            return factors, "rasch"
+        if self.slopes != "one":
+            return factors, self.itemtype, self.model
+        if self.model in ("correlated", "within") and len(factors) == 2:
             # A general factor's variance is the covariance of the two.
-            return sorted([*groups, sorted(self.items)]), "rasch"
-        return (groups, "rasch", "correlated") if self.structure.correlated else (groups, "rasch")
+            return sorted([*factors, sorted(self.items)]), "rasch"
+        return (factors, "rasch", "correlated") if self.structure.correlated else (factors, "rasch")
 
 
 def candidates(
     items: Sequence[str],
-    domains: Groups,
-    testlets: Groups,
+    domains: ItemSets,
+    testlets: ItemSets,
     models: Sequence[StructureName] = (),
-    itemtypes: Sequence[ItemType] = (),
+    itemtypes: Sequence[str] = (),
 ) -> tuple[list[Candidate], dict[str, str]]:
     """The paper's models, or those asked for; and for each model that is left out, the reason."""
     for model in set(models).difference(STRUCTURES):
         raise unknown("model", model, STRUCTURES)
-    for itemtype in itemtypes:
-        family_of(itemtype)
     asked = list(dict.fromkeys(itemtypes))
     one_factor, several = asked or ["rasch", "1pl", "2pl"], asked or ["rasch", "2pl"]
     chosen: list[Candidate] = []
-    left_out = {}
+    left_out, parts = {}, (items, domains, testlets)
     for model in STRUCTURES:
         if models and model not in models:
             continue
-        if reason := _obstacle(model, items, domains, testlets):
+        if reason := obstacle(model, *parts) or redundancy(model, *parts):
             left_out[str(model)] = reason
             continue
         structure = named_structure(model, items, domains, testlets)
@@ -94,32 +97,11 @@ def candidates(
 
 
 def subscore_model(
-    chosen: Sequence[Candidate], domains: Groups, testlets: Groups
+    chosen: Sequence[Candidate], domains: ItemSets, testlets: ItemSets
 ) -> Candidate | None:
     """The model for PRMSE: a correlated factor for each domain, and one for each testlet."""
     names = ("two-tier",) if testlets else ("correlated", "within")
     able = [
         c for c in chosen if c.model in names and domains.items() <= c.structure.factors.items()
     ]
-    return max(able, key=lambda c: c.itemtype not in ("rasch", "1pl"), default=None)
-
-
-def _obstacle(
-    model: StructureName, items: Sequence[str], domains: Groups, testlets: Groups
-) -> str | None:
-    if model == "unidimensional":
-        return None
-    if model != "testlet" and len(domains) < 2:
-        return "The item map has only one domain."
-    if model in ("testlet", "two-tier") and not testlets:
-        return "The item map has no testlets."
-    if model == "testlet" and any(len(members) == len(items) for members in testlets.values()):
-        return "One testlet holds every item, so it can't be told from the general factor."
-    if model == "two-tier" and all(members in domains.values() for members in testlets.values()):
-        return "Each testlet is a whole domain, so their factors can't be told apart."
-    shared = sum(map(len, domains.values())) > len(items)
-    if shared and model in ("uncorrelated", "correlated", "bifactor"):
-        return (
-            "The item map lists some items under several domains, which this model doesn't allow."
-        )
-    return None
+    return max(able, key=lambda c: c.slopes == "free", default=None)

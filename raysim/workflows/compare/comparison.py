@@ -10,16 +10,15 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from raysim.errors import RaysimError, listed
-from raysim.irt.responses import Responses
 from raysim.tables.destinations import check_outputs, not_as_written, receipt
 from raysim.tables.writing import write, write_whole
-from raysim.workflows.calibration import suffixed, with_id_column
 from raysim.workflows.compare import misfit
+from raysim.workflows.compare.persons import Persons
 from raysim.workflows.compare.ranking import fit_table, model_table
-from raysim.workflows.compare.sample import Sample
 from raysim.workflows.compare.verdict import Verdict, judge
 from raysim.workflows.compare.worker import ALL, Job, Outcome, Task
-from raysim.workflows.subscores import sum_prmse
+from raysim.workflows.fit.estimates import suffixed, with_id_column
+from raysim.workflows.fit.subscores import sum_prmse
 
 if TYPE_CHECKING:
     from raysim.report.page import Page
@@ -97,7 +96,7 @@ def check_folder(folder: Path, inputs: Iterable[object] = ()) -> None:
 
 
 def assemble(
-    sample: Sample, job: Job, outcomes: Mapping[Task, Outcome], left_out: Mapping[str, str]
+    persons: Persons, job: Job, outcomes: Mapping[Task, Outcome], left_out: Mapping[str, str]
 ) -> Comparison:
     fitted = [
         (candidate, tables)
@@ -106,7 +105,7 @@ def assemble(
     ]
     for _, tables in fitted:
         zh = tables["persons"]["zh"].to_numpy()
-        tables["misfit"] = misfit.shares(zh, tables["expected_flags"], sample.groups)
+        tables["misfit"] = misfit.shares(zh, tables["expected_flags"], persons.groups)
 
     def stacked(name: str) -> pd.DataFrame:
         parts = {(c.scope, c.name): tables[name] for c, tables in fitted if len(tables[name])}
@@ -117,23 +116,24 @@ def assemble(
     prmse = pd.DataFrame(columns=["domain"])
     if len(job.item_map.domains) > 1:
         by_model = [t["prmse"].assign(model=c.name) for c, t in fitted if "prmse" in t]
-        by_sums = sum_prmse(Responses.from_matrix(job.codes, job.categories), job.item_map)
+        by_sums = sum_prmse(persons.test.sample, job.item_map)
         prmse = pd.concat([by_sums, *by_model], ignore_index=True)
     models = model_table(job.candidates, outcomes, int(job.fold.max()))
-    persons = {c.name: tables["persons"].set_axis(sample.coded.ids) for c, tables in fitted}
+    ids = persons.test.responses.ids
+    scores = {c.name: tables["persons"].set_axis(ids) for c, tables in fitted}
     reliability = stacked("reliability")
     return Comparison(
         verdict=judge(models, prmse),
-        facts=_facts(sample, job),
-        groups=sample.groups,
-        persons=persons,
+        facts=_facts(persons, job),
+        groups=persons.groups,
+        persons=scores,
         models=models,
         left_out=pd.DataFrame(left_out.items(), columns=["model", "reason"]),
         fits=fit_table(job.candidates, outcomes),
         prmse=prmse,
         reliability=reliability,
         misfit=stacked("misfit"),
-        correlations=_correlations(persons, reliability),
+        correlations=_correlations(scores, reliability),
         information=stacked("information"),
         item_information=stacked("item_information"),
         surfaces=stacked("surfaces"),
@@ -173,7 +173,7 @@ def _structures(job: Job) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=columns)
 
 
-def _facts(sample: Sample, job: Job) -> dict[str, str]:
+def _facts(persons: Persons, job: Job) -> dict[str, str]:
     item_map, answered = job.item_map, job.fold > 0
     domains = zip(item_map.domains, item_map.in_domain.sum(axis=0), strict=True)
     testlets = ((name, (item_map.testlet == k).sum()) for k, name in enumerate(item_map.testlets))
@@ -181,7 +181,7 @@ def _facts(sample: Sample, job: Job) -> dict[str, str]:
     facts = {
         "Persons": f"{answered.sum():,}" + f", and {absent:,} without responses" * bool(absent),
         "Items": f"{len(job.items):,}",
-        "Items left out": ", ".join(sample.coded.left_out),
+        "Items left out": ", ".join(persons.test.responses.left_out),
         "Missing responses": f"{(job.codes[answered] < 0).mean():.1%}",
         "Domains (items)": ", ".join(f"{name} ({count})" for name, count in domains),
         "Testlets (items)": ", ".join(f"{name} ({count})" for name, count in testlets) or "none",

@@ -1,53 +1,43 @@
-"""A model's information as tidy tables, with its specific factors integrated out."""
+"""A model's information as the tidy tables of a comparison."""
 
-from dataclasses import replace
 from itertools import product
 
 import numpy as np
 import pandas as pd
 
-from raysim.irt import precision
-from raysim.irt.arrays import Floats
-from raysim.irt.model import Model
-from raysim.irt.reduction import reduce
-from raysim.workflows.calibration import Calibration
-
-AXIS = np.linspace(-4, 4, 33)
+from raysim.irt.model.model import Model
+from raysim.irt.scoring.information import with_one_specific
+from raysim.workflows.fit.estimates import suffixed
+from raysim.workflows.fit.information import AXIS, information_table, primary_factors
 
 
-def curves(calibration: Calibration) -> pd.DataFrame:
+def curves(model: Model) -> pd.DataFrame:
     """Each primary factor's test information and standard error, with all of them at θ."""
-    factors = _primary(calibration)
-    matrices = precision.total_information(calibration.model, _diagonal(len(factors)))
-    table = pd.DataFrame(product(AXIS, factors), columns=["theta", "factor"])
-    amounts, errors = matrices.diagonal(axis1=1, axis2=2), precision.conditional_errors(matrices)
-    return table.assign(information=amounts.ravel(), se=errors.ravel())
+    return _by_factor(model, information_table(model), ["theta", "information", "se"])
 
 
-def item_curves(calibration: Calibration) -> pd.DataFrame:
+def item_curves(model: Model) -> pd.DataFrame:
     """Each item's information, at the same points, on the primary factors that it has."""
-    factors = _primary(calibration)
-    matrices = precision.item_information(calibration.model, _diagonal(len(factors)))
-    amounts = matrices.diagonal(axis1=2, axis2=3)
-    rows = product(AXIS, calibration.item_names, factors)
-    table = pd.DataFrame(rows, columns=["theta", "item", "factor"])
-    return table.assign(information=amounts.ravel())[np.tile(amounts.any(0).ravel(), len(AXIS))]
+    wide = information_table(model, by_item=True)
+    table = _by_factor(model, wide, ["theta", "information"])
+    table.insert(1, "item", wide["item"].repeat(len(table) // len(wide)).array)
+    return table[table.groupby(["item", "factor"])["information"].transform("any")]
 
 
-def surface(calibration: Calibration) -> pd.DataFrame:
+def surface(model: Model) -> pd.DataFrame:
     """The summed information on the first two primary factors, with any others at 0.
 
     With one primary factor, it is that factor's information where all specific ones are known and
     have the value θ2.
     """
-    if len(calibration.factors) < 2:
+    if len(model.factors) < 2:
         return pd.DataFrame()
-    factors, model = _primary(calibration), calibration.model
-    if not (both_primary := len(factors) > 1):
-        factors, model = [factors[0], "specific factors"], _with_one_specific(calibration)
+    both_primary = len(primary_factors(model)) > 1
+    model = model if both_primary else with_one_specific(model)
+    factors = primary_factors(model)
     points = np.zeros((len(AXIS) ** 2, len(factors)))
     points[:, :2] = list(product(AXIS, AXIS))
-    matrices = precision.total_information(model, points)
+    amounts = information_table(model, points)[suffixed("information", factors)].to_numpy()
     return pd.DataFrame(
         {
             "factor_1": factors[0],
@@ -55,26 +45,14 @@ def surface(calibration: Calibration) -> pd.DataFrame:
             "both_primary": both_primary,
             "theta_1": points[:, 0],
             "theta_2": points[:, 1],
-            "information": matrices[:, 0, 0] + both_primary * matrices[:, 1, 1],
+            "information": amounts[:, 0] + both_primary * amounts[:, 1],
         }
     )
 
 
-def _with_one_specific(calibration: Calibration) -> Model:
-    """Any correlation makes the second factor primary, so that it is not integrated out."""
-    slopes = np.nan_to_num(calibration.parameters.slopes)
-    merged = replace(
-        calibration.parameters,
-        slopes=np.column_stack((slopes[:, 0], slopes[:, 1:].sum(axis=1))),
-        means=np.zeros(2),
-        covariance=(1 + np.eye(2)) / 2,
-    )
-    return replace(calibration, factors=("general", "specific"), parameters=merged).model
-
-
-def _primary(calibration: Calibration) -> list[str]:
-    return [calibration.factors[f] for f in reduce(calibration.model).primary]
-
-
-def _diagonal(n_factors: int) -> Floats:
-    return AXIS[:, None].repeat(n_factors, axis=1)
+def _by_factor(model: Model, wide: pd.DataFrame, stems: list[str]) -> pd.DataFrame:
+    """A row for each of the wide table's and each primary factor."""
+    factors = primary_factors(model)
+    table = pd.DataFrame({stem: wide[suffixed(stem, factors)].to_numpy().ravel() for stem in stems})
+    table.insert(1, "factor", np.tile(factors, len(wide)))
+    return table

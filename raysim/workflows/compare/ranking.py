@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from raysim.irt.arrays import Floats
-from raysim.irt.criteria import Criteria
-from raysim.irt.m2 import M2
+from raysim.irt.assessment.m2 import M2
+from raysim.irt.estimation.criteria import Criteria
 from raysim.workflows.compare.candidates import Candidate
 from raysim.workflows.compare.worker import ALL, Outcome, Task
 

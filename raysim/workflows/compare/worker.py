@@ -8,23 +8,23 @@ import pandas as pd
 
 from raysim.errors import RaysimError
 from raysim.irt.arrays import Floats, Ints
-from raysim.irt.criteria import Criteria
-from raysim.irt.diagnosis import diagnose
-from raysim.irt.estimation import Estimate
-from raysim.irt.m2 import m2
-from raysim.irt.model import Model
-from raysim.irt.natural import Natural
-from raysim.irt.person_fit import person_fit
-from raysim.irt.precision import reliability
-from raysim.irt.presets import build_model
-from raysim.irt.responses import Responses
-from raysim.studies.subscores.cross_validation import estimate_part, held_out
+from raysim.irt.assessment.cross_validation import Validation, estimate_part, validate
+from raysim.irt.assessment.m2 import m2
+from raysim.irt.assessment.misfit import expected_flags
+from raysim.irt.assessment.person_fit import person_fit
+from raysim.irt.data.sample import Sample
+from raysim.irt.estimation.diagnosis import diagnose
+from raysim.irt.estimation.estimate import Optimum
+from raysim.irt.model.model import Model
+from raysim.irt.model.structures import build_model
+from raysim.irt.scoring.scores import reliability, score_fitted
 from raysim.tables.item_map import ItemMap
-from raysim.workflows.calibration import Calibration, score_table
 from raysim.workflows.compare import information
 from raysim.workflows.compare.candidates import Candidate
-from raysim.workflows.compare.misfit import expected_flags
-from raysim.workflows.subscores import model_prmse
+from raysim.workflows.compare.misfit import FLAGS
+from raysim.workflows.fit.calibration import MIXED
+from raysim.workflows.fit.estimates import Estimates, score_table
+from raysim.workflows.fit.subscores import model_prmse
 
 ALL = 0
 """The fold that stands for all the data."""
@@ -36,7 +36,8 @@ class Job:
 
     codes: Ints
     fold: Ints
-    items: tuple[str, ...]
+    items: dict[str, str]
+    """Each item with its type in a mixed model."""
     categories: Ints
     item_map: ItemMap
     candidates: list[Candidate]
@@ -72,60 +73,53 @@ class Worker:
 
     def __call__(self, task: Task) -> Outcome:
         job, candidate = self.job, self.job.candidates[task.candidate]
-        columns = np.isin(job.items, candidate.items)
-        codes, categories = job.codes[:, columns], job.categories[columns]
+        columns = np.isin(list(job.items), candidate.items)
+        categories, types = job.categories[columns], [job.items[item] for item in candidate.items]
         try:
-            model = build_model(
-                candidate.structure, candidate.itemtype, candidate.items, categories
-            )
+            itemtype = types if candidate.itemtype == MIXED else candidate.itemtype
+            model = build_model(candidate.structure, itemtype, candidate.items, categories)
+            sample = Sample.from_matrix(job.codes[:, columns], categories)
             if task.fold == ALL:
-                return self._on_all(candidate, model, Responses.from_matrix(codes, categories))
-            training = Responses.from_matrix(codes[~np.isin(job.fold, (0, task.fold))], categories)
-            validation = Responses.from_matrix(codes[job.fold == task.fold], categories)
-            return _on_fold(model, training, validation)
+                return self._on_all(candidate, model, sample)
+            return _on_fold(model, validate(model, sample, job.fold, task.fold))
         except Exception as error:  # Whatever stops one model must not stop the others.
             return Outcome.failure(task, _described(error))
 
-    def _on_all(self, candidate: Candidate, model: Model, responses: Responses) -> Outcome:
-        fit = estimate_part(model, responses)
+    def _on_all(self, candidate: Candidate, model: Model, sample: Sample) -> Outcome:
+        fit = estimate_part(model, sample)
         problems = diagnose(fit)
         row = _row("all", fit) | _m2(fit)
         if problems:
             row |= {"status": problems[0].status, "message": " ".join(p.message for p in problems)}
 
-        scores = fit.scores("map")
-        persons = score_table(scores, pd.RangeIndex(responses.n_persons), model.factors)
-        statistics = person_fit(fit.model, responses, scores.theta)._asdict()
+        scores = score_fitted(fit, "map")
+        persons = score_table(scores, pd.RangeIndex(sample.n_persons), model.factors)
+        statistics = person_fit(fit.model, sample, scores.theta)._asdict()
         persons = persons.assign(**{k: v for k, v in statistics.items() if v is not None})
-        calibration = Calibration(
-            candidate.itemtype, model.items, (), (), model.factors, Natural.of(fit.model)
-        )
+        expected = expected_flags(fit, np.random.default_rng(self.job.seed))
         specific = np.isin(range(len(model.factors)), fit.likelihood.reduction.specific)
         factors = {
             "factor": model.factors,
             "kind": np.where(specific, "specific", "primary"),
-            "sd": np.sqrt(calibration.parameters.covariance.diagonal()),
+            "sd": np.abs(fit.model.population.sd),
             "reliability": reliability(scores),
         }
         tables = {
             "persons": persons.astype(np.float32),
-            "expected_flags": expected_flags(fit, np.random.default_rng(self.job.seed)),
+            "expected_flags": pd.DataFrame(expected, columns=FLAGS, dtype=np.float32),
             "reliability": pd.DataFrame(factors),
-            "parameters": _parameters(calibration),
-            "information": information.curves(calibration),
-            "item_information": information.item_curves(calibration),
-            "surfaces": information.surface(calibration),
+            "parameters": _parameters(Estimates.of(fit.model)),
+            "information": information.curves(fit.model),
+            "item_information": information.item_curves(fit.model),
+            "surfaces": information.surface(fit.model),
         }
         if candidate is self.job.subscore_model:
             tables["prmse"] = model_prmse(fit, self.job.item_map)
         return Outcome([row], tables=tables)
 
 
-def _on_fold(model: Model, training: Responses, validation: Responses) -> Outcome:
-    trained = estimate_part(model, training)
-    logliks = held_out(trained, validation)
-    if not np.isfinite(logliks).all():
-        raise RaysimError("The fit gives some held-out persons a probability of 0.")
+def _on_fold(model: Model, fold: Validation) -> Outcome:
+    trained, validation, logliks = fold
     try:
         refitted = estimate_part(model, validation)
         row = _row("validation", refitted) | _m2(refitted)
@@ -135,29 +129,28 @@ def _on_fold(model: Model, training: Responses, validation: Responses) -> Outcom
     return Outcome([_row("training", trained), row], logliks)
 
 
-def _row(part: str, fit: Estimate) -> dict[str, Any]:
-    n_persons, size = fit.likelihood.responses.n_respondents, fit.parameters.size
+def _row(part: str, fit: Optimum) -> dict[str, Any]:
     return {
         "part": part,
         "status": "converged" if fit.converged else "out_of_iterations",
-        "n_persons": n_persons,
-        "n_parameters": size,
+        "n_persons": fit.sample.n_respondents,
+        "n_parameters": fit.free.size,
         "loglik": fit.loglik,
-        **Criteria.of(fit.loglik, size, n_persons)._asdict(),
+        **fit.criteria._asdict(),
     }
 
 
-def _m2(fit: Estimate) -> dict[str, Any]:
+def _m2(fit: Optimum) -> dict[str, Any]:
     try:
-        return vars(m2(fit.parameters, fit.x, fit.likelihood.responses))
+        return vars(m2(fit))
     except RaysimError as error:
         return {"m2_message": str(error)}
 
 
-def _parameters(calibration: Calibration) -> pd.DataFrame:
+def _parameters(estimates: Estimates) -> pd.DataFrame:
     """Items' parameters and factors' covariances, a row for each."""
-    covariance = calibration.covariance.add_prefix("covariance_")
-    wide = pd.concat([calibration.items, covariance.mask(covariance == 0)])
+    covariance = estimates.covariance.add_prefix("covariance_")
+    wide = pd.concat([estimates.items, covariance.mask(covariance == 0)])
     long = wide.rename_axis("owner").melt(var_name="parameter", ignore_index=False)
     return long.dropna().reset_index()
 

@@ -11,16 +11,18 @@ from rich import progress as bars
 from rich.console import Console
 
 from raysim.errors import RaysimError
-from raysim.irt.vocabulary import ORDERED, ItemType, StructureName
+from raysim.irt.model.item_types import item_type
+from raysim.irt.vocabulary import StructureName
 from raysim.runner.cluster import connect
 from raysim.tables.layout import Layout, as_tuple
 from raysim.workflows.compare.candidates import candidates, subscore_model
 from raysim.workflows.compare.comparison import REPORT, Comparison, assemble, check_folder
 from raysim.workflows.compare.dispatch import dispatch
-from raysim.workflows.compare.sample import read_sample
+from raysim.workflows.compare.persons import read_persons
 from raysim.workflows.compare.worker import Job
-from raysim.workflows.inputs import Map, Table, item_groups, mapped_items
-from raysim.workflows.progress import can_draw_bars
+from raysim.workflows.fit.calibration import MIXED
+from raysim.workflows.fit.inputs import Map, Table, item_sets
+from raysim.workflows.study.progress import can_draw_bars
 
 
 def compare(
@@ -31,7 +33,7 @@ def compare(
     folds: int = 5,
     seed: int = 0,
     models: Sequence[StructureName] = (),
-    itemtypes: Sequence[ItemType] = (),
+    itemtypes: Sequence[str] = (),
     out: str | PathLike[str] | None = None,
     workers: int | None = None,
     address: str | None = None,
@@ -47,7 +49,8 @@ def compare(
         folds: Of the cross-validation.
         seed: Fixes the folds, and the simulation of expected person fit.
         models: The structures to compare. Default: all that the item map supports.
-        itemtypes: Default: Rasch and 2PL, and with one factor also 1PL.
+        itemtypes: Default: those of the map, or else Rasch and 2PL, and
+            with one factor also 1PL.
         out: A folder for the tables, the scores and the report. Default: write nothing.
         workers: Default: one for each core.
         address: A Ray cluster. Default: RAY_ADDRESS, else a private Ray.
@@ -62,20 +65,36 @@ def compare(
     if folder:
         check_folder(folder, [data, items])
     described = Layout.of(layout, signature(compare).parameters.keys() - {"data", "layout"})
-    ordered = bool(itemtypes) and set(itemtypes) <= set(ORDERED)
-    sample = read_sample(data, described, groups, ordered=ordered, folds=folds, seed=seed)
-    names = sample.coded.items
-    item_map = mapped_items(items, names, described.encoding)
-    domains, testlets = item_groups(item_map, names)
+    # The responses must suit every type that is asked for, so a binary one checks them if it can.
+    strictest = min(itemtypes or ["2pl"], key=lambda name: item_type(name).ordered)
+    persons = read_persons(
+        data, described, items, groups, itemtype=strictest, folds=folds, seed=seed
+    )
+    test, names = persons.test, persons.test.responses.items
+    if not (test.item_map and test.item_map.domains):
+        raise RaysimError("A comparison needs an item map with domains. Add the column domain.")
+    if set(test.types) != {strictest}:
+        itemtypes = [MIXED] if len(set(test.types)) > 1 else test.types[:1]
+    domains, testlets = item_sets(test.item_map, names)
     chosen, left_out = candidates(names, domains, testlets, models, itemtypes)
-    categories = np.array([len(values) for values in sample.coded.categories])
     for_prmse = subscore_model(chosen, domains, testlets)
-    job = Job(sample.codes, sample.fold, names, categories, item_map, chosen, for_prmse, seed)
+    types = dict(zip(names, test.types, strict=True))
+    categories = np.diff(test.sample.first_row)
+    job = Job(
+        test.sample.matrix(),
+        persons.fold,
+        types,
+        categories,
+        test.item_map,
+        chosen,
+        for_prmse,
+        seed,
+    )
 
     console = Console(
         stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False, soft_wrap=True
     )
-    size = f"{len(sample.codes):,} persons × {len(names):,} items"
+    size = f"{test.sample.n_persons:,} persons × {len(names):,} items"
     console.print(f"Comparing {len(chosen)} models of {size}, in {folds} folds.")
     with connect(address, workers) as cluster:
         console.print(f"Running on {cluster.description}.")
@@ -85,7 +104,7 @@ def compare(
     if not any(outcome.tables for outcome in outcomes.values()):
         reason = outcomes[min(outcomes)].fits[0]["message"]
         raise RaysimError(f"No model could be fitted. {reason}")
-    comparison = assemble(sample, job, outcomes, left_out)
+    comparison = assemble(persons, job, outcomes, left_out)
     if folder:
         comparison.save(folder)
         console.print(f"Wrote the tables and scores to {folder}. Open {folder / REPORT}.")

@@ -4,7 +4,7 @@ suppressMessages(library(mirt))
 
 # Cumulative logits, which are the 2PL for two categories; or adjacent logits, for the GPCM.
 draw_item <- function(eta, intercepts, itemtype) {
-  if (itemtype == "gpcm") {
+  if (itemtype == "gpcm" || (itemtype == "Rasch" && length(intercepts) > 1)) {
     odds <- exp(outer(eta, 0:length(intercepts)) + rep(cumsum(c(0, intercepts)), each = length(eta)))
     return(apply(odds, 1, function(p) sample.int(length(p), 1, prob = p)) - 1)
   }
@@ -20,7 +20,7 @@ draw <- function(case) {
   centre <- sample(seq(-1, 1, length.out = n))
   steps <- rep_len(case$categories, n) - 1
   data <- sapply(1:n, function(j) {
-    draw_item(eta[, j], centre[j] + 1.1 * ((steps[j] + 1) / 2 - 1:steps[j]), case$itemtype)
+    draw_item(eta[, j], centre[j] + 1.1 * ((steps[j] + 1) / 2 - 1:steps[j]), rep_len(case$itemtype, n)[j])
   })
   data[runif(length(data)) < case$missing] <- NA
   colnames(data) <- sprintf("i%02d", 1:n)
@@ -49,7 +49,7 @@ parameters <- function(fit, row) {
     intercepts = lapply(items, function(block) I(pick(block, "^d([1-9])?$"))),
     covariance = covariance
   )
-  if (extract.mirt(fit, "itemtype")[1] == "3PL") found$logit_guessing <- sapply(items, pick, "^logit\\(g")
+  if (all(extract.mirt(fit, "itemtype") == "3PL")) found$logit_guessing <- sapply(items, pick, "^logit\\(g")
   found
 }
 
@@ -108,6 +108,11 @@ cases <- list(
     11, "2PL", cbind(diag(2)[rep(1:2, 6), ] * (general + 0.3), specific),
     "F1 = 1,3,5,7,9,11\nF2 = 2,4,6,8,10,12\nCOV = F1*F2", rbind(cbind(halfway, 0, 0, 0), diag(5)[3:5, ]),
     specific = blocks, persons = 1000, points = 21, limit = 5.5, tolerance = 1e-7
+  ),
+  pcm = new_case(12, "Rasch", single^0, covariance = matrix(0.7), categories = 2:5, missing = 0.1),
+  mixed = new_case(
+    13, rep(c("2PL", "graded", "gpcm", "3PL", "gpcm"), 2), single, "F = 1-10\nPRIOR = (4, 9, g, norm, -1.4, 0.5)",
+    categories = c(2, 4, 3, 2, 4), persons = 1000, missing = 0.1
   )
 )
 

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import typer.testing
+from raysim.workflows.compare.sample import read_sample
 from scipy.special import expit
 
 import raysim
@@ -14,7 +15,6 @@ from raysim.runner.pool import Lost
 from raysim.tables.layout import Layout
 from raysim.workflows.compare import worker
 from raysim.workflows.compare.comparison import FILES
-from raysim.workflows.compare.sample import read_sample
 from tests.conftest import InlinePool
 
 REFERENCE = Path(__file__).parents[2] / "reference"

@@ -1,0 +1,1 @@
+"""How well a model fits, predicts and serves its subscores."""

@@ -1,0 +1,1 @@
+"""Logs of attempts, expanded into the responses and models of the engine."""

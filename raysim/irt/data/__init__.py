@@ -1,0 +1,1 @@
+"""Responses, as the engine holds them."""

@@ -1,0 +1,1 @@
+"""Finding the estimates, their covariance and their status."""

@@ -1,0 +1,156 @@
+"""The covariance of the estimates, and the parameters that have none."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import lapack
+
+from raysim.errors import RaysimError
+from raysim.irt import progress
+from raysim.irt.arrays import Bools, Floats
+from raysim.irt.integration.integrator import Integrator
+from raysim.irt.integration.likelihood import Likelihood
+from raysim.irt.model.delta_method import Uncertainty
+from raysim.irt.model.free import MOST_DENSE, FreeParameters
+
+VANISHED = 0.03
+"""An SD, or the SD of a factor given the others, below which it counts as zero."""
+
+# Shares of a matrix's diagonal. A direction with more observed information than the first is
+# plainly no ridge. One with no more than the others has only the noise of that kind of matrix.
+_PLAIN, _NOISE_OF_OBSERVED, _NOISE_OF_PRODUCT = 4e-3, 1e-4, 1e-5
+# A direction is weak if it has a standard error above 5, on the scale of logits.
+_WEAK = 5.0**-2
+# A parameter with this share of the largest squared weight in some directions lies along them.
+_SHARE = 0.02
+
+
+class Covariance:
+    """From one matrix, the observed information of the log posterior.
+
+    Parameters at a boundary are taken as known. Just off the optimum, a flat ridge has some
+    curvature, while the cross-product of persons' gradients has none. So that has the last word on
+    any direction with little information, if there are enough persons for it to have full rank.
+    """
+
+    def __init__(
+        self, likelihood: Likelihood, integrator: Integrator, free: FreeParameters, x: Floats
+    ) -> None:
+        self._likelihood, self._integrator, self._free, self._x = likelihood, integrator, free, x
+
+    @cached_property
+    def runaway(self) -> Bools:
+        """The parameters that ran off, with the rest of their item."""
+        free = self._free
+        at_limit = (np.abs(self._x) > free.limit - 0.1) & ~free.is_angle
+        if not at_limit.any():
+            return at_limit
+        return at_limit | np.isin(free.item, free.item[at_limit & ~free.of_population])
+
+    @cached_property
+    def vanished(self) -> Bools:
+        """The SDs at 0 and, since the later ones then mean nothing, all angles if one is right."""
+        free, x = self._free, self._x
+        is_sd = free.model.entries.are("sd")[free.first_entry]
+        singular = (np.abs(np.cos(x[free.is_angle])) < VANISHED).any()
+        return np.asarray((is_sd & (np.abs(x) < VANISHED)) | (free.is_angle & singular))
+
+    @cached_property
+    def undetermined(self) -> Bools:
+        """The parameters that neither the data nor a prior determine."""
+        free = self._free
+        if free.size > MOST_DENSE or self._is_plain:
+            return np.zeros(free.size, bool)
+        # Near a singular matrix, an angle can be far from known while every correlation is.
+        weak = self._along(self._information, _WEAK) & ~free.is_angle
+        return np.asarray((self._flat | weak) & (free.prior_precision == 0))
+
+    @cached_property
+    def uncertainty(self) -> Uncertainty:
+        """With NaN for the parameters at a boundary or on a ridge."""
+        free, matrix = self._free, self._information
+        covariance = np.full((free.size, free.size), np.nan)
+        if self._is_plain:
+            covariance[self._inner] = _inverse(matrix)
+        else:
+            scale = np.maximum(matrix.diagonal(), _WEAK) ** -0.5
+            sizes, directions = np.linalg.eigh(matrix * np.outer(scale, scale))
+            kept = sizes > _NOISE_OF_OBSERVED
+            directions = directions[:, kept] * scale[:, None]
+            covariance[self._inner] = directions / sizes[kept] @ directions.T
+            covariance[self._flat] = covariance[:, self._flat] = np.nan
+        return Uncertainty(free, self._x, covariance)
+
+    @cached_property
+    def _estimated(self) -> Bools:
+        return ~(self.runaway | self.vanished)
+
+    @cached_property
+    def _inner(self) -> tuple[Bools | slice, ...]:
+        return (slice(None),) if self._estimated.all() else np.ix_(self._estimated, self._estimated)
+
+    @cached_property
+    def _information(self) -> Floats:
+        free = self._free
+        if free.size > MOST_DENSE:
+            raise RaysimError(
+                f"Standard errors take up to {MOST_DENSE:,} parameters, and this model has "
+                f"{free.size:,}. Leave them out, or fit fewer items at once."
+            )
+        if not self._estimated.any():
+            return np.zeros((0, 0))
+        progress.report("Computing the information in the estimates")
+        return self._with_priors(self._integrator.information(free, self._x))
+
+    @cached_property
+    def _is_plain(self) -> bool:
+        matrix = self._information
+        return _exceeds(matrix, np.maximum(_PLAIN * matrix.diagonal(), _WEAK))
+
+    @cached_property
+    def _flat(self) -> Bools:
+        """A pilot settles it unless it finds something, as it may by lacking a rare response."""
+        likelihood, free, matrix = self._likelihood, self._free, self._information
+        flat = self._along(matrix, _NOISE_OF_OBSERVED * np.maximum(matrix.diagonal(), _WEAK))
+        everyone, least = likelihood.sample.n_persons, 4 * free.size
+        if everyone < least:
+            return flat
+        for n_persons in sorted({min(max(likelihood.pilot_size, least), everyone), everyone}):
+            product = likelihood.cross_product(self._integrator, free, self._x, n_persons)
+            product = self._with_priors(product)
+            singular = self._along(
+                product, _NOISE_OF_PRODUCT * np.maximum(product.diagonal(), _WEAK)
+            )
+            if not singular.any():
+                break
+        return flat | singular
+
+    def _with_priors(self, information: Floats) -> Floats:
+        return (information + np.diag(self._free.prior_precision))[self._inner]
+
+    def _along(self, matrix: Floats, floor: Floats | float) -> Bools:
+        """The parameters along the directions in which a matrix is below a diagonal one."""
+        weights = np.zeros(self._free.size)
+        if not _exceeds(matrix, floor):
+            scale = np.maximum(matrix.diagonal(), _WEAK) ** -0.5
+            excess = (matrix - floor * np.eye(len(matrix))) * np.outer(scale, scale)
+            sizes, directions = np.linalg.eigh(excess)
+            weights[self._estimated] = (directions[:, sizes <= 0] ** 2).sum(axis=1)
+        return np.asarray(weights > _SHARE * weights.max(initial=0))
+
+
+def _exceeds(matrix: Floats, floor: Floats | float) -> bool:
+    """Whether every direction is above a diagonal matrix, at a tenth of the eigenvalues' cost."""
+    excess = matrix.copy()
+    excess.flat[:: len(matrix) + 1] -= floor
+    return not len(matrix) or lapack.dpotrf(excess.T, clean=False, overwrite_a=True)[1] == 0
+
+
+def _inverse(matrix: Floats) -> Floats:
+    """Of a positive definite matrix."""
+    if not len(matrix):
+        return matrix
+    upper = lapack.dpotri(lapack.dpotrf(matrix.T)[0], overwrite_c=True)[0]
+    inverse = upper + upper.T
+    inverse.flat[:: len(matrix) + 1] /= 2
+    return np.asarray(inverse, float)

@@ -1,0 +1,1 @@
+"""Integrating the factors out of the likelihood."""

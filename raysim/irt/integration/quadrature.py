@@ -1,0 +1,141 @@
+"""Integration on an exact grid."""
+
+import numpy as np
+
+from raysim.irt.arrays import Floats, Singles
+from raysim.irt.integration.grid import Grid
+from raysim.irt.integration.grid_information import GridScores
+from raysim.irt.integration.integrator import Evaluation, Integrator
+from raysim.irt.integration.posteriors import Posteriors, Tables
+from raysim.irt.integration.resolution import Resolution
+from raysim.irt.integration.shards import Shard
+from raysim.irt.kernels import sums
+from raysim.irt.kernels.lanes import aligned
+from raysim.irt.model.free import FreeParameters
+from raysim.irt.model.reduction import Reduction
+
+_STEP = 0.01
+_POWERS = np.array([[1], [2]])
+
+
+class Quadrature(Integrator):
+    """The angles are in the weights of a coupled grid, and few on any. So their second
+    derivatives, and each person's first ones, are central differences."""
+
+    name = "quadrature"
+
+    def __init__(
+        self, resolution: Resolution, reduction: Reduction, shards: list[Shard], grid: Grid
+    ) -> None:
+        self.model, self.grid = resolution.model, grid
+        self._resolution, self._shards = resolution, shards
+        self._posteriors = Posteriors(self.model, reduction, grid)
+        self._edge = 1.0 * (np.abs(self._posteriors.z).max(axis=0) > 0.9999 * grid.reach)
+        self._n_persons = sum(shard.sample.n_persons for shard in shards)
+        entries = self.model.entries
+        self._moves_population = bool(self.model.table.is_free[entries.item < 0].any())
+
+    def evaluate(self, values: Floats) -> Evaluation:
+        posteriors, entries = self._posteriors, self.model.entries
+        posteriors.tabulate(values)
+        loglik, counts = 0.0, np.zeros(posteriors.curves.log_p.shape)
+        for shard in self._shards:
+            tables = posteriors.forward(shard)
+            weights = posteriors.zero_weights(tables)
+            for batch in posteriors.batches(shard, tables):
+                loglik += float(batch.logliks.sum())
+                sums.scatter(*batch.units, batch.posteriors, weights)
+            counts += posteriors.counts(shard, tables, weights)
+
+        found, gradient = posteriors.curves.contract(counts), np.zeros(len(values))
+        gradient[entries.by_item] = found.gradient
+        if self._moves_population:
+            entries.means(gradient)[:] = found.by_theta.sum(axis=1)
+            entries.sds(gradient)[:] = np.vecdot(found.by_theta, posteriors.standard)
+            if posteriors.coupling is not None:
+                entries.angles(gradient)[:] = posteriors.coupling.gradient()
+            elif len(self.model.correlated):
+                by_angles = entries.population(values).by_angles(posteriors.z, found.by_theta)
+                entries.angles(gradient)[:] = by_angles
+        return Evaluation(
+            loglik + found.rounding,
+            gradient,
+            found.information,
+            lambda: self._n_persons / 2 * np.eye(len(entries.angles(values))),
+            float((counts @ self._edge).max()),
+        )
+
+    def logliks(self, values: Floats) -> Floats:
+        posteriors = self._posteriors
+        posteriors.tabulate(values)
+        by_unit = [
+            batch.logliks
+            for shard in self._shards
+            for batch in posteriors.batches(shard, posteriors.forward(shard))
+        ]
+        return np.asarray(np.concatenate(by_unit).reshape(-1, posteriors.n_branches).sum(axis=1))
+
+    def moments(self, values: Floats) -> tuple[Floats, Floats]:
+        posteriors, population = self._posteriors, self.model.entries.population(values)
+        reduction, n_branches = posteriors.reduction, posteriors.n_branches
+        posteriors.tabulate(values)
+        standard = posteriors.standard[:, : posteriors.width]
+        powers = np.stack((standard, standard**2), axis=-1).astype(np.float32)
+        found = np.zeros((len(standard), self._n_persons, 2))
+        found[reduction.specific, :, 1] = 1
+        offset = 0
+        for shard in self._shards:
+            tables = posteriors.forward(shard)
+            given_primary = self._specific_moments(shard, tables)
+            for batch in posteriors.batches(shard, tables):
+                start = offset + batch.start
+                for k, factor in enumerate(reduction.primary):
+                    own = batch.posteriors[k % n_branches :: n_branches]
+                    found[factor, start : start + len(own)] = own @ powers[factor]
+                if shard.blocks is not None:
+                    in_testlet = shard.blocks[batch.units.listed] < len(reduction.specific)
+                    units, patterns = batch.units.owners[in_testlet], batch.units.listed[in_testlet]
+                    factors = reduction.specific[shard.blocks[patterns]]
+                    z = np.vecdot(given_primary[:, patterns], batch.posteriors[units])
+                    found[factors, start + units // n_branches] = z.T
+            offset += shard.sample.n_persons
+        first, second = found.T
+        sds = np.sqrt(np.maximum(second - first**2, 0))
+        return population.mean + population.sd * first, np.abs(population.sd) * sds
+
+    def gradients(self, free: FreeParameters, x: Floats) -> Singles:
+        scores = GridScores(self._posteriors, free, x)
+        gradients = np.hstack([part for shard in self._shards for part in scores.means(shard)])
+        for angle in np.flatnonzero(free.is_angle).tolist():
+            below, above = (self.logliks(near) for near in _either_side(free, x, angle))
+            gradients[angle] = (above - below) / (2 * _STEP)
+        return gradients
+
+    def information(self, free: FreeParameters, x: Floats) -> Floats:
+        degree = self._resolution.at(free.values(x)).degree(self._posteriors.reduction)
+        information = GridScores(self._posteriors, free, x).information(self._shards, degree)
+        for angle in np.flatnonzero(free.is_angle).tolist():
+            below, above = (self.evaluate(near).gradient for near in _either_side(free, x, angle))
+            information[angle] = information[:, angle] = free.gather(below - above) / (2 * _STEP)
+        return information
+
+    def _specific_moments(self, shard: Shard, tables: Tables) -> Singles:
+        """E[z] and E[z²] of each pattern's specific factor, given each primary point.
+
+        Each is a ratio of two integrals. Those are logarithms, so the powers are shifted above 0.
+        """
+        if shard.testlets is None:
+            return np.empty(0, np.float32)
+        z, weights = self._posteriors.specific_points
+        shifts, found = (1 - z.min(), 0.1), aligned(2, *tables.outer.shape)
+        terms = aligned(tables.inner.shape[1])
+        for power, shift, out in zip(z**_POWERS, shifts, found, strict=True):
+            tilted = (weights * (power + shift)).astype(np.float32)
+            sums.integrate_specific(*shard.testlets, tables.inner, tilted, terms, out)
+            out[:] = np.exp(out - tables.outer) - np.float32(shift)
+        return found
+
+
+def _either_side(free: FreeParameters, x: Floats, parameter: int) -> list[Floats]:
+    step = _STEP * (np.arange(free.size) == parameter)
+    return [free.values(x - step), free.values(x + step)]

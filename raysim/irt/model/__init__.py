@@ -1,0 +1,1 @@
+"""What a model is: its items, its population and the table of its parameters."""

@@ -1,0 +1,103 @@
+"""A model as data: items, factors, and a table of parameters."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from raysim.errors import RaysimError, unknown
+from raysim.irt.arrays import Floats, Ints
+from raysim.irt.model.items import Items
+from raysim.irt.model.population import Population
+from raysim.irt.model.table import KINDS, Entries, ParameterTable
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    factors: Sequence[str]
+    table: ParameterTable
+
+    @classmethod
+    def of(cls, items: Items, factors: Sequence[str], correlated: Sequence[int] = ()) -> "Model":
+        """Free item parameters, and standard normal factors of which some are `correlated`."""
+        linked = np.array(sorted(correlated) if len(correlated) > 1 else [], np.intp)
+        return cls(factors, ParameterTable.of(Entries(items, linked)))
+
+    @property
+    def entries(self) -> Entries:
+        return self.table.entries
+
+    @property
+    def items(self) -> Items:
+        return self.table.entries.items
+
+    @property
+    def correlated(self) -> Ints:
+        return self.table.entries.correlated
+
+    @property
+    def values(self) -> Floats:
+        return self.table.values
+
+    @property
+    def slopes(self) -> Floats:
+        """[item, factor], with zeros where there is none."""
+        return self.items.by_factor(self.entries.slopes(self.values))
+
+    @cached_property
+    def population(self) -> Population:
+        return self.entries.population(self.values)
+
+    def at(self, values: Floats) -> "Model":
+        return self.having(replace(self.table, values=values))
+
+    def having(self, table: ParameterTable) -> "Model":
+        return Model(self.factors, table)
+
+    def allows(self, values: Floats) -> bool:
+        """Each item's type must, and no SD's sign may reverse a fixed correlation."""
+        if len(self._signed) and (self.entries.sds(values)[self._signed] < 0).any():
+            return False
+        own = self.entries.own(values)
+        return all(kind.allows(own[items, : len(kind.own)]) for kind, items in self.items.by_type())
+
+    def select(
+        self, kind: str, items: Sequence[str] | None = None, factors: Sequence[str] | None = None
+    ) -> Ints:
+        """The entries of one kind that belong to these items and factors, in their order."""
+        if kind not in KINDS:
+            raise unknown("parameter", kind, KINDS)
+        found = np.flatnonzero(self.entries.are(kind))
+        if items is None and factors is None:
+            return found
+        item = _places("item", self.items.names, items)[self.entries.item[found]]
+        one, other = _places("factor", self.factors, factors)[self.entries.factors[:, found]]
+        order = np.lexsort((one * (kind != "correlation"), item))
+        is_named = np.minimum(item, np.minimum(one, other)) >= 0
+        return np.asarray(found[order[is_named[order]]])
+
+    def owner(self, entry: int) -> str:
+        """The item, factor or pair of factors that an entry belongs to."""
+        if (item := self.entries.item[entry]) >= 0:
+            return str(self.items.names[item])
+        factors = dict.fromkeys(self.entries.factors[:, entry].tolist())
+        return " with ".join(self.factors[factor] for factor in factors)
+
+    @cached_property
+    def _signed(self) -> Ints:
+        """The factors whose SDs must stay positive."""
+        held = ~self.entries.angles(self.table.is_free) & (self.entries.angles(self.values) != 0)
+        return self.correlated if held.any() else self.correlated[:0]
+
+
+def _places(kind: str, names: Sequence[str], wanted: Sequence[str] | None) -> Ints:
+    """Each name's place among the wanted ones, or −1. A last 0 serves entries that have none."""
+    if wanted is None:
+        return np.append(np.arange(len(names)), 0)
+    if isinstance(wanted, str):
+        raise RaysimError(f"Give {kind}s as a list: [{wanted!r}].")
+    place = {name: k for k, name in enumerate(wanted)}
+    if strangers := place.keys() - set(names):
+        raise unknown(kind, str(min(strangers, key=str)), names)
+    return np.array([*(place.get(name, -1) for name in names), 0])

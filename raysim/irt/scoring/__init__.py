@@ -1,0 +1,1 @@
+"""Persons' scores, and how precisely a test gives them."""

@@ -1,0 +1,1 @@
+"""Fitting one model to a test or a log, and scoring persons with it."""

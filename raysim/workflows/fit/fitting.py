@@ -1,0 +1,148 @@
+"""`raysim.fit`: from a table of responses or a log to a fitted model."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, get_args
+
+from raysim.errors import RaysimError, naming_keywords, unknown
+from raysim.irt import progress
+from raysim.irt.estimation.estimate import estimate
+from raysim.irt.model.constraints import Constraint
+from raysim.irt.model.structures import Structure
+from raysim.irt.vocabulary import Ability, AttemptModelName, ItemParameters, Method, StructureName
+from raysim.tables.formats import Duplicates
+from raysim.tables.layout import Layout, as_flags
+from raysim.tables.log_layout import Codes, Duration, LogLayout
+from raysim.workflows.fit.calibration import itemtype_of
+from raysim.workflows.fit.inputs import Map, Table, as_frame, read_test
+from raysim.workflows.fit.logs import fit_log, read_attempts
+from raysim.workflows.fit.result import Fit
+from raysim.workflows.fit.tests import FittedTest, model_of
+
+_STRUCTURES = get_args(StructureName)
+
+
+@naming_keywords
+def fit(
+    data: Table,
+    *,
+    model: StructureName | Structure | AttemptModelName = "unidimensional",
+    itemtype: str = "2pl",
+    id: str | None = None,
+    item: str | None = None,
+    response: str | None = None,
+    ignore: Sequence[str] = (),
+    missing: Codes = (),
+    encoding: str | None = None,
+    sheet: str | None = None,
+    max_iterations: int | None = None,
+    quiet: bool = False,
+    items: Map | None = None,
+    constraints: Sequence[Constraint] = (),
+    method: Method = "auto",
+    seed: int = 0,
+    ability: Ability | None = None,
+    item_parameters: ItemParameters | None = None,
+    anchors: Sequence[str] = (),
+    attempt: str | None = None,
+    time: str | None = None,
+    visit: str | None = None,
+    required: str | None = None,
+    gap: Duration | None = None,
+    min_interval: Duration | None = None,
+    max_interval: Duration | None = None,
+    max_attempts: int | None = None,
+    right: Codes = (),
+    wrong: Codes = (),
+    skipped: Codes = (),
+    drop_outcome: Codes = (),
+    pass_mark: float | None = None,
+    duplicates: Duplicates | None = None,
+    date_format: str | None = None,
+) -> Fit:
+    """Fit an item response model to a test or a log of attempts, by marginal maximum likelihood.
+
+    Args:
+        data: A data frame, array or file, wide (a column for each item) or long (a row for each
+            response or attempt).
+        model: For a test, a named structure, which takes its domains and testlets from `items`,
+            or a `Structure` of your own. For a log, "sequential" ends an item at its first success,
+            "growth" uses every answer and estimates the gain, and "skip-aware" also learns from
+            what was skipped.
+        itemtype: The response function of every item to which `items` gives none.
+        id: The column of persons' ids.
+        item: A long table's column of item names.
+        response: A long table's column of responses.
+        ignore: Columns that are not items.
+        missing: Codes that mean no response.
+        encoding: Of a text file, if not UTF-8.
+        sheet: Of a workbook with several.
+        max_iterations: 500, and 10,000 for MH-RM, unless given.
+        quiet: Show no progress, which a step of over two seconds otherwise does.
+
+    For a test:
+        items: The item map, with the column item and any of domain, testlet and itemtype.
+        constraints: `Fix`, `Free`, `Tie` and `Prior` rules, applied in order.
+        method: "auto" takes an exact grid ("quadrature") where that is cheap, and expectation
+            propagation ("ep") elsewhere. "mhrm" is Metropolis-Hastings Robbins-Monro.
+        seed: Fixes any random draws.
+
+    For a log:
+        ability: The later ability of the sequential model. By default it is "separate" if the log
+            has visits, as in Li et al. (2022), and otherwise "constant", as in Tutz (1990).
+        item_parameters: Across attempts. "tied", unless the ability is constant by default.
+        anchors: Items that stay tied when the others are free.
+        attempt, time, visit, required: The columns that hold these.
+        gap: A pause of this length begins a new visit.
+        min_interval, max_interval, max_attempts: Which repeated attempts count.
+        right, wrong, skipped, drop_outcome, pass_mark: What the outcomes mean.
+        duplicates: What to do with rows that repeat each other.
+        date_format: Of the times, where it is ambiguous.
+    """
+    layout = Layout(id, item, response, ignore, missing, encoding, sheet)
+    of_log: dict[str, Any] = {
+        "attempt": attempt, "time": time, "visit": visit, "required": required, "gap": gap,
+        "min_interval": min_interval, "max_interval": max_interval, "max_attempts": max_attempts,
+        "right": right, "wrong": wrong, "skipped": skipped, "drop_outcome": drop_outcome,
+        "pass_mark": pass_mark, "duplicates": duplicates, "date_format": date_format,
+    }  # fmt: skip
+    of_attempts: dict[str, Any] = {
+        "ability": ability,
+        "item_parameters": item_parameters,
+        "anchors": anchors,
+    }
+    with progress.shown("Fitting", quiet=quiet):
+        if model in ("sequential", "growth", "skip-aware"):
+            of_test = {"items": items, "constraints": constraints, "seed": seed or None}
+            _refuse(model, of_test | {"method": None if method == "auto" else method})
+            log = read_attempts(data, LogLayout(**vars(layout), **of_log))
+            fitted = fit_log(log, model, itemtype, max_iterations=max_iterations, **of_attempts)
+            return Fit(fitted, model, itemtype, quiet)
+        if model not in _STRUCTURES and not isinstance(model, Structure):
+            raise unknown("model", str(model), _STRUCTURES + get_args(AttemptModelName))
+        name = "custom" if isinstance(model, Structure) else model
+        _refuse(name, of_log | of_attempts)
+        test = read_test(as_frame(data, layout), layout, items, itemtype)
+        specification = model_of(test, model, constraints)
+        optimum = estimate(
+            specification, test.sample, method=method, max_iterations=max_iterations, seed=seed
+        )
+    return Fit(
+        FittedTest(optimum, test.responses, layout, test.item_map),
+        name,
+        itemtype_of(specification),
+        quiet,
+    )
+
+
+def misplaced(model: str, names: Collection[str]) -> RaysimError:
+    """The error for options of the other kind of model."""
+    return RaysimError(
+        f"The {model} model takes no {as_flags(names)}. "
+        "The models sequential, growth and skip-aware are for logs, and the others for tests."
+    )
+
+
+def _refuse(model: str, options: Mapping[str, object]) -> None:
+    unset = (k for k, v in options.items() if v is None or (isinstance(v, list | tuple) and not v))
+    if given := options.keys() - set(unset):
+        raise misplaced(model, given)

@@ -1,0 +1,101 @@
+"""From what a user passes, a frame, an array or a file, to what the engine takes."""
+
+from collections.abc import Sequence
+from itertools import compress
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from raysim.errors import RaysimError
+from raysim.irt.data.sample import Sample
+from raysim.irt.model.item_types import item_type
+from raysim.irt.model.structures import ItemSets
+from raysim.tables.item_map import ItemMap, item_types, map_items, read_item_map
+from raysim.tables.layout import Layout
+from raysim.tables.responses import LongCodes, Responses, code_responses
+
+Table: TypeAlias = pd.DataFrame | NDArray[Any] | str | PathLike[str]
+Map: TypeAlias = pd.DataFrame | str | PathLike[str]
+
+
+def as_frame(data: Table, layout: Layout) -> pd.DataFrame:
+    """`layout.id` may name a frame's index. A series is one person's responses."""
+    if isinstance(data, pd.DataFrame):
+        if layout.id and layout.id in data.index.names and layout.id not in data:
+            return data.reset_index()
+        return data
+    if isinstance(data, str | PathLike):
+        return layout.read(Path(data))
+    try:
+        frame = pd.DataFrame([data] if isinstance(data, pd.Series) else data)
+    except (TypeError, ValueError) as error:
+        raise RaysimError(
+            f"Give the responses as a data frame, a persons × items array or a file: {error}"
+        ) from error
+    if isinstance(frame.columns, pd.RangeIndex):
+        frame.columns = pd.Index([f"item_{column + 1}" for column in frame.columns])
+    return frame
+
+
+def as_sample(coded: Responses) -> Sample:
+    categories, codes = np.array([len(values) for values in coded.categories]), coded.codes
+    if isinstance(codes, LongCodes):
+        n_persons = len(coded.ids)
+        return Sample.from_rows(codes.person, codes.item, codes.category, n_persons, categories)
+    return Sample.from_matrix(codes, categories)
+
+
+class Test(NamedTuple):
+    """Checked responses, the same as the engine takes them, and what is known of their items."""
+
+    responses: Responses
+    sample: Sample
+    item_map: ItemMap | None
+    types: list[str]
+
+
+def read_test(frame: pd.DataFrame, layout: Layout, item_map: Map | None, itemtype: str) -> Test:
+    """Items have the type that the map gives them, or else `itemtype`."""
+    listing, is_ordered = _as_map(item_map, layout.encoding), item_type(itemtype).ordered
+
+    def types(items: Sequence[str]) -> list[str]:
+        given = [""] * len(items) if listing is None else item_types(listing, items)
+        return [name or itemtype for name in given]
+
+    def ordered(items: Sequence[str]) -> list[bool]:
+        return [
+            is_ordered if name == itemtype else item_type(name).ordered for name in types(items)
+        ]
+
+    coded = code_responses(frame, layout, ordered=ordered)
+    mapped = None if listing is None else map_items(listing, coded.items)
+    return Test(coded, as_sample(coded), mapped, types(coded.items))
+
+
+def _as_map(item_map: Map | None, encoding: str | None) -> pd.DataFrame | None:
+    if item_map is None or isinstance(item_map, pd.DataFrame):
+        return item_map
+    if not isinstance(item_map, str | PathLike):
+        raise RaysimError(
+            "Give the item map as a data frame or a file with the columns item and domain, "
+            f"not as a {type(item_map).__name__}."
+        )
+    return read_item_map(Path(item_map), encoding=encoding)
+
+
+def item_sets(mapped: ItemMap | None, items: Sequence[str]) -> tuple[ItemSets, ItemSets]:
+    """The items of each domain and of each testlet."""
+    if mapped is None:
+        return {}, {}
+    domains = zip(mapped.domains, mapped.in_domain.T, strict=True)
+    return (
+        {name: list(compress(items, members)) for name, members in domains},
+        {
+            name: list(compress(items, mapped.testlet == k))
+            for k, name in enumerate(mapped.testlets)
+        },
+    )

@@ -1,0 +1,159 @@
+"""The JSON file that keeps a fit's parameters. It holds no responses and no ids."""
+
+from itertools import zip_longest
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from raysim.errors import RaysimError
+from raysim.irt.arrays import Floats
+from raysim.irt.model.coefficients import Coefficients
+from raysim.irt.model.item_types import ITEM_TYPES, OWN_PARAMETERS
+from raysim.tables.layout import Layout
+from raysim.tables.writing import write_whole
+from raysim.workflows.fit.calibration import Calibration
+
+
+class _Item(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    name: str
+    itemtype: str
+    categories: list[int] = Field(min_length=2)
+    slopes: dict[str, float] = Field(min_length=1)
+    parameters: dict[str, list[float]]
+    """The values of each of its other kinds of parameter, such as `intercept`."""
+
+    @model_validator(mode="after")
+    def _suits_its_type(self) -> Self:
+        if self.itemtype not in ITEM_TYPES:
+            raise ValueError(f"{self.name!r} has the unknown type {self.itemtype!r}")
+        kind = ITEM_TYPES[self.itemtype](len(self.categories))
+        given = [(name, value) for name, values in self.parameters.items() for value in values]
+        if (
+            sorted(name for name, _ in given) != sorted(own.name for own in kind.own)
+            or (kind.categories > 2 and not kind.ordered)
+            or any(
+                OWN_PARAMETERS[name].is_probability and not 0 < value < 1 for name, value in given
+            )
+        ):
+            raise ValueError(f"the parameters of {self.name!r} don't suit the model")
+        return self
+
+
+class _Layout(BaseModel):
+    id: str | None = None
+    item: str | None = None
+    response: str | None = None
+    ignore: list[str] = []
+    missing: list[str] = []
+
+
+class _File(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    raysim_fit: Literal[2]
+    factors: list[str]
+    means: list[float]
+    covariance: list[list[float]]
+    items: list[_Item] = Field(min_length=1)
+    left_out: list[str]
+    layout: _Layout = _Layout()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, content: Any) -> Any:
+        """There the test had one type, and an item had `intercepts` and perhaps `guessing`."""
+        match content:
+            case {"raysim_fit": 1, "itemtype": itemtype, "items": [*items]}:
+                for item in (item for item in items if isinstance(item, dict)):
+                    guessing = {"guessing": [item["guessing"]]} if "guessing" in item else {}
+                    parameters = {"intercept": item.get("intercepts"), **guessing}
+                    item |= {"itemtype": itemtype, "parameters": parameters}
+                return content | {"raysim_fit": 2}
+        return content
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        sizes = {len(self.means), len(self.covariance), *map(len, self.covariance)}
+        if sizes != {len(self.factors)} or np.linalg.eigvalsh(self.covariance)[0] < -1e-9:
+            raise ValueError("the means and covariance matrix don't suit the factors")
+        for item in self.items:
+            if not set(item.slopes) <= set(self.factors):
+                raise ValueError(f"the parameters of {item.name!r} don't suit the model")
+        return self
+
+
+def save(calibration: Calibration, path: str | PathLike[str]) -> None:
+    model = calibration.model
+    values, factors, types = Coefficients.of(model), list(model.factors), model.items.type_names
+    items = [
+        _Item(
+            name=name,
+            itemtype=types[j],
+            categories=list(calibration.categories[j]),
+            slopes={
+                f: a for f, a in zip(factors, values.slopes[j], strict=True) if not np.isnan(a)
+            },
+            parameters={
+                kind: steps[j][~np.isnan(steps[j])].tolist()
+                for kind, steps in values.own.items()
+                if not np.isnan(steps[j, 0])
+            },
+        )
+        for j, name in enumerate(model.items.names)
+    ]
+    layout = calibration.layout
+    columns = {"id": layout.id, "item": layout.item, "response": layout.response}
+    content = _File(
+        raysim_fit=2,
+        factors=factors,
+        means=values.means.tolist(),
+        covariance=values.covariance.tolist(),
+        items=items,
+        left_out=list(calibration.left_out),
+        layout=_Layout(
+            **{role: str(name) for role, name in columns.items() if name},
+            ignore=list(map(str, layout.ignore)),
+            missing=list(map(str, layout.missing)),
+        ),
+    )
+    text = content.model_dump_json(indent=1, exclude_none=True) + "\n"
+    write_whole(Path(path), text, replacing=[".json"])
+
+
+def load_fit(path: str | PathLike[str]) -> Calibration:
+    """The parameters that `Fit.save` wrote. Their `.score(data)` scores new persons."""
+    try:
+        content = _File.model_validate_json(Path(path).expanduser().read_bytes())
+    except OSError as error:
+        raise RaysimError(f"Can't read {path}: {error.strerror}.") from error
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"])) or "the file"
+        raise RaysimError(
+            f"{path} is not a saved fit ({where}: {first['msg']}). "
+            "Make one with `raysim fit FILE --save FIT.json`."
+        ) from None
+    items = content.items
+    kinds = [kind for kind in OWN_PARAMETERS if any(item.parameters.get(kind) for item in items)]
+    values = Coefficients(
+        slopes=np.array([[item.slopes.get(f, np.nan) for f in content.factors] for item in items]),
+        own={kind: _padded([item.parameters.get(kind, []) for item in items]) for kind in kinds},
+        means=np.array(content.means),
+        covariance=np.array(content.covariance),
+    )
+    names, types = [item.name for item in items], [item.itemtype for item in items]
+    return Calibration(
+        values.model(names, types, content.factors),
+        [item.categories for item in items],
+        content.left_out,
+        Layout(**content.layout.model_dump()),
+    )
+
+
+def _padded(rows: list[list[float]]) -> Floats:
+    return np.array(list(zip_longest(*rows, fillvalue=np.nan))).T

@@ -1,0 +1,1 @@
+"""Reading a run: its summaries, queries and report."""

@@ -1,0 +1,277 @@
+"""Summaries, ANOVA and SQL on a run, or on a table of results that was made elsewhere."""
+
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import duckdb
+import pandas as pd
+import pyarrow as pa
+
+from raysim.analysis import foreign, sql
+from raysim.analysis.headline import headline
+from raysim.analysis.measures import leading
+from raysim.analysis.results import Results
+from raysim.analysis.summary import Summary, summarise
+from raysim.analysis.terms import Drop, Error, Unit
+from raysim.design.study import Anova
+from raysim.store import status
+from raysim.store.reading import Store
+from raysim.tables.destinations import protect
+from raysim.tables.reading import read_table
+from raysim.workflows.results.querying import querying, study_results
+
+if TYPE_CHECKING:
+    from raysim.dashboards.theme import Chart
+    from raysim.report.page import Page
+
+Location = str | os.PathLike[str]
+Names = str | Sequence[str] | None
+
+
+class Analysis(ABC):
+    """What can be asked of any results. A `Caveat` warning names whatever was left out."""
+
+    _defaults = Anova()
+    _file: Path | None = None
+    """The file that the rows were read from."""
+
+    def summary(
+        self,
+        by: Names = None,
+        *,
+        measures: Names = None,
+        versus: str | None = None,
+        drop: Drop = "method",
+        long: bool = False,
+    ) -> pd.DataFrame:
+        """Each measure with its MCSE and its number of replications, for each cell and method.
+
+        `by` averages over all the other factors, and `versus` subtracts that method's measures.
+        `drop="all"` leaves a failed replication out for every method. `long` gives each measure
+        a row, in place of the columns `X`, `X_mcse` and `X_n`.
+        """
+        summary = self.summarise(by, measures=measures, versus=versus, drop=drop)
+        return summary.long() if long else summary.wide()
+
+    def summarise(
+        self,
+        by: Names = None,
+        *,
+        measures: Names = None,
+        versus: str | None = None,
+        drop: Drop = "method",
+    ) -> Summary:
+        """As `summary`, before the table is given a shape."""
+        with self.results() as results:
+            return summarise(
+                results, by=_names(by), measures=_names(measures), versus=versus, drop=drop
+            )
+
+    def main_measures(self, names: Sequence[str]) -> list[str]:
+        """Those of these measures that the study is about, and the covariates of its ANOVA."""
+        main = leading(names, [name for name in self._defaults.outcomes if name in names])
+        words = re.findall(r"\w+", self._defaults.formula or "")
+        return [*main, *(name for name in names if name in words and name not in main)]
+
+    def anova(
+        self,
+        outcome: Names = None,
+        *,
+        formula: str | None = None,
+        type: int | None = None,
+        level: Unit = "cell",
+        methods: Names = None,
+        drop: Drop = "method",
+        error: Error | None = None,
+    ) -> pd.DataFrame:
+        """ANOVA tables with effect sizes. Whatever is not given comes from the study file.
+
+        `error` is what terms are tested against: by default the `"residual"` if there is a
+        formula, and otherwise `"monte-carlo"` error.
+        """
+        # Importing SciPy takes longer than most summaries do.
+        from raysim.analysis.anova import anova
+
+        with self.results() as results:
+            return anova(
+                results,
+                self._defaults,
+                outcomes=_names(outcome),
+                formula=formula,
+                type=type,
+                level=level,
+                methods=_names(methods),
+                drop=drop,
+                error=error,
+            )
+
+    def sql(self, query: str | os.PathLike[str]) -> pd.DataFrame:
+        """The rows of a query, of a `.sql` file, or of a named query such as `failures`."""
+        text = sql.query_text(os.fspath(query))
+        with self._connected() as connection:
+            for path in sql.files_written(connection, text):
+                protect(path, [self._file, query if os.path.isfile(query) else None])  # noqa: PTH113
+            if self._needs_results(text):
+                sql.define_views(self._results(connection), text)
+            return sql.fetch(connection, text)
+
+    @property
+    @abstractmethod
+    def factors(self) -> list[str]:
+        """The names of the design's factors."""
+
+    @contextmanager
+    def results(self) -> Iterator[Results]:
+        """The rows written so far, for the functions of `raysim.analysis`."""
+        with self._connected() as connection:
+            yield self._results(connection)
+
+    @abstractmethod
+    def _connected(self) -> AbstractContextManager[duckdb.DuckDBPyConnection]: ...
+
+    @abstractmethod
+    def _results(self, connection: duckdb.DuckDBPyConnection) -> Results: ...
+
+    def _needs_results(self, text: str) -> bool:
+        return sql.needs_measures(text)
+
+
+class Run(Analysis):
+    """A stored run, finished or not."""
+
+    def __init__(self, location: Location) -> None:
+        self.store = Store(location)
+        self.location = self.store.location
+        self.study = self.store.study
+        self._defaults = self.study.anova
+
+    def __repr__(self) -> str:
+        return f"Run({self.location!r})"
+
+    def __fspath__(self) -> str:
+        """Whatever takes a run's location takes the run."""
+        return self.location
+
+    @property
+    def factors(self) -> list[str]:
+        return list(self.study.factors)
+
+    def status(self) -> pd.DataFrame:
+        """Done, failed and remaining replications of each method."""
+        return status.status(self.store)
+
+    def messages(self) -> pd.DataFrame:
+        """Each error and warning, with the number of replications that gave it."""
+        return status.messages(self.store)
+
+    def headline(self) -> Summary:
+        """The main measures, by as many leading factors as keep the table short."""
+        with self.results() as results:
+            return headline(results, self._defaults.outcomes)
+
+    def diff(
+        self,
+        other: Location,
+        *,
+        measures: Names = None,
+        alpha: float = 0.05,
+        intersection: bool = False,
+    ) -> pd.DataFrame:
+        """A test of each measure in each cell against `other`. See the column `differs`.
+
+        What `other` lacks is `missing`, and differs, unless only the `intersection` is compared.
+        """
+        from raysim.analysis.diff import differences
+
+        with self.results() as before, Run(other).results() as after:
+            try:
+                return differences(
+                    before, after, _names(measures), alpha, intersection=intersection
+                )
+            except (duckdb.Error, pa.ArrowException, OSError):
+                self.store.verify()
+                raise
+
+    def report(self, out: Location | None = None, *, notes: Location | None = None) -> str:
+        """Write the HTML page, by default into the run, and return where it is.
+
+        `notes` is a `report.toml` with labels, text and published results.
+        """
+        from raysim.workflows.results.reporting import save_report
+
+        return save_report(self.store, out, notes)
+
+    def page(self, *, notes: Location | None = None) -> "Page":
+        """The report as an object, with `chart(name)`, `table(name)` and `export(name, file)`.
+
+        It has every cell and parameter, whereas `report` abridges a large run.
+        """
+        from raysim.workflows.results.reporting import report_page
+
+        return report_page(self.store, notes)
+
+    def charts(self) -> dict[str, "Chart"]:
+        """The report's figures by name, as Altair charts."""
+        return self.page().charts()
+
+    def _connected(self) -> AbstractContextManager[duckdb.DuckDBPyConnection]:
+        return querying(self.store.connect(), self.store.verify)
+
+    def _results(self, connection: duckdb.DuckDBPyConnection) -> Results:
+        return study_results(self.study, connection)
+
+
+class Table(Analysis):
+    """Results that were made elsewhere."""
+
+    def __init__(self, table: pd.DataFrame, layout: foreign.Layout, file: Path | None) -> None:
+        self._file = file
+        self._table = table
+        self._layout = layout
+
+    @property
+    def factors(self) -> list[str]:
+        return list(self._layout.factors)
+
+    def _connected(self) -> AbstractContextManager[duckdb.DuckDBPyConnection]:
+        return querying(foreign.connect(self._table))
+
+    def _needs_results(self, text: str) -> bool:
+        """A table whose columns have no stated meaning can still be queried as it is."""
+        return self._layout != foreign.Layout() or sql.needs_measures(text)
+
+    def _results(self, connection: duckdb.DuckDBPyConnection) -> Results:
+        return foreign.as_results(connection, self._table, self._layout)
+
+
+def open_run(location: Location) -> Run:
+    """The run in a folder or at an `s3://` URL."""
+    return Run(location)
+
+
+def open_results(
+    source: str | os.PathLike[str] | pd.DataFrame,
+    *,
+    factors: Names = None,
+    columns: Mapping[str, str] | None = None,
+    truth: float | None = None,
+    common: Names = None,
+) -> Table:
+    """Results from other software, with a row for each replication, method and parameter.
+
+    `columns` gives the table's name for each role, as in `{"rep": "dataset", "estimate": "b"}`.
+    `common` names the factors across which the replications share random numbers.
+    """
+    layout = foreign.Layout(_names(factors) or (), columns or {}, truth, _names(common) or ())
+    if isinstance(source, pd.DataFrame):
+        return Table(source, layout, None)
+    return Table(read_table(Path(source)), layout, Path(source))
+
+
+def _names(names: Names) -> Sequence[str] | None:
+    return [names] if isinstance(names, str) else names

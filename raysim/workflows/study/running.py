@@ -1,0 +1,301 @@
+"""Running, resuming and extending a study."""
+
+import math
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from rich.console import Console
+
+from raysim.design import notebook
+from raysim.design.fingerprints import (
+    fingerprints,
+    has_changed,
+    input_digests,
+    method_part,
+    own_modules,
+    package_versions,
+)
+from raysim.design.loading import Methods, Source, load
+from raysim.design.program import Program
+from raysim.design.study import Method, Study
+from raysim.errors import RaysimError, listed
+from raysim.runner.cluster import Cluster, connect
+from raysim.runner.driver import Progress, drive, vouch
+from raysim.runner.worker import Job
+from raysim.store.planning import Planner, align_columns
+from raysim.store.prints import PRINTS
+from raysim.store.reading import Store
+from raysim.store.records import MANIFEST
+from raysim.workflows.results.analyse import Location, Run, open_run
+from raysim.workflows.study import targeting
+from raysim.workflows.study.progress import display
+
+
+def run(
+    study: Source,
+    *,
+    out: Location | None = None,
+    reps: int | None = None,
+    seed: int | None = None,
+    set: Mapping[str, Any] | None = None,
+    methods: Methods = None,
+    target_mcse: float | None = None,
+    measures: str | Sequence[str] | None = None,
+    min_reps: int | None = None,
+    max_reps: int | None = None,
+    pilot_reps: int | None = None,
+    workers: int | None = None,
+    address: str | None = None,
+    time_limit: float | None = None,
+    retry_failed: bool = False,
+    accept_changes: bool = False,
+    quiet: bool = False,
+) -> Run:
+    """Compute whatever `out` still lacks of a study, and open it.
+
+    `study` is a built-in name, a TOML file, or a mapping of a file's keys that may hold functions.
+    `out` is a folder or an s3:// URL (by default runs/NAME). `set` gives factors other levels, or
+    settings other values. A function among `methods` is added to the study. With `target_mcse`,
+    each cell gets the replications that its `measures` need to be that precise.
+
+    The cluster is the one at `address`, else at RAY_ADDRESS, else a private Ray with a worker for
+    each core. A method that passes `time_limit` seconds on one replication is `timed_out`.
+
+    A run is not added to if its code or inputs have changed, or if a few of its stored replications
+    come out otherwise now. `accept_changes` adds to it all the same, and records that.
+    """
+    request = prepare(
+        study,
+        out=out,
+        reps=reps,
+        seed=seed,
+        set=set,
+        methods=methods,
+        target_mcse=target_mcse,
+        measures=measures,
+        min_reps=min_reps,
+        max_reps=max_reps,
+        pilot_reps=pilot_reps,
+        retry_failed=retry_failed,
+        accept_changes=accept_changes,
+    )
+    request.compute(workers=workers, address=address, time_limit=time_limit, quiet=quiet)
+    return open_run(request.location)
+
+
+@dataclass(frozen=True)
+class Code:
+    """What workers load. The run may have more methods, whose code this command need not have."""
+
+    methods: dict[str, Method]
+    folder: Path | None
+    fingerprints: dict[str, str]
+    functions: bytes | None
+    """Those of a notebook."""
+
+
+@dataclass(frozen=True)
+class Pilot:
+    """The run that comes first when there is a target, and how its counts become plans."""
+
+    study: Study
+    location: str
+    target: targeting.Target
+    planner: Callable[..., Planner]
+
+    def stages(self, run: "Request") -> Iterator[tuple[targeting.Stage, "Request"]]:
+        """Each must be computed before the next is asked for."""
+        for stage in targeting.stages(self.study, self.target, self.location, run.location):
+            place = (self.location, self.study) if stage.of_pilot else (run.location, run.study)
+            yield stage, replace(run, planner=self.planner(*place, counts=stage.counts))
+
+
+@dataclass(frozen=True)
+class Request:
+    """A study that has passed every check, set against what its run already holds."""
+
+    study: Study
+    code: Code
+    planner: Planner
+    pilot: Pilot | None = None
+
+    @property
+    def location(self) -> str:
+        return self.planner.folder.location
+
+    def describe(self) -> str:
+        study, n_cells = self.study, self.study.n_cells
+        most = f" to {self.pilot.target.max_reps:,}" if self.pilot else ""
+        return (
+            f"{study.name}: {n_cells:,} cell{'s' * (n_cells > 1)} × {study.reps:,}{most} "
+            f"replications of {listed(study.methods)}, seed {study.seed}, in {self.location}"
+        )
+
+    def work(self) -> pd.DataFrame:
+        """For each method, the replications asked for and those still to be computed.
+
+        Until a target's pilot is done, these are the minimum, and `pilot` is what that still needs.
+        """
+        total, planner = self.study.n_cells * self.study.reps, self.planner
+        pilot = None
+        for stage, request in self.pilot.stages(self) if self.pilot else ():
+            left = request.planner.backlog
+            pilot = [left.rows(name) * stage.of_pilot for name in self.study.methods]
+            if not stage.of_pilot:
+                total, planner = sum(stage.counts.values()), request.planner
+            if left:
+                break
+        rows = [(name, total, planner.backlog.rows(name)) for name in self.study.methods]
+        work = pd.DataFrame(rows, columns=["method", "total", "remaining"])
+        return work if pilot is None else work.assign(pilot=pilot)
+
+    def compute(
+        self,
+        *,
+        workers: int | None = None,
+        address: str | None = None,
+        time_limit: float | None = None,
+        quiet: bool = False,
+    ) -> Progress:
+        check_resources(workers, time_limit)
+        console = Console(
+            stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False, soft_wrap=True
+        )
+        console.print(self.describe())
+        with ExitStack() as stack:
+
+            @cache
+            def cluster() -> Cluster:
+                found = stack.enter_context(connect(address, workers))
+                console.print(f"Running on {found.description}.")
+                return found
+
+            if not self.pilot:
+                return self._fill(cluster, time_limit, console)
+            if is_checked := self.planner.store is None:
+                self.planner.begin()
+            for stage, request in self.pilot.stages(self):
+                if stage.of_pilot and request.planner.backlog and not is_checked:
+                    # The pilot is part of the run, and a refusal must find it untouched.
+                    most_workers, is_checked = cluster().most_workers, True
+                    with display(console) as show:
+                        vouch(self.job(time_limit), self.planner, most_workers, show)
+                console.print(stage.description)
+                progress = request._fill(cluster, time_limit, console)
+            return progress
+
+    def job(self, time_limit: float | None = None) -> Job:
+        code, folder = self.code, self.planner.folder
+        study = self.planner.revision.study.model_copy(update={"methods": code.methods})
+        return Job(
+            study=study,
+            code_folder=code.folder,
+            modules=own_modules(study, code.folder) if code.folder else {},
+            fingerprints=code.fingerprints,
+            location=folder.address,
+            manifest=folder.read(MANIFEST),
+            time_limit=time_limit,
+            functions=code.functions,
+        )
+
+    def _fill(
+        self, cluster: Callable[[], Cluster], time_limit: float | None, console: Console
+    ) -> Progress:
+        """Compute the planner's backlog. Ray starts only if there is one."""
+        backlog, progress = self.planner.backlog, Progress(0)
+        if backlog.damaged:
+            console.print(f"Damaged, and to be computed again: {listed(backlog.damaged)}")
+        # A stored run is left untouched until workers have checked its rows.
+        if not (backlog and self.planner.store):
+            self.planner.begin()
+        if backlog:
+            most_workers = cluster().most_workers
+            with display(console) as show:
+                progress = drive(self.job(time_limit), self.planner, most_workers, show)
+        else:
+            console.print("Every replication is there already.")
+        align_columns(Store(self.location))
+        if backlog and self.planner.accepted:
+            console.print("Accepted, and recorded in the run:", *self.planner.accepted, sep="\n  ")
+        if progress.has_printed:
+            console.print(f"What the study printed is in {self.location}/{PRINTS}.")
+        if progress.first_error:
+            console.print(f"The first error was in {progress.first_error}")
+        return progress
+
+
+def check_resources(workers: int | None, time_limit: float | None) -> None:
+    if workers is not None and workers < 1:
+        raise RaysimError(f"workers must be at least 1, not {workers}.")
+    if time_limit is not None and not 0 < time_limit < math.inf:
+        raise RaysimError(f"The time limit must be a positive number of seconds: {time_limit}.")
+
+
+def prepare(
+    study: Source,
+    *,
+    out: Location | None = None,
+    reps: int | None = None,
+    seed: int | None = None,
+    set: Mapping[str, Any] | None = None,
+    methods: Methods = None,
+    target_mcse: float | None = None,
+    measures: str | Sequence[str] | None = None,
+    min_reps: int | None = None,
+    max_reps: int | None = None,
+    pilot_reps: int | None = None,
+    retry_failed: bool = False,
+    accept_changes: bool = False,
+) -> Request:
+    """Check all that `run` would, and find what is left to do. Writes nothing, starts nothing."""
+    target = targeting.target(target_mcse, measures, min_reps, max_reps, pilot_reps)
+    if target and reps is not None:
+        raise RaysimError("With --target-mcse, give --min-reps or --max-reps in place of --reps.")
+    reps = target.min_reps if target else reps
+    program, folder = load(study, set, reps=reps, seed=seed, methods=methods)
+    asked = program.study
+    out = out or Path("runs", re.sub(r"[^\w-]+", "-", asked.name))
+    digests = fingerprints(asked, folder) | input_digests(asked, folder or Path.cwd())
+    plan = partial(
+        Planner,
+        fingerprints=digests,
+        retry_failed=retry_failed,
+        accept_changes=accept_changes,
+        code_folder=folder,
+        packages=package_versions(asked, folder),
+    )
+    planner = plan(out, asked)
+    loaded, witness_digests = _with_witness(planner, folder)
+    code = Code(loaded.methods, folder, witness_digests | digests, notebook.packed(loaded))
+    request = Request(asked, code, planner)
+    if target is None:
+        return request
+    trial = targeting.pilot_study(request.planner.study, target)
+    location = f"{request.location}/pilot-{target.pilot_reps}"
+    return replace(request, pilot=Pilot(trial, location, target, plan))
+
+
+def _with_witness(planner: Planner, folder: Path | None) -> tuple[Study, dict[str, str]]:
+    """The study with a stored method added if it has only new ones, and that method's digests.
+
+    Only a stored method's rows can show that the generator still gives the same data.
+    """
+    study, stored = planner.study, planner.backlog.samples.methods
+    if planner.store and study.methods.keys().isdisjoint(stored):
+        revision = planner.store.revision
+        for name in stored:
+            methods = study.methods | {name: revision.study.methods[name]}
+            wider, part = study.model_copy(update={"methods": methods}), method_part(name)
+            # A method whose code is gone or has changed can show nothing.
+            with suppress(RaysimError):
+                Program(wider)
+                digests = fingerprints(wider, folder)
+                if not has_changed(revision.fingerprints[part], digests[part]):
+                    return wider, digests
+    return study, {}

@@ -1,0 +1,138 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import raysim
+from raysim.studies.multi_attempt.methods import sequential
+from raysim.workflows.study.look_alike import overrides
+from tests.studies.logs import generated
+
+REFERENCE = Path(__file__).parents[2] / "reference" / "attempts"
+REAL = Path(__file__).parents[4] / "shared" / "data"
+
+
+@pytest.fixture(scope="module")
+def log():
+    return generated(n_persons=600, n_items=10, bank=30)[0]
+
+
+def test_the_command_needs_no_flags_for_a_simulated_log(log, tmp_path):
+    log.to_frame().to_csv(tmp_path / "log.csv", index=False)
+    flags = ["--model", "sequential", "--scores", "scores.csv", "--format", "json"]
+    call = [sys.executable, "-m", "raysim", "fit", "log.csv", *flags]
+    finished = subprocess.run(call, cwd=tmp_path, capture_output=True, text=True, check=True)
+    record, scores = json.loads(finished.stdout), pd.read_csv(tmp_path / "scores.csv")
+    assert (record["status"], record["n_parameters"], len(record["items"])) == ("converged", 60, 30)
+    assert "after a right answer" in finished.stderr
+    assert list(scores)[:5] == ["person", "theta_1", "se_1", "theta_2", "se_2"]
+    np.testing.assert_allclose(scores[["theta_1", "theta_2"]], sequential(log).theta, atol=1e-3)
+
+
+def test_intervals_for_abilities_and_growth_cover_the_truth():
+    cell = {"n_persons": 4000, "n_items": 20, "skip_rule": "bernoulli", "skip_ability": -1.0}
+    log, truth = generated(growth_rule="normal", growth=(0.6, 0.6), **cell)
+    fit = raysim.fit(log.to_frame(), model="skip-aware")
+    scores, true = fit.scores(), np.c_[truth.theta, np.diff(truth.theta)]
+    z = ((scores.iloc[:, ::2] - true) / scores.iloc[:, 1::2].to_numpy()).dropna()
+    np.testing.assert_allclose((z.abs() < 1.96).mean(), 0.95, atol=0.015)
+    assert fit.gain == pytest.approx((0, 0, 0.6), abs=0.05)
+    assert fit.items.skip_slope.iloc[0] == pytest.approx(
+        -1, abs=4 * fit.se.items.skip_slope.iloc[0]
+    )
+
+
+def test_strict_skipping_leaves_parameters_on_the_standard_scale():
+    log, truth = generated(n_persons=4000, n_items=30)
+    fit = raysim.fit(log.to_frame(), model="skip-aware")
+    items = fit.items.rename(index=int).sort_index()
+    covered = (
+        np.abs(fit.scores().growth - np.diff(truth.theta)[:, 0]) < 1.96 * fit.scores().se_growth
+    )
+    assert covered[log.returned].mean() > 0.85
+    assert "held fixed" in fit.notes[-1]
+    assert np.median(items.slope / truth.slope) == pytest.approx(1, abs=0.08)
+    assert np.median(np.abs(items.skip_intercept / items.skip_slope + 1.2 * truth.difficulty)) < 0.1
+
+
+def test_attempts_past_the_maximum_are_counted():
+    rows = generated(max_attempts=5)[0].to_frame()
+    fit = raysim.fit(rows, model="growth", max_attempts=3)
+    assert fit.rows_left_out == {"past attempt 3": (rows.attempt > 3).sum()}
+
+
+def test_free_item_parameters_are_listed_by_attempt(log):
+    fit = raysim.fit(log.to_frame(), model="growth", item_parameters="free", anchors=["3"])
+    assert fit.items.loc["3"].index.tolist() == [1]
+    assert fit.items.loc["4"].index.tolist() == [1, 2]
+    assert fit.n_parameters == 2 * len(fit.items) + 3
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        (lambda rows: rows[rows.visit == 1], {"model": "sequential"}, "no second attempts"),
+        (lambda rows: rows.dropna(), {"model": "skip-aware"}, "no skips"),
+        (lambda rows: rows.drop(columns="visit"), {"item_parameters": "free"}, "--anchors"),
+        (lambda rows: rows, {"itemtype": "3pl"}, "item type for a log"),
+        (lambda rows: rows, {"anchors": ["x"]}, "anchor item"),
+        (lambda rows: rows, {"anchors": 13}, "--item-parameters free"),
+        (lambda rows: rows, {"model": "grwth"}, "Did you mean 'growth'"),
+    ],
+)
+def test_a_log_that_cannot_carry_the_model_says_so(change, options, message, log):
+    with pytest.raises(raysim.RaysimError, match=message):
+        raysim.fit(change(log.to_frame()), **{"model": "growth"} | options)
+
+
+def test_a_look_alike_recovers_the_platform_that_made_the_log():
+    made = {"proportion": 0.4, "n_persons": 5000, "n_items": 15, "bank": 40, "max_attempts": 3}
+    made |= {"skip_intercept": -1, "skip_ability": -0.8, "skip_difficulty": 0.5}
+    made |= {"skip_rule": "bernoulli", "until_correct": True, "give_up": 0.4}
+    made |= {"reattempt_rule": "item", "reattempt_share": 0.5}
+    log, truth = generated(growth=(0.5, 0.5), **made)
+    rows = log.to_frame()
+    found = overrides("multi-attempt", rows)
+    single = {name: np.ravel(value)[0] for name, value in found.items() if name in made}
+    assert single == pytest.approx(made, abs=0.1)
+    assert found["growth"]["observed"] == pytest.approx([0.5, 0.5], abs=0.05)
+    assert np.corrcoef(found["difficulties"], truth.difficulty[rows.item.unique()])[0, 1] > 0.99
+
+
+@pytest.mark.parametrize("item_parameters", ["free", "tied"])
+def test_a_table_of_attempt_counts_matches_mirt(item_parameters):
+    options = {"model": "sequential", "max_attempts": 3, "item_parameters": item_parameters}
+    fit = raysim.fit(REFERENCE / "counts.csv", **options)
+    mirt = pd.read_csv(REFERENCE / f"mirt_{item_parameters}_scores.csv")
+    ours = fit.scores()[["theta_1", "se_1"]]
+    np.testing.assert_allclose(ours.dropna(), mirt.dropna(), atol=0.002)
+
+
+@pytest.mark.skipif(not REAL.exists(), reason="needs the public data sets")
+@pytest.mark.parametrize(
+    ("name", "flags"),
+    [
+        ("lkt_practice_log", {"drop_outcome": "STUDY", "gap": "12h"}),
+        ("forget_se", {"item": "qid", "time": "log_id", "pass_mark": 1}),
+        ("bergner_mooc_attempts", {}),
+    ],
+)
+def test_real_logs_go_from_file_to_fit_to_a_look_alike_study(name, flags, run_inline, tmp_path):
+    assert raysim.fit(REAL / f"{name}.csv", model="growth", **flags).estimate.converged
+    like = overrides("multi-attempt", REAL / f"{name}.csv", **flags)
+    run = run_inline("multi-attempt", out=tmp_path, reps=2, set=like, methods=["growth"])
+    assert set(run.sql("FROM replications").status) == {"ok"}
+
+
+def test_a_log_without_visits_says_what_its_later_ability_is(log):
+    rows = log.to_frame()
+    start = pd.Timestamp("2026-01-01")
+    rows["date"] = start + pd.to_timedelta(rows.pop("visit"), unit="D")
+    assert "no visits" in " ".join(raysim.fit(rows, model="growth").notes)
+    visits = raysim.fit(rows, model="growth", gap=pd.Timedelta(hours=12))
+    assert "no visits" not in " ".join(visits.notes)
+    assert visits.loglik == pytest.approx(raysim.fit(log.to_frame(), model="growth").loglik)
