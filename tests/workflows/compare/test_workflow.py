@@ -5,7 +5,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import typer.testing
-from raysim.workflows.compare.sample import read_sample
 from scipy.special import expit
 
 import raysim
@@ -15,6 +14,7 @@ from raysim.runner.pool import Lost
 from raysim.tables.layout import Layout
 from raysim.workflows.compare import worker
 from raysim.workflows.compare.comparison import FILES
+from raysim.workflows.compare.persons import read_persons
 from tests.conftest import InlinePool
 
 REFERENCE = Path(__file__).parents[2] / "reference"
@@ -239,5 +239,5 @@ def test_the_command_on_ray_gives_the_numbers_of_one_process(compare_inline, tmp
 
 def test_numbered_groups_keep_their_numbers_beside_a_blank():
     data = FEW.assign(track=np.resize([1, 2, np.nan], len(FEW)))
-    sample = read_sample(data, Layout(), ["track"], ordered=False, folds=2, seed=0)
-    assert set(sample.groups["track"]) == {"1", "2", "(not given)"}
+    persons = read_persons(data, Layout(), MAP, ["track"], itemtype="2pl", folds=2, seed=0)
+    assert set(persons.groups["track"]) == {"1", "2", "(not given)"}
