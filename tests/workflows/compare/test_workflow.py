@@ -239,5 +239,5 @@ def test_the_command_on_ray_gives_the_numbers_of_one_process(compare_inline, tmp
 
 def test_numbered_groups_keep_their_numbers_beside_a_blank():
     data = FEW.assign(track=np.resize([1, 2, np.nan], len(FEW)))
-    persons = read_persons(data, Layout(), MAP, ["track"], itemtype="2pl", folds=2, seed=0)
+    persons = read_persons(data, Layout(), ITEMS, ["track"], itemtype="2pl", folds=2, seed=0)
     assert set(persons.groups["track"]) == {"1", "2", "(not given)"}
