@@ -5,8 +5,9 @@ from scipy.optimize import minimize
 
 from raysim.errors import RaysimError
 from raysim.irt.data.sample import Sample
-from raysim.irt.estimation import search
 from raysim.irt.estimation.estimate import estimate
+from raysim.irt.estimation.maximisation import FINISH, SEARCH, begin, maximise
+from raysim.irt.estimation.start import starting_values
 from raysim.irt.integration.likelihood import Likelihood
 from raysim.irt.model.coefficients import Coefficients
 from raysim.irt.model.constraints import Fix, Free, Prior, Tie
@@ -93,14 +94,16 @@ def test_a_pilot_on_a_sample_ends_at_the_same_optimum(monkeypatch):
     np.testing.assert_allclose(piloted.x, estimate(model, responses).x, atol=1e-3)
 
 
-def test_rival_optima_of_a_bifactor_model_are_searched(monkeypatch):
+def test_rival_optima_of_a_bifactor_model_are_searched():
     *_, responses = sample(twins.named("two-tier", "2pl", 24, testlets=4), "2pl", 2000, seed=0)
     model = twins.named("bifactor", "2pl", 24)
-    best = estimate(model, responses).loglik
-    rng, reached = np.random.default_rng(0), []
-    monkeypatch.setattr(search, "_starts", lambda *a: [a[2] + rng.normal(0, 0.4, len(a[2]))])
-    for _ in range(8):
-        reached.append(estimate(model, responses).loglik)
+    optimum, rng = estimate(model, responses), np.random.default_rng(0)
+    best, x = optimum.loglik, starting_values(optimum.free, responses).x
+    starts = (x + rng.normal(0, 0.4, len(x)) for _ in range(8))
+    reached = [
+        maximise(begin(optimum.likelihood, optimum.free, start), [SEARCH, FINISH], 500).point.value
+        for start in starts
+    ]
     assert min(reached) < best - 1
     assert max(reached) < best + 0.01
 

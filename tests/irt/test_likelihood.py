@@ -173,7 +173,7 @@ def test_corrected_propagation_equals_the_exact_grid(name):
 
 @pytest.mark.parametrize("name", CASES)
 def test_propagation_s_derivatives_are_those_of_its_own_loglik(name, monkeypatch):
-    monkeypatch.setattr(approximation, "_TOLERANCE", 1e-3)
+    monkeypatch.setattr(approximation, "_TOLERANCE", 1e-5)
     _, model, _, likelihood = prepared(name, 400, method="ep")
     free, integrator = FreeParameters(model), likelihood.at(model.values)
     x = model.values[free.first_entry]

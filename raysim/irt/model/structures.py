@@ -37,9 +37,9 @@ def obstacle(
     if name not in get_args(StructureName):
         raise unknown("model", name, get_args(StructureName))
     if name not in ("unidimensional", "testlet") and len(domains) < 2:
-        return "It needs two domains or more."
+        return f"The item map has {'only one domain' if domains else 'no domains'}."
     if name in ("testlet", "two-tier") and not testlets:
-        return "It needs testlets."
+        return "The item map has no testlets."
     if name in ("uncorrelated", "correlated", "bifactor") and _overlap(domains):
         return (
             "It takes one domain for each item, and some have several, as the within model allows."
@@ -64,8 +64,8 @@ def named_structure(
     """One of the structures of Yavuz Temel et al. (2022), for a test's domains and testlets."""
     if reason := obstacle(name, items, domains, testlets):
         raise RaysimError(
-            f"The {name} model doesn't suit the item map (--items). {reason} "
-            "Change the map or the model."
+            f"The {name} model takes its factors from --items. {reason} "
+            "Give a map that suits it, or choose another model."
         )
     general = {"general": items}
     match name:

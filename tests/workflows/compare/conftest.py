@@ -16,7 +16,7 @@ def compare_inline():
             patch.setattr("raysim.runner.pool.Pool", pool)
             here = nullcontext(Cluster("this process", 1))
             patch.setattr("raysim.workflows.compare.workflow.connect", lambda *_: here)
-            patch.setattr("raysim.workflows.compare.misfit.SIMULATED_PERSONS", 4000)
+            patch.setattr("raysim.irt.assessment.misfit.SIMULATED_PERSONS", 4000)
             return compare(data, **{"quiet": True, "folds": 2} | options)
 
     return run

@@ -139,15 +139,15 @@ def test_a_category_that_a_fold_lacks_breaks_nothing(compare_inline, itemtype):
 def test_a_model_that_fails_on_one_fold_is_reported_and_the_others_go_on(
     compare_inline, monkeypatch
 ):
-    calls, held_out = [], worker.held_out
+    calls, validate = [], worker.validate
 
-    def failing(fit, responses):
-        calls.append(len(fit.model.factors))
+    def failing(model, *arguments):
+        calls.append(len(model.factors))
         if calls == [2]:
             raise np.linalg.LinAlgError("singular")
-        return held_out(fit, responses)
+        return validate(model, *arguments)
 
-    monkeypatch.setattr(worker, "held_out", failing)
+    monkeypatch.setattr(worker, "validate", failing)
     found = compare_inline(FEW, **CHEAP | {"models": ["unidimensional", "within"]})
     failed = found.fits.query("status == 'failed'")
     assert failed[["model", "fold", "message"]].to_numpy().tolist() == [

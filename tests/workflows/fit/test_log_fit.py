@@ -122,7 +122,7 @@ def test_a_table_of_attempt_counts_matches_mirt(item_parameters):
     ],
 )
 def test_real_logs_go_from_file_to_fit_to_a_look_alike_study(name, flags, run_inline, tmp_path):
-    assert raysim.fit(REAL / f"{name}.csv", model="growth", **flags).estimate.converged
+    assert raysim.fit(REAL / f"{name}.csv", model="growth", **flags).optimum.converged
     like = overrides("multi-attempt", REAL / f"{name}.csv", **flags)
     run = run_inline("multi-attempt", out=tmp_path, reps=2, set=like, methods=["growth"])
     assert set(run.sql("FROM replications").status) == {"ok"}
