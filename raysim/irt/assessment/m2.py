@@ -62,15 +62,13 @@ def m2(optimum: Optimum) -> M2:
         )
     expected = implied.products[high, low]
     residuals = observed.products[high, low] / np.maximum(persons, 1) - expected
-    covariance = implied.covariance()
+    covariance, slopes = implied.covariance(), implied.derivatives(free, optimum.x)
     if (persons < observed.persons[0, 0]).any():
         covariance *= _overlaps(sample, implied)
-        residuals, slopes = (
-            residuals * persons,
-            implied.derivatives(free, optimum.x) * persons[:, None],
-        )
+        residuals *= persons
+        slopes *= persons[:, None]
     else:
-        residuals, slopes = residuals * persons[0] ** 0.5, implied.derivatives(free, optimum.x)
+        residuals *= persons[0] ** 0.5
     statistic = _projected(covariance, slopes, residuals, kept)
 
     pairs = kept & (low > 0) & (high > 0)

@@ -74,9 +74,8 @@ def _lone_slopes(optimum: Optimum) -> Bools:
     if items.depth == 1:
         return np.zeros(free.size, bool)
     crossed = (items.loads >= 0).sum(axis=1, keepdims=True) > 1
-    lone = (
-        (items.pattern.sum(axis=0) == 1)[items.loads] & crossed & (items.categories == 2)[:, None]
-    )
+    has_one_item = items.pattern.sum(axis=0) == 1
+    lone = has_one_item[items.loads] & crossed & (items.categories == 2)[:, None]
     alone = optimum.model.entries.column(lone, False, False, False, False)[free.first_entry]
     return np.asarray(alone & (free.n_entries == 1) & (free.prior_precision == 0))
 

@@ -36,6 +36,9 @@ _SAME_SLOPE = 0.3
 _FAR_BELOW = 20.0
 # So many rivals, if they are this close to the best on rough integrals, are compared on exact ones.
 _FINALISTS, _MARGIN = 4, 2.0
+# Two optima differ in a person's log-likelihood by an SD of about 1 at most. So one that is behind
+# by this times the root of a pilot's size is behind in the whole sample too.
+_PILOT_MARGIN = 3.0
 # A factor is firm if its second and third items correlate through it by this many standard errors.
 _FIRM = 4.0
 
@@ -78,7 +81,8 @@ def _after_pilot(
     held.prior_mean = np.where(free.prior_precision > 0, free.prior_mean, 0 if movable.any() else x)
     held.prior_precision = np.maximum(free.prior_precision, _PILOT_PRECISION)
     finalists = _rivals(pilot, held, x, movable, _SEARCH_ITERATIONS, budget)[:_FINALISTS]
-    optima = [rival.point.x for rival in finalists]
+    least = finalists[0].point.value - _PILOT_MARGIN * pilot.sample.n_persons**0.5
+    optima = [rival.point.x for rival in finalists if rival.point.value > least]
     rivals = [
         begin(likelihood, free, x, optima[:k] + optima[k + 1 :]) for k, x in enumerate(optima)
     ]
@@ -155,13 +159,10 @@ def _further_starts(
         own = movable & (factor == specific)
         general = movable & ~own & np.isin(free.item, free.item[own])
         yield x * np.where(own, rng.normal(0, 0.3, free.size), np.where(general, 2**0.5, 1))
-    firm = (
-        np.isin(factor, reduction.primary)
-        & (len(reduction.primary) > 1)
-        & (len(reduction.specific) > 0)
-    )
+    is_two_tier = len(reduction.primary) > 1 and len(reduction.specific) > 0
+    kept = is_two_tier & np.isin(factor, reduction.primary)
     while True:
-        yield np.where(movable & ~firm, x * rng.normal(0.3, 1, free.size), x)
+        yield np.where(movable & ~kept, x * rng.normal(0.3, 1, free.size), x)
         if len(trades):
             by_testlet = rng.normal(0.3, 1, reduction.block.max() + 1)[reduction.block[free.item]]
             yield np.where(movable & (factor == reduction.primary), x * by_testlet, x)

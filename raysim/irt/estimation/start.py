@@ -105,11 +105,8 @@ def _factor_analysis(free: FreeParameters, sample: Sample) -> tuple[Floats, Floa
     correlation = np.where(shared, np.copysign(usual, correlation), correlation)
     least = np.linalg.eigvalsh(correlation)[0]
     shrinkage = _MOST_CORRELATION / max(1 - least, _MOST_CORRELATION)
-    return (
-        loadings,
-        shrinkage * correlation + (1 - shrinkage) * np.eye(len(correlation)),
-        is_ambiguous,
-    )
+    shrunk = shrinkage * correlation + (1 - shrinkage) * np.eye(len(correlation))
+    return loadings, shrunk, is_ambiguous
 
 
 def _products(sample: Sample) -> tuple[Floats, Floats]:

@@ -75,12 +75,10 @@ def corrections(
     tilted = _normal_times(lacking * shares, centres, sds, points)
     tilted += batch.tilted.reshape(tilted.shape) * (shares - 1)
     at_mean = found[..., N_HERMITE] / spacing - excess[:, None] * slopes
-    along_noise = (
-        found[..., N_HERMITE + 1 :] / spacing + (excess[:, None] * tau)[..., None] * site_roots
-    )
-    by_weights = (at_mean * shares[:, 0]).T @ means + np.tensordot(
-        along_noise * shares, roots, ((0, 2), (0, 2))
-    )
+    along_noise = found[..., N_HERMITE + 1 :] / spacing
+    along_noise += (excess[:, None] * tau)[..., None] * site_roots
+    by_weights = (at_mean * shares[:, 0]).T @ means
+    by_weights += np.tensordot(along_noise * shares, roots, ((0, 2), (0, 2)))
     return Corrections(
         np.log(ratios) + relative / 2,
         float(relative.sum()),

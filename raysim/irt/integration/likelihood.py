@@ -49,21 +49,19 @@ class Likelihood:
     def at(self, values: Floats) -> Integrator:
         """An integrator that is accurate at these values, for every person."""
         integrator = self.integrator(values)
-        while (
-            wider := self.updated(integrator, values, integrator.evaluate(values))
-        ) != integrator:
+        while True:
+            wider = self.updated(integrator, values, integrator.evaluate(values))
+            if wider is integrator:
+                return integrator
             integrator = wider
-        return integrator
 
     def evaluated(self, values: Floats) -> tuple[Integrator, float, float]:
         """That integrator, the log-likelihood, and its Monte Carlo error."""
         integrator = self.at(values)
         loglik, correction = integrator.evaluate(values).loglik, integrator.correction(values)
-        return (
-            (integrator, loglik + correction.loglik, correction.mcse)
-            if correction
-            else (integrator, loglik, 0.0)
-        )
+        if correction is None:
+            return integrator, loglik, 0.0
+        return integrator, loglik + correction.loglik, correction.mcse
 
     def integrator(self, *values: Floats, rough: bool = False) -> Integrator:
         """One that suits each of these values, or if `rough` a search near them."""

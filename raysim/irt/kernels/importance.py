@@ -106,10 +106,8 @@ def sample_excess(
                 of_pair += excess
                 for s in range(n_sites):
                     step = sign * load(work, (_STEP, s, 0))
-                    u, others = (
-                        step * (1 / sites[SD, person, s]),
-                        weight * (whole - load(work, (_ERROR, s, 0))),
-                    )
+                    u = step * (1 / sites[SD, person, s])
+                    others = weight * (whole - load(work, (_ERROR, s, 0)))
                     _add(work, 0, s, excess * u)
                     _add(work, 1, s, excess * (u * u - 1.0))
                     _add(work, 2, s, others * u * (u * u - 3.0))

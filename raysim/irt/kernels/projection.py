@@ -90,11 +90,9 @@ def project(
                         a += value * load(basis, (i, k, q))
                         b += value * load(basis, (i, second, q))
                         c += value * load(basis, (i, third, q))
-                    terms[size, k], terms[size, k + 1], terms[size, k + 2] = (
-                        total(a),
-                        total(b),
-                        total(c),
-                    )
+                    terms[size, k] = total(a)
+                    terms[size, k + 1] = total(b)
+                    terms[size, k + 2] = total(c)
                 term_places[size] = places[n]
                 size += 1
         term_starts[i + 1] = size
@@ -193,11 +191,8 @@ def conditional_bases(
                 store(basis, (0, q), exp(log_posterior))
             for k in range(1, len(basis)):
                 for s in range(len(z)):
-                    store(
-                        polynomials,
-                        (k, s * width + g),
-                        z[s] * load(polynomials, (k - 1, s * width + g)),
-                    )
+                    q = s * width + g
+                    store(polynomials, (k, q), z[s] * load(polynomials, (k - 1, q)))
                 # In one dimension, all but the last two are orthogonal to it already.
                 for earlier in range(max(k - 2, 0), k):
                     share = _over_specific(basis, earlier, polynomials, k, g, width)

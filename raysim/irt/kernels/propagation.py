@@ -88,11 +88,9 @@ def _tilt(
             value = exp(load(out, (row, q)) - work[PEAK, lane])
             store(out, (row, q), value)
             mass, linear, square = mass + value, linear + value * d, square + value * d * d
-        work[MASS, lane], work[FIRST, lane], work[SECOND, lane] = (
-            total(mass),
-            total(linear),
-            total(square),
-        )
+        work[MASS, lane] = total(mass)
+        work[FIRST, lane] = total(linear)
+        work[SECOND, lane] = total(square)
 
 
 @kernel
@@ -135,10 +133,8 @@ def propagate(
             for s in range(n_sites):
                 mean, variance = _marginal(loads, weights, s, normal)
                 tau, nu = load(sites, (0, s, q)), load(sites, (1, s, q))
-                cavity, slope = (
-                    maximum(1.0 / variance - tau, _LEAST_CAVITY_PRECISION),
-                    tau * mean - nu,
-                )
+                cavity = maximum(1.0 / variance - tau, _LEAST_CAVITY_PRECISION)
+                slope = tau * mean - nu
                 store(work, (CENTRE, 0), mean)
                 store(work, (PRECISION, 0), cavity)
                 store(work, (SLOPE, 0), slope)
