@@ -189,3 +189,14 @@ def test_mhrm_stops_when_its_iterations_run_out():
     model = twins.named("unidimensional", "2pl")
     fit = estimate(model, sample(model, "2pl", 200, seed=0)[2], method="mhrm", max_iterations=40)
     assert (fit.converged, fit.iterations) == (False, 40)
+
+
+@pytest.mark.parametrize("rules", [[], [Free("sd")]])
+def test_a_pilot_settles_a_large_sample_s_status_only_if_it_is_identified(rules, monkeypatch):
+    *_, responses = sample(twins.named("unidimensional", "2pl"), "2pl", 50_000, seed=6)
+    optimum = estimate(twins.named("unidimensional", "2pl", constraints=rules), responses)
+    passes, information = [], optimum.integrator.information
+    monkeypatch.setattr(
+        optimum.integrator, "information", lambda *a: passes.append(1) or information(*a)
+    )
+    assert optimum.covariance.undetermined.any() == bool(rules) == bool(passes)

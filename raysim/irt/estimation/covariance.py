@@ -23,6 +23,8 @@ _PLAIN, _NOISE_OF_OBSERVED, _NOISE_OF_PRODUCT = 4e-3, 1e-4, 1e-5
 _WEAK = 5.0**-2
 # A parameter with this share of the largest squared weight in some directions lies along them.
 _SHARE = 0.02
+# A sample is large if it holds this many pilots. A pilot must exceed the floors by this factor.
+_PILOTS_IN_LARGE, _PILOT_MARGIN = 10, 2
 
 
 class Covariance:
@@ -59,7 +61,7 @@ class Covariance:
     def undetermined(self) -> Bools:
         """The parameters that neither the data nor a prior determine."""
         free = self._free
-        if free.size > MOST_DENSE or self._is_plain:
+        if free.size > MOST_DENSE or self._pilot_determines_all() or self._is_plain:
             return np.zeros(free.size, bool)
         # Near a singular matrix, an angle can be far from known while every correlation is.
         weak = self._along(self._information, _WEAK) & ~free.is_angle
@@ -124,6 +126,17 @@ class Covariance:
             if not singular.any():
                 break
         return flat | singular
+
+    def _pilot_determines_all(self) -> bool:
+        """What a part of a large sample determines, the whole does, and needs no pass to show."""
+        likelihood, free = self._likelihood, self._free
+        n_persons = max(likelihood.pilot_size, 4 * free.size)
+        if likelihood.sample.n_persons < _PILOTS_IN_LARGE * n_persons:
+            return False
+        product = likelihood.cross_product(self._integrator, free, self._x, n_persons)
+        product = self._with_priors(product)
+        floor = np.maximum(_NOISE_OF_OBSERVED * product.diagonal(), _WEAK)
+        return _exceeds(product, _PILOT_MARGIN * floor)
 
     def _with_priors(self, information: Floats) -> Floats:
         return (information + np.diag(self._free.prior_precision))[self._inner]
