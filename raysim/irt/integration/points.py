@@ -49,17 +49,17 @@ class Points:
         """The log-likelihood. `scores[item, slot, lane]` gains the items' derivatives."""
         (value, gradient, curvature), n = self._blank(), theta.shape[1]
         scores = np.empty((0, 0, 0)) if scores is None else scores
-        kernels.observe(*self._arguments(values, theta), value, gradient, curvature, scores)
+        kernels.observe(*self._arguments(values, theta), value, gradient, curvature, scores)  # type: ignore[call-arg]
         return Local(value[:n], gradient[:, :n], curvature[..., :n])
 
     def jeffreys(self, values: Floats, theta: Floats, ridge: float) -> Local:
         """½ log det I and its gradient, with the Fisher information I as the curvature."""
         arguments, n = self._arguments(values, theta), theta.shape[1]
         (_, unused, information), (_, gradient, again) = self._blank(), self._blank()
-        kernels.expect(*arguments, again, unused, information)
+        kernels.expect(*arguments, again, unused, information)  # type: ignore[call-arg]
         information += ridge * np.eye(len(theta))[:, :, None]
         inverse, pivots = invert(information)
-        kernels.expect(*arguments, inverse, gradient, again)
+        kernels.expect(*arguments, inverse, gradient, again)  # type: ignore[call-arg]
         return Local(np.log(pivots).sum(axis=0)[:n] / 2, gradient[:, :n], information[..., :n])
 
     def _blank(self) -> Local:
