@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import pandas as pd
 
@@ -29,12 +29,10 @@ class Layout:
     encoding: str | None = None
     sheet: str | None = None
 
-    _lists: ClassVar[tuple[str, ...]] = ("ignore", "missing")
-
     def __post_init__(self) -> None:
-        for name in self._lists:
-            if not isinstance(value := getattr(self, name), tuple):
-                object.__setattr__(self, name, as_tuple(value))
+        for field in fields(self):
+            if field.default == () and not isinstance(value := getattr(self, field.name), tuple):
+                object.__setattr__(self, field.name, as_tuple(value))
 
     @classmethod
     def keywords(cls) -> set[str]:
@@ -56,14 +54,19 @@ class Layout:
         roles = {role: name if name in present else None for role, name in roles.items()}
         return replace(self, **roles, ignore=[name for name in self.ignore if name in present])
 
+    @property
+    def label_columns(self) -> tuple[str | None, ...]:
+        """The columns whose cells stay text, though they may look like numbers."""
+        return self.id, self.item
+
     def read(self, path: str | Path) -> pd.DataFrame:
         """Where every column is an item, a row of empty cells is a person without responses."""
         return read_table(
             path,
             encoding=self.encoding,
             sheet=self.sheet,
-            text=[name for name in (self.id, self.item, *ITEM_NAMES) if name],
-            keep_empty_rows=not (self.id or self.ignore),
+            text=[name for name in (*self.label_columns, *ITEM_NAMES) if name],
+            keep_empty_rows=not (self.id or self.item or self.ignore),
         )
 
     def kept(self, columns: Sequence[str]) -> list[int]:

@@ -3,16 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from pathlib import Path
 from typing import get_args
-
-import pandas as pd
 
 from raysim.errors import RaysimError, listed, unknown
 from raysim.tables.formats import Duplicates
 from raysim.tables.layout import ITEM_NAMES, PERSON_NAMES, RESPONSE_NAMES, Layout
 from raysim.tables.names import column_position, letters, usual_column
-from raysim.tables.reading import read_table
 
 USUAL_NAMES = {
     "id": PERSON_NAMES,
@@ -49,8 +45,6 @@ class LogLayout(Layout):
     duplicates: Duplicates | None = None
     date_format: str | None = None
 
-    _lists = ("ignore", "missing", "right", "wrong", "skipped", "drop_outcome")
-
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.max_attempts is not None and self.max_attempts < 1:
@@ -62,15 +56,9 @@ class LogLayout(Layout):
         if self.visit and self.gap is not None:
             raise RaysimError("--visit and --gap both number the visits. Pass one of them.")
 
-    def read(self, path: str | Path) -> pd.DataFrame:
-        """In a table of counts without ids, an empty row is a person who saw nothing."""
-        return read_table(
-            path,
-            encoding=self.encoding,
-            sheet=self.sheet,
-            text=[name for name in (self.item, *ITEM_NAMES) if name],
-            keep_empty_rows=not (self.id or self.item or self.ignore),
-        )
+    @property
+    def label_columns(self) -> tuple[str | None, ...]:
+        return (self.item,)
 
     def roles(self, columns: Sequence[str]) -> dict[str, int]:
         """The position of the column for each flag. A table of counts has at most an `id`."""

@@ -13,7 +13,7 @@ from raysim.irt.estimation.estimate import Optimum, estimate
 from raysim.irt.model.free import LIMIT
 from raysim.irt.model.structures import with_equal_slopes
 
-Status = Literal["converged", "out_of_iterations", "not_identified", "boundary"]
+Status = Literal["converged", "out_of_iterations", "not_identified", "misfit", "boundary"]
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,10 @@ class Fitted(ABC):
     @abstractmethod
     def scores(self, method: Scoring, *, item_error: bool) -> pd.DataFrame: ...
 
+    def problems(self) -> list[Problem]:
+        """The gravest first."""
+        return diagnose(self.optimum)
+
     @property
     def model(self) -> Model:
         """The estimates on the scale on which they are reported."""
@@ -154,7 +158,7 @@ class Fit:
     def problems(self) -> list[Problem]:
         """Why the status is not "converged", with the items or factors concerned."""
         with self._progress("Checking the estimates"):
-            return diagnose(self.optimum)
+            return self._fitted.problems()
 
     @property
     def status(self) -> Status:
