@@ -1,5 +1,6 @@
 """A table of results that was made elsewhere, seen as a run."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -10,8 +11,10 @@ import pandas as pd
 from raysim.analysis.results import Results, caveat, described, design_frame
 from raysim.design.study import ESTIMATE_COLUMNS, REPLICATION_COLUMNS
 from raysim.errors import RaysimError, listed, unknown
+from raysim.tables.names import folded, positions
 
 ROLES = (*REPLICATION_COLUMNS, *ESTIMATE_COLUMNS)
+_SUCCESS = ("ok", "true", "1", "yes", "converged", "success")
 _NUMBERS = ("seconds", *ESTIMATE_COLUMNS[1:])
 
 
@@ -22,9 +25,12 @@ class Layout:
     factors: Sequence[str] = ()
     columns: Mapping[str, str] = field(default_factory=dict)
     """The table's name for each role. A column that is named after a role needs no entry."""
-    truth: float | None = None
+    truth: float | Mapping[str, float] | None = None
+    """One value, or one for each parameter."""
     common: Sequence[str] = ()
     """The factors across which replications of one number share random numbers."""
+    ok: Sequence[str] = ()
+    """The statuses that mean success, if not the usual ones."""
 
 
 def connect(table: pd.DataFrame) -> duckdb.DuckDBPyConnection:
@@ -49,7 +55,7 @@ def as_results(
             f"They are: {listed(table.columns, 30)}."
         )
     if layout.truth is not None:
-        rows["truth"] = layout.truth
+        rows["truth"] = _truth(rows, layout.truth)
     if "estimate" not in rows and "p" not in rows and (layout.truth is not None or has_parameters):
         raise RaysimError("Name the column of estimates, as in --columns estimate=NAME.")
     keys = [*factors, *(role for role in ("method", "parameter", "rep") if role in rows)]
@@ -62,7 +68,7 @@ def as_results(
     metrics = [
         name
         for name in rows.select_dtypes(["number", "bool"]).columns
-        if name not in (*factors, *ROLES)
+        if name not in (*factors, *ROLES) and not _numbers_the_rows(rows[name])
     ]
     metrics = [] if has_parameters else metrics
     if unused := [name for name in rows.columns if name not in (*factors, *ROLES, *metrics)]:
@@ -78,7 +84,7 @@ def as_results(
     replication = [*factors, "rep", "method"]
     if has_parameters:
         answered = answered.groupby([rows[name] for name in replication]).transform("any")
-    rows["status"] = _status(rows, answered)
+    rows["status"] = _status(rows, answered, layout.ok)
     rows.loc[rows["status"] != "ok", metrics] = np.nan
     rows = rows.assign(**{name: np.nan for name in (*_NUMBERS, "message") if name not in rows})
     replications = rows[[*factors, *REPLICATION_COLUMNS, *metrics]]
@@ -96,7 +102,10 @@ def as_results(
 
 
 def _renamed(table: pd.DataFrame, layout: Layout) -> tuple[pd.DataFrame, list[str]]:
-    """Each role's column under the role's name. Any other column of that name gains a `_`."""
+    """Each role's column under the role's name. Any other column of that name gains a `_`.
+
+    Only the truth may be a factor too.
+    """
     if table.empty:
         raise RaysimError("The table has no rows.")
     names = {str(name).casefold(): str(name) for name in table.columns}
@@ -114,6 +123,8 @@ def _renamed(table: pd.DataFrame, layout: Layout) -> tuple[pd.DataFrame, list[st
             raise unknown("factor", name, layout.factors)
     roles = {found(name): role for role, name in layout.columns.items()}
     factors = [found(name) for name in dict.fromkeys(layout.factors) if name.casefold() != "method"]
+    truth = found(layout.columns["truth"]) if "truth" in layout.columns else names.get("truth")
+    roles = {name: role for name, role in roles.items() if not (name == truth and name in factors)}
     if twice := [name for name in factors if name in roles]:
         raise RaysimError(
             f"{twice[0]!r} is named both as a factor and as {roles[twice[0]]}. Choose one."
@@ -122,6 +133,8 @@ def _renamed(table: pd.DataFrame, layout: Layout) -> tuple[pd.DataFrame, list[st
         if (name := names.get(role, "")) and name not in roles:
             roles[name] = f"{name}_" if name in factors or role in layout.columns else role
     rows = table.rename(columns=str).rename(columns=roles).reset_index(drop=True)
+    if truth in factors:
+        rows["truth"] = table.rename(columns=str)[truth].to_numpy()
     # A factor keeps its own spelling in the output, whatever the letter case in the file.
     spelled = {found(name): name for name in layout.factors if found(name) not in roles}
     rows = rows.rename(columns=spelled)
@@ -161,15 +174,57 @@ def _numeric(column: "pd.Series[float]", name: str) -> "pd.Series[float]":
     return numbers
 
 
-def _status(rows: pd.DataFrame, answered: "pd.Series[bool]") -> "pd.Series[str]":
-    if "status" not in rows:
-        return answered.map({True: "ok", False: "missing"})
-    status = rows["status"].astype("str").str.lower().replace("true", "ok").fillna("missing")
-    if not (status == "ok").any():
+def _truth(rows: pd.DataFrame, truth: float | Mapping[str, float]) -> "float | pd.Series[float]":
+    parameters = list(rows["parameter"].astype("str").unique()) if "parameter" in rows else []
+    if not isinstance(truth, Mapping):
+        if len(parameters) > 1:
+            example = shlex.quote(",".join(f"{name}=X" for name in parameters[:5]))
+            raise RaysimError(
+                f"--truth gives one value, and the table has the parameters {listed(parameters)}. "
+                f"Give each its own, as in --truth {example}, or name a column of true values."
+            )
+        return truth
+    if not parameters:
         raise RaysimError(
-            f"No status is 'ok' or true. The column has: {listed(rows['status'].unique())}."
+            "A truth for each parameter needs their column: --columns parameter=NAME."
         )
-    return status.mask((status == "ok") & ~answered, "missing")
+    names = list(map(str, truth))
+    values = {}
+    for name, at, value in zip(names, positions(names, parameters), truth.values(), strict=True):
+        if at is None:
+            raise unknown("parameter", name, parameters)
+        values[parameters[at]] = float(value)
+    if lacking := [name for name in parameters if name not in values]:
+        caveat(f"These parameters have no truth, and so no bias or coverage: {listed(lacking)}.")
+    return rows["parameter"].astype("str").map(values).astype(float)
+
+
+def _numbers_the_rows(column: "pd.Series[float]") -> bool:
+    """As R's row names do when a file is read and saved again."""
+    counts = len(column) > 3 and column.iloc[0] in (0, 1)
+    return counts and column.dtype.kind in "iu" and bool((np.diff(column) == 1).all())
+
+
+def _status(rows: pd.DataFrame, answered: "pd.Series[bool]", ok: Sequence[str]) -> "pd.Series[str]":
+    if "status" not in rows:
+        if ok:
+            raise RaysimError("--ok needs a column of statuses: --columns status=NAME.")
+        return answered.map({True: "ok", False: "missing"})
+    status = rows["status"].astype("str").str.lower().str.removesuffix(".0").fillna("missing")
+    is_ok = status.isin([folded(str(word)) for word in ok] or _SUCCESS)
+    # A flag has 1 for success, and an optimiser's code has 0.
+    if not ok and (status == "0").sum() > is_ok.sum():
+        raise RaysimError(
+            "Most statuses are 0. Pass --ok 0 if that means success, as in an optimiser's code, "
+            "or --ok 1 if it means failure."
+        )
+    if not is_ok.any():
+        raise RaysimError(
+            f"No status is {' or '.join(map(repr, ok or _SUCCESS[:3]))}. The column has: "
+            f"{listed(status.unique())}. Name the one that means success with --ok."
+        )
+    status = status.mask(status.isin(["ok", "0", "1"]), "failed").mask(is_ok, "ok")
+    return status.mask(is_ok & ~answered, "missing")
 
 
 def _levels(column: "pd.Series[str]") -> list[str]:

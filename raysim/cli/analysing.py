@@ -1,11 +1,12 @@
 """`raysim summary`, `anova`, `sql` and `diff`."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
-from raysim.cli.options import FormatOption, MethodOption, names, pairs
+from raysim.cli import results_options as results
+from raysim.cli.flag_groups import Sectioned
+from raysim.cli.options import FormatOption, MethodOption, names
 from raysim.cli.printing import (
     FOR_PROGRAMS,
     caveats,
@@ -15,11 +16,8 @@ from raysim.cli.printing import (
     say,
     width,
 )
-from raysim.errors import RaysimError, listed
+from raysim.errors import listed
 from raysim.tables.formats import Format
-
-if TYPE_CHECKING:
-    from raysim.workflows.results.analyse import Analysis
 
 app = typer.Typer()
 
@@ -36,26 +34,12 @@ Drop = Annotated[
     Literal["method", "all"],
     typer.Option(help="Leave a failed replication out for its own method, or for all methods."),
 ]
-Factors = Annotated[
-    list[str] | None, typer.Option(metavar="F1,F2", help="For a file: its design factors.")
-]
-Columns = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="ROLE=NAME,...",
-        help="For a file: its columns for rep, method, status, parameter, truth, estimate, se, "
-        "lower, upper and p.",
-    ),
-]
-Truth = Annotated[float | None, typer.Option(help="For a file: the true value.")]
-Common = Annotated[
-    list[str] | None,
-    typer.Option(metavar="F1,F2", help="For a file: factors with common random numbers."),
-]
 
 
-@app.command()
+@app.command(cls=Sectioned)
+@results.flags
 def summary(
+    context: typer.Context,
     run: Source,
     by: Annotated[
         list[str] | None, typer.Option(metavar="F1,F2", help="Average over all other factors.")
@@ -68,14 +52,10 @@ def summary(
     long: Annotated[bool, typer.Option("--long", help="Give each measure a row.")] = False,
     everything: Annotated[bool, typer.Option("--all", help="Show every measure.")] = False,
     format: FormatOption = Format.TABLE,
-    factors: Factors = None,
-    columns: Columns = None,
-    truth: Truth = None,
-    common: Common = None,
 ) -> None:
     """Bias, RMSE and the other measures, with their Monte Carlo standard errors."""
     with caveats():
-        source = _open(run, factors, columns, truth, common)
+        source = results.opened(run, context)
         found = source.summarise(names(by), measures=names(measure), versus=versus, drop=drop)
         if long:
             print_table(found.long(), format, source.factors)
@@ -90,8 +70,10 @@ def summary(
                 say(f"--all or --measure also gives: {listed(others, 50)}.")
 
 
-@app.command()
+@app.command(cls=Sectioned)
+@results.flags
 def anova(
+    context: typer.Context,
     run: Source,
     outcome: Annotated[
         list[str] | None, typer.Option(metavar="Y1,Y2", help="The measures to explain.")
@@ -110,16 +92,12 @@ def anova(
     method: MethodOption = None,
     drop: Drop = "method",
     format: FormatOption = Format.TABLE,
-    factors: Factors = None,
-    columns: Columns = None,
-    truth: Truth = None,
-    common: Common = None,
 ) -> None:
     """Factorial ANOVA with effect sizes. Without flags, the tables that the study asks for."""
     from raysim.analysis.display import anova_pages
 
     with caveats():
-        table = _open(run, factors, columns, truth, common).anova(
+        table = results.opened(run, context).anova(
             names(outcome),
             formula=formula,
             type=type,
@@ -136,21 +114,20 @@ def anova(
                 say("Terms are tested against Monte Carlo error. Adjusted p allows for all tests.")
 
 
-@app.command()
+@app.command(cls=Sectioned)
+@results.flags
 def sql(
+    context: typer.Context,
     run: Source,
     query: Annotated[
         str,
         typer.Argument(help="SQL, a .sql file, or a name: summary, failures, messages or timing."),
     ],
     format: FormatOption = Format.TABLE,
-    factors: Factors = None,
-    columns: Columns = None,
-    truth: Truth = None,
 ) -> None:
     """Query the views `replications` and `estimates` with DuckDB."""
     with caveats():
-        source = _open(run, factors, columns, truth, None)
+        source = results.opened(run, context)
         print_table(source.sql(query), format, source.factors)
 
 
@@ -188,28 +165,3 @@ def diff(
             "To compare only what both have, add --intersection."
         )
     raise typer.Exit(int(tests["differs"].any()))
-
-
-def _open(
-    source: str,
-    factors: list[str] | None,
-    columns: list[str] | None,
-    truth: float | None,
-    common: list[str] | None,
-) -> "Analysis":
-    from raysim.workflows.results.analyse import open_results, open_run
-
-    path = Path(source).expanduser()
-    is_table = path.is_file() or (path.suffix.lower() in (".csv", ".parquet") and not path.exists())
-    if path.suffix == ".toml" or not (
-        is_table or factors or columns or common or truth is not None
-    ):
-        return open_run(source)
-    if path.is_dir():
-        raise RaysimError(
-            f"{source} is a folder. --factors, --columns, --truth and --common describe a file."
-        )
-    roles = pairs(names(columns), "--columns takes ROLE=NAME, such as estimate=b")
-    return open_results(
-        source, factors=names(factors), columns=roles, truth=truth, common=names(common)
-    )

@@ -36,6 +36,7 @@ def compare(
     itemtype: Annotated[
         list[str] | None, typer.Option(metavar="T1,T2", help="Default: rasch, 1pl and 2pl.")
     ] = None,
+    equivalent_groups: Annotated[bool, data.EQUIVALENT_GROUPS] = False,
     seed: Annotated[int, typer.Option(help="Fixes the folds.")] = 0,
     workers: Annotated[int | None, typer.Option(help="Default: one for each core.")] = None,
     address: Annotated[
@@ -52,6 +53,7 @@ def compare(
         groups=data.split(groups),
         folds=folds,
         seed=seed,
+        equivalent_groups=equivalent_groups,
         models=_names(model),
         itemtypes=_names(itemtype),
         out=out or f"{file.stem}-comparison",

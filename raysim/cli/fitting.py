@@ -45,6 +45,7 @@ def fit(
     model: Annotated[ModelName, _option(None, _MODELS, metavar="M")] = "unidimensional",
     itemtype: Annotated[str, _option(None, _ITEM_TYPES, metavar="T")] = "2pl",
     items: Annotated[Path | None, data.ITEMS] = None,
+    equivalent_groups: Annotated[bool, data.EQUIVALENT_GROUPS] = False,
     format: FormatOption = Format.TABLE,
     se: Annotated[bool, _option(_RESULTS, "Add standard errors of parameters.", "--se")] = False,
     m2: Annotated[
@@ -53,7 +54,9 @@ def fit(
     scores: Annotated[
         Path | None, _option(_RESULTS, "Write every person's scores here.", metavar="FILE")
     ] = None,
-    scoring: Annotated[Scoring, _option(_RESULTS, "The kind of score.")] = "eap",
+    scoring: Annotated[
+        Scoring | None, _option(_RESULTS, "The kind of score, and of reliability. Default: eap.")
+    ] = None,
     item_error: Annotated[
         bool, _option(_RESULTS, "Count the items' error in the scores' errors.", "--item-error")
     ] = False,
@@ -83,20 +86,23 @@ def fit(
     from raysim.tables.writing import checked_destination, write
     from raysim.workflows.fit import fitting
     from raysim.workflows.fit.estimates import with_id_column
+    from raysim.workflows.fit.subscores import on_keying
     from raysim.workflows.fit.summary import Extras, rendered
 
-    only_tests = data.given(
-        {"m2": m2, "save": save, "scoring": scoring != "eap", "item_error": item_error}
-    )
+    is_modal = scoring not in (None, "eap")
+    only_tests = data.given({"m2": m2, "save": save, "scoring": is_modal, "item_error": item_error})
     if only_tests and model in get_args(AttemptModelName):
         raise fitting.misplaced(model, only_tests)
-    if (scoring != "eap" or item_error) and not scores:
+    if ((is_modal and not m2) or item_error) and not scores:
         raise RaysimError(
             "--scoring and --item-error describe what --scores writes. Add --scores FILE."
         )
-    check_outputs([scores and checked_destination(scores), save], [file, items])
+    check_outputs(
+        [scores and checked_destination(scores), save], [file, items, context.params["key"]]
+    )
     options = {
         "items": items,
+        "equivalent_groups": equivalent_groups,
         "method": method != "auto" and method,
         "seed": seed or None,
         "max_iterations": max_iterations,
@@ -107,19 +113,21 @@ def fit(
     with progress.shown("Reading"):
         keywords = data.given(options) | log.layout(context)
         result = fitting.fit(file, model=model, itemtype=itemtype.lower(), **keywords)
-        extras = Extras.of(result, se=se, m2=m2)
+        extras = Extras.of(result, se=se, m2=m2, scoring=scoring or ("eap" if scores else "map"))
         if save:
             with extras.attempt():
                 result.save(save)
         if scores:
             with extras.attempt():
-                table = result.scores(scoring, item_error=item_error)
+                table = result.scores(extras.scoring, item_error=item_error)
                 if m2:
                     with extras.attempt():
                         table = table.assign(**result.person_fit())
                 write(with_id_column(table), scores)
         print(rendered(result, extras, format), end="", flush=True)
     notes = [*(f"{each.status}: {each.message}" for each in result.problems), *result.notes]
+    if extras.prmse is not None:
+        notes += on_keying(extras.prmse)
     if result.domains and model == "unidimensional" and not m2:
         notes.append("This model has one factor. To fit the item map's domains, choose a --model.")
     for note in notes:
@@ -140,13 +148,13 @@ def score(
     ] = None,
     format: FormatOption = Format.TABLE,
 ) -> None:
-    """Score new persons with a saved fit, which remembers its columns and missing codes."""
+    """Score new persons with a saved fit, which remembers its columns, key and missing codes."""
     from raysim.tables.destinations import check_outputs
     from raysim.tables.writing import checked_destination, write
     from raysim.workflows.fit.estimates import with_id_column
     from raysim.workflows.fit.saving import load_fit
 
-    check_outputs([out and checked_destination(out)], [file, saved])
+    check_outputs([out and checked_destination(out)], [file, saved, context.params["key"]])
     table = with_id_column(load_fit(saved).score(file, scoring, **data.layout(context)))
     if out:
         write(table, out)

@@ -1,71 +1,184 @@
-"""Telling an item's categories from codes such as 9, and from columns that are not items.
+"""Telling items' categories from codes such as 9, from options, and from columns that are no items.
 
-Throughout, `seen[item, value]` says whether anyone gave that value to that item.
+The advice never names as missing what is plainly an answer, nor takes options for scores.
 """
 
-from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from raysim.errors import RaysimError
+from raysim.errors import RaysimError, listed
+from raysim.irt.arrays import Floats, Ints
+from raysim.irt.data.category_scores import category_scores
+from raysim.tables.non_responses import USE_KEY
 from raysim.tables.response_values import how_to_ignore, not_an_item, stray
+from raysim.tables.values import Given, Seen, Wide
 
 LONGEST_USUAL_SCALE = 11
 """The categories of a rating from 0 to 10."""
 LOWEST_USUAL_CODE = 7
 """Surveys and assessments mark refusals and omissions with 7, 8, 9, 97, 98 or 99."""
 
-Seen = NDArray[np.bool_]
+_MOST_ITEMS, _RARE = 100, 0.02
 
 
-def check_categories(seen: Seen, items: Sequence[str], *, ordered: bool, long: bool) -> None:
-    """Refuse the first value that is unlikely to be a category."""
-    if seen.shape[1] <= 2:
-        return
-    counts = seen.sum(axis=1)
-    crowded = np.flatnonzero(counts > max(LONGEST_USUAL_SCALE, 2 * np.median(counts)))
-    if crowded.size and not long:
-        largest = np.flatnonzero(seen[crowded[0]])[-1]
-        raise not_an_item([items[j] for j in crowded.tolist()], largest, "an id, weight or total")
-    if ordered:
-        suspect = _beyond_a_gap(seen)
-        problem = "which is apart from the other categories"
-        remedy = "If it is a category, renumber the categories without gaps."
-    else:
-        low = _lower_binary_value(seen)
-        suspect = seen.copy()
-        suspect[:, low : low + 2] = False
-        problem = f"but binary items here are scored {low} or {low + 1}"
-        remedy = "If items have more categories, pass --itemtype graded or --itemtype gpcm."
-    if suspect.any():
-        # The largest value is the likeliest code, and the one that the user will recognise.
-        value = np.flatnonzero(suspect.any(axis=0))[-1]
-        name = items[int(suspect[:, value].argmax())]
-        raise stray_in_item(name, value, problem, remedy, long=long)
+@dataclass(frozen=True)
+class Pool:
+    """Items that are all binary or all ordered, and whose scale nobody has declared."""
+
+    given: Given
+    items: NDArray[np.intp]
+
+    def checked_values(self, *, ordered: bool) -> list[int]:
+        """The values that these items may take, or an error for the first that is no category."""
+        used: list[int] = self._used.tolist()
+        if len(used) <= 2:
+            return used
+        self._refuse_crowded()
+        is_bipolar = used == [-value for value in reversed(used)] and 0 not in used
+        is_spaced = len(set(np.diff(used))) == 1 or is_bipolar
+        if used[-1] - used[0] < len(used) or not is_spaced:
+            self._refuse_apart()
+            used = list(range(used[0], used[-1] + 1))
+        if not ordered:
+            raise self._not_binary()
+        # Only a scale such as −2 to 2 can't be one from 0 with a code or two below it.
+        may_hold_codes = used[0] < 0 < used[-1] and not (is_bipolar or -used[0] == used[-1] > 1)
+        if may_hold_codes and not self._is_in_order(*used[:3]):
+            raise self._stray(used[0], "which does not behave as the lowest category")
+        return used
+
+    @cached_property
+    def _seen(self) -> Seen:
+        return self.given.seen[self.items]
+
+    @cached_property
+    def _used(self) -> Ints:
+        return np.flatnonzero(self._seen.any(axis=0)) + self.given.lowest
+
+    @cached_property
+    def _excerpt(self) -> NDArray[np.int8]:
+        """Of the items that have the most values."""
+        order = np.argsort(-self._seen.sum(axis=1), kind="stable")
+        return self.given.excerpt(self.items[order[:_MOST_ITEMS]])
+
+    @cached_property
+    def _scores(self) -> Floats | None:
+        """[item, value of `_used`]."""
+        ranks = np.append(self._seen.any(axis=0).cumsum() - 1, -1)
+        if len(self._used) > 2 * LONGEST_USUAL_SCALE:
+            return None
+        if (scores := category_scores(ranks[self._excerpt])) is None:
+            return None
+        return np.pad(
+            scores, [(0, 0), (0, len(self._used) - scores.shape[1])], constant_values=np.nan
+        )
+
+    def _refuse_crowded(self) -> None:
+        counts = self._seen.sum(axis=1)
+        crowded = np.flatnonzero(counts > max(LONGEST_USUAL_SCALE, 2 * np.median(counts)))
+        if crowded.size and isinstance(self.given, Wide):
+            largest = np.flatnonzero(self._seen[crowded[0]])[-1] + self.given.lowest
+            names = [self.given.items[j] for j in self.items[crowded].tolist()]
+            raise not_an_item(names, largest, "an id, weight or total")
+
+    def _refuse_apart(self) -> None:
+        """A value is apart if no item bridges the gap to most responses. A high one, such as 9,
+        is also if its own item lacks the value below and so do half of the others."""
+        seen, users = self._seen, self._seen.sum(axis=0)
+        run = (users == 0).cumsum()
+        in_body = (run == np.bincount(run, users).argmax()) & (users > 0)
+        values = np.arange(len(users)) + self.given.lowest
+        is_high = values - max(values[in_body][0] - 1, 0) >= LOWEST_USUAL_CODE
+        doubtful = (is_high & in_body)[1:] & in_body[:-1] & (users[:-1] <= len(seen) // 2)
+        suspect = seen & ~in_body
+        suspect[:, 1:] |= seen[:, 1:] & ~seen[:, :-1] & doubtful
+        if suspect.any():
+            # The farthest value is the likeliest code, and the one that the user will recognise.
+            at = (np.abs(values - values[in_body].mean()) * suspect.any(axis=0)).argmax()
+            could_be_code = values[at] <= 0 or values[at] > values[in_body][0]
+            problem = "which is apart from the other categories"
+            raise self._stray(values[at], problem, suspect[:, at], could_be_code)
+
+    def _stray(
+        self, value: int, problem: str, where: Seen | None = None, could_be_code: bool = True
+    ) -> RaysimError:
+        has = self._seen[:, value - self.given.lowest] if where is None else where
+        name, (low, high) = self.given.items[self.items[has.argmax()]], self._used[[0, -1]]
+        remedy = f"If it is a category, declare the scale with --scale={low},{high}."
+        if not could_be_code:
+            return RaysimError(f"{place(self.given, name)} holds {value}, {problem}. {remedy}")
+        aside = _if_few(has, name)
+        return stray(place(self.given, name), value, problem, remedy, *aside)
+
+    def _not_binary(self) -> RaysimError:
+        used, seen = self._used.tolist(), self._seen
+        users = dict(zip(used, seen.sum(axis=0)[seen.any(axis=0)].tolist(), strict=True))
+        counts = {value: (self._excerpt == value - self.given.lowest).sum() for value in used}
+        low = int((users.get(2, 0), counts.get(2, 0)) > (users.get(0, 0), counts.get(0, 0)))
+        low = low if {low, low + 1} <= users.keys() else used[0]
+        extra = [value for value in used if value not in (low, low + 1)]
+        has = seen[:, np.array(extra) - self.given.lowest].any(axis=1)
+        name = self.given.items[self.items[seen[:, extra[-1] - self.given.lowest].argmax()]]
+        ratings = "If they are ratings or partial credit, pass --itemtype graded."
+        aside = _if_few(np.asarray(has), name)
+        if len(extra) == 1 and self._is_code(extra[0], low, counts):
+            problem = f"but binary items here are scored {low} or {low + 1}"
+            return stray(place(self.given, name), extra[0], problem, *aside)
+        problem = f"{place(self.given, name)} holds {extra[-1]}, but binary items have two values."
+        options = (
+            f"If the values {listed(used, 11)} number options of which one is right, {USE_KEY}."
+        )
+        if self._are_options:
+            return RaysimError(f"{problem} They show no order. {options}")
+        could_be_options = used[0] in (0, 1) and not aside
+        return RaysimError(" ".join([problem, *[options] * could_be_options, ratings, *aside]))
+
+    def _is_code(self, value: int, low: int, counts: dict[int, int]) -> bool:
+        """A value next to a binary item's two, that is very rare or is not in order with them."""
+        columns = self._excerpt[:, (self._excerpt == value - self.given.lowest).any(axis=0)]
+        if counts[value] <= _RARE * (columns >= 0).sum() and (value < low or counts[value] < 3):
+            return True
+        near, far = (low, low + 1) if value < low else (low + 1, low)
+        is_unusual = value < 0 or 2 * counts[value] < min(counts[near], counts[far])
+        is_out_of_order = self._is_in_order(value, near, far) is False
+        return (is_unusual and is_out_of_order) or (value < 0 and self._scores is None)
+
+    def _is_in_order(self, value: int, near: int, far: int) -> bool | None:
+        """Whether the step from `near` to `value` goes on from that from `far`. None if unknown."""
+        if self._scores is None or not np.isin([value, near, far], self._used).all():
+            return None
+        outer, middle, inner = self._scores[:, np.searchsorted(self._used, [value, near, far])].T
+        steps = (outer - middle) * (middle - inner)
+        if np.isnan(steps).all():
+            return None
+        return bool(np.nansum(steps) > 0.2 * np.sum((middle - inner)[~np.isnan(steps)] ** 2))
+
+    @property
+    def _are_options(self) -> bool:
+        """Among options, both the best and the worst often lie between others. Among ratings they
+        are the ends, or one of them is if some persons like extremes."""
+        if self._scores is None:
+            return False
+        scores = self._scores[(~np.isnan(self._scores)).sum(axis=1) > 2]
+        if len(scores) < 3:
+            return False
+        weights, places = np.nanvar(scores, axis=1), (~np.isnan(scores)).cumsum(axis=1)
+
+        def share_inside(extreme: Ints) -> float:
+            at = places[np.arange(len(scores)), extreme]
+            return float(np.average((at > 1) & (at < places[:, -1]), weights=weights))
+
+        shares = share_inside(np.nanargmax(scores, 1)), share_inside(np.nanargmin(scores, 1))
+        return min(shares) > 0.2
 
 
-def stray_in_item(name: str, value: object, problem: str, remedy: str, long: bool) -> RaysimError:
-    if long:
-        return stray(f"Item {name!r}", value, problem, remedy)
-    return stray(f"Column {name!r}", value, problem, remedy, how_to_ignore(name))
+def _if_few(concerned: Seen, name: str) -> list[str]:
+    """What most columns share is no reason to leave one out."""
+    return [how_to_ignore(name)] if 2 * concerned.sum() < len(concerned) else []
 
 
-def _lower_binary_value(seen: Seen) -> int:
-    """1 if most items are scored 1 and 2, and otherwise 0. All items must be scored alike."""
-    return int((seen[:, 2] & ~seen[:, 0]).sum() > seen[:, 0].sum())
-
-
-def _beyond_a_gap(seen: Seen) -> Seen:
-    """The values just above one that their item lacks, unless other items vouch for that one.
-
-    An item may lack a category by chance. One other item that has it is evidence enough among
-    low values, but it takes most items where the value above the gap could be a code.
-    """
-    users = seen.sum(axis=0)
-    values = np.arange(1, seen.shape[1])
-    needed = np.where(values < LOWEST_USUAL_CODE, 1, len(seen) // 2 + 1)
-    doubtful = (users[:-1] < needed) & (values > max(1, int((users > 0).argmax())))
-    suspect = np.zeros_like(seen)
-    suspect[:, 1:] = seen[:, 1:] & ~seen[:, :-1] & doubtful
-    return suspect
+def place(given: Given, item: str) -> str:
+    return f"{'Column' if isinstance(given, Wide) else 'Item'} {item!r}"

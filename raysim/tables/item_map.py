@@ -1,4 +1,4 @@
-"""The item map: the domains, the testlet and the type of each item."""
+"""The item map: the domains, the testlet, the type and the scale of each item."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from raysim.errors import RaysimError, listed
 from raysim.tables.column_types import BLANKS
+from raysim.tables.listing import listed_columns, read_listing
 from raysim.tables.names import folded, positions
-from raysim.tables.reading import read_table
 from raysim.tables.response_values import shown
 
-COLUMNS = ("item", "domain", "testlet", "itemtype")
+COLUMNS = ("item", "domain", "testlet", "itemtype", "lowest", "highest")
 NO_TESTLET = (*BLANKS, "none", "-")
 
 
@@ -32,20 +32,12 @@ class ItemMap:
 
 
 def read_item_map(path: str | Path, *, encoding: str | None = None) -> pd.DataFrame:
-    """The map as text, so that an item named 1.10 keeps its name."""
-    try:
-        return read_table(path, encoding=encoding, text=COLUMNS, holding=COLUMNS[:2])
-    except RaysimError as error:
-        if "--encoding" not in str(error):
-            raise
-        raise RaysimError(
-            f"{error} The responses and the item map take the same --encoding, so save them alike."
-        ) from error
+    return read_listing(path, COLUMNS, encoding)
 
 
 def map_items(frame: pd.DataFrame, items: Sequence[str]) -> ItemMap:
     """The map for `items`. Its rows for other items are passed over, as for another booklet."""
-    names, domains, testlets, _ = _columns(frame)
+    names, domains, testlets, *_ = _columns(frame)
     found = positions(names, items)
     rows = [
         (item, domain, testlet)
@@ -79,42 +71,24 @@ def map_items(frame: pd.DataFrame, items: Sequence[str]) -> ItemMap:
     return ItemMap(domain_names, in_domain, testlet_names, in_testlet)
 
 
-def item_types(frame: pd.DataFrame, items: Sequence[str]) -> list[str]:
-    """The name of the type that the map gives each of `items`, which is empty if it gives none."""
-    names, *_, labels = _columns(frame)
-    types = [""] * len(items)
-    for item, label in zip(positions(names, items), map(folded, labels), strict=True):
+def said_of_items(frame: pd.DataFrame, items: Sequence[str], column: str) -> list[str]:
+    """What one of COLUMNS says of each of `items`, in lower case. Empty where it says nothing."""
+    columns = dict(zip(COLUMNS, _columns(frame), strict=True))
+    said = [""] * len(items)
+    labels = map(folded, columns[column])
+    for item, label in zip(positions(columns["item"], items), labels, strict=True):
         if item is not None and label not in BLANKS:
-            if types[item] not in ("", label):
+            if said[item] not in ("", label):
                 raise RaysimError(
-                    f"The item map gives {items[item]!r} the types {types[item]!r} and {label!r}. "
-                    "Keep one."
+                    f"The item map gives {items[item]!r} both {said[item]!r} and {label!r} as its "
+                    f"{column}. Keep one."
                 )
-            types[item] = label
-    return types
+            said[item] = label
+    return said
 
 
 def _columns(frame: pd.DataFrame) -> list[list[str]]:
-    """The cells of COLUMNS as text, empty where there is none."""
-    if frame.index.name is not None and frame.index.name not in frame:
-        frame = frame.reset_index()
-    header = [str(name) for name in frame.columns]
-    found = positions(COLUMNS, header)
-    if found[0] is None or set(found[1:]) == {None}:
-        raise RaysimError(
-            "An item map needs the column item, and any of domain, testlet and itemtype. "
-            f"This one has: {listed(header, 10)}."
-        )
-    return [
-        [""] * len(frame) if at is None else [_label(cell) for cell in frame.iloc[:, at].tolist()]
-        for at in found
-    ]
-
-
-def _label(cell: str | float | None) -> str:
-    if isinstance(cell, str):
-        return cell.strip()
-    return "" if pd.isna(cell) else shown(cell)
+    return listed_columns(frame, COLUMNS, "An item map")
 
 
 def _levels(labels: Sequence[str], blanks: Sequence[str]) -> tuple[tuple[str, ...], list[int]]:

@@ -12,10 +12,14 @@ from numpy.typing import NDArray
 from raysim.errors import RaysimError, listed
 from raysim.tables.column_types import whole_as_integers
 from raysim.tables.layout import PERSON_NAMES, Layout
-from raysim.tables.names import column_position, folded, letters
+from raysim.tables.names import as_argument, column_position, folded, letters
 from raysim.tables.response_values import not_an_item, shown
 
-_TOTALS = {"total", "totals", "grand total", "sum", "mean", "average"}
+# Such a row can hold valid responses, so only its name gives it away.
+_SUMMARY = re.compile(
+    r"(?i:(?:overall |grand |class |group )?(?:totals?|sum|mean|average)"
+    r"|points possible|max(?:imum)? (?:points|score)|answer key)|KEY"
+)
 # These are often coded 0 and 1, so only their names give them away.
 _GROUPS = {"gender", "sex", "female", "male", "group", "booklet"}
 _WEIGHTS = r"(?:sampling|sample|case)?weights?|\w*wgt"
@@ -45,8 +49,13 @@ def with_ids(
                 "Give each person one row and an id of their own. "
                 "For a file with a row for each response, pass --item and --response too."
             )
-        if folded(str(ids[-1])) in _TOTALS:
-            raise RaysimError(f"The last row, {ids[-1]!r}, is not a person. Delete it.")
+    if ids.dtype.kind == "O":
+        ends = dict.fromkeys(map(str, [*ids[:2], *ids[-3:]]))
+        if others := [name for name in ends if _SUMMARY.fullmatch(name)]:
+            raise RaysimError(
+                f"A row at the table's edge, {listed(map(repr, others))}, is not a person. "
+                f"Pass --drop-rows {as_argument(others)}, or rename it if it is one."
+            )
     kept = layout.kept(columns)
     if not kept:
         raise RaysimError("No column is left for the items, after --id and --ignore.")

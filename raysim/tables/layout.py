@@ -8,6 +8,7 @@ from typing import Any, Self
 import pandas as pd
 
 from raysim.errors import listed, unknown
+from raysim.tables.key import KeySource, read_key
 from raysim.tables.names import column_position, letters, positions, usual_column
 from raysim.tables.reading import read_table
 
@@ -28,11 +29,20 @@ class Layout:
     missing: Sequence[str | float] = ()
     encoding: str | None = None
     sheet: str | None = None
+    no_header: bool = False
+    drop_rows: Sequence[str | int] = ()
+    only: Sequence[str] = ()
+    key: KeySource | None = None
+    wrong: Sequence[str | float] = ()
+    reverse: Sequence[str] = ()
+    scale: Sequence[str | int] = ()
 
     def __post_init__(self) -> None:
         for field in fields(self):
             if field.default == () and not isinstance(value := getattr(self, field.name), tuple):
                 object.__setattr__(self, field.name, as_tuple(value))
+        if self.key is not None:
+            object.__setattr__(self, "key", read_key(self.key, self.encoding))
 
     @classmethod
     def keywords(cls) -> set[str]:
@@ -44,6 +54,12 @@ class Layout:
         if strangers := [name for name in keywords if name not in cls.keywords()]:
             raise unknown("keyword", strangers[0], sorted({*cls.keywords(), *besides}))
         return cls(**keywords)
+
+    def for_other_files(self) -> Self:
+        """Without what belongs to one file, or is settled by a fit."""
+        return replace(
+            self, encoding=None, sheet=None, no_header=False, drop_rows=(), reverse=(), scale=()
+        )
 
     def within(self, columns: Sequence[str]) -> Self:
         """Without the names of columns that a table lacks."""
@@ -59,14 +75,20 @@ class Layout:
         """The columns whose cells stay text, though they may look like numbers."""
         return self.id, self.item
 
+    @property
+    def text_columns(self) -> list[str]:
+        return [str(name) for name in (*self.label_columns, *ITEM_NAMES) if name]
+
     def read(self, path: str | Path) -> pd.DataFrame:
         """Where every column is an item, a row of empty cells is a person without responses."""
         return read_table(
             path,
             encoding=self.encoding,
             sheet=self.sheet,
-            text=[name for name in (*self.label_columns, *ITEM_NAMES) if name],
-            keep_empty_rows=not (self.id or self.item or self.ignore),
+            no_header=self.no_header,
+            text=self.text_columns,
+            named=[name for name in (*vars(self).values(), *self.ignore) if isinstance(name, str)],
+            keep_empty_rows=not (self.id or self.item or self.ignore or self.only),
         )
 
     def kept(self, columns: Sequence[str]) -> list[int]:
@@ -77,9 +99,9 @@ class Layout:
 
     def long_columns(self, columns: Sequence[str]) -> list[int] | None:
         """The positions of person, item and response, if the table has a row for each response."""
-        free = [""] * len(columns)
-        for position in self.kept(columns):
-            free[position] = columns[position]
+        named = [str(name) for name in (*self.ignore, self.id) if name is not None]
+        taken = set(positions(named, columns)) if named else set()
+        free = ["" if position in taken else name for position, name in enumerate(columns)]
         usual = set(letters("\0".join(free)).split("\0"))
         if not (self.item or self.response or (usual & ITEM_NAMES and usual & RESPONSE_NAMES)):
             return None

@@ -1,8 +1,12 @@
 """Matching the names of columns and items as people type them."""
 
+import csv
+import io
 import re
+import shlex
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
+from fnmatch import fnmatchcase
 
 from raysim.errors import RaysimError, listed, unknown
 
@@ -32,6 +36,50 @@ def column_position(name: str, columns: Sequence[str]) -> int:
     if position is None:
         raise unknown("column", str(name), columns)
     return position
+
+
+def matching(
+    patterns: Collection[str], names: Sequence[str], flag: str, *, lenient: bool = False
+) -> list[bool]:
+    """Whether each name is one of `patterns`, or fits one with * and ? in any letter case.
+
+    Every pattern must match some name or, if `lenient`, any one must.
+    """
+    chosen = [False] * len(names)
+    for pattern in map(str, patterns):
+        found = [at for at in positions([pattern], names) if at is not None] or [
+            at for at, name in enumerate(names) if fnmatchcase(folded(name), folded(pattern))
+        ]
+        if not found and not lenient:
+            raise RaysimError(f"{flag} matches nothing. {unknown('item', pattern, names)}")
+        for at in found:
+            chosen[at] = True
+    if patterns and not any(chosen):
+        raise RaysimError(f"{flag} {listed(patterns)} matches none of {listed(names)}.")
+    return chosen
+
+
+def one_of(kind: str, names: Sequence[str], wanted: str | None) -> str:
+    """The sheet or table that --sheet names, or else a file's only one."""
+    if wanted is not None:
+        (position,) = positions([wanted], names)
+        if position is None:
+            raise unknown(kind, wanted, names)
+        return names[position]
+    if len(names) > 1:
+        raise RaysimError(
+            f"it has the {kind}s {listed(names)}. Choose one with --sheet, or save it alone."
+        )
+    if not names:
+        raise RaysimError("it is empty.")
+    return names[0]
+
+
+def as_argument(values: Iterable[object]) -> str:
+    """Names or codes as a flag takes them."""
+    cells = io.StringIO()
+    csv.writer(cells, lineterminator="").writerow(values)
+    return shlex.quote(cells.getvalue())
 
 
 def usual_column(usual: Collection[str], columns: Sequence[str], flag: str) -> int:

@@ -1,10 +1,16 @@
+import io
+from pathlib import Path
+
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 from raysim.analysis.results import Caveat
+from raysim.cli.app import app
 from raysim.errors import RaysimError
 from raysim.workflows.results.analyse import open_results
 
+CASES = Path(__file__).parent / "cases"
 ROLES = {"rep": "Data set", "estimate": "b", "parameter": "term"}
 
 
@@ -58,9 +64,64 @@ def test_a_column_that_is_not_used_is_named():
         ({"columns": {"estimat": "b"}}, "Did you mean 'estimate'"),
         ({"factors": "p", "columns": {"estimate": "term"}}, "must hold numbers, and has 'x10'"),
         ({"factors": "p", "truth": 1}, "Name the column of estimates"),
-        ({"factors": "p", "columns": ROLES | {"status": "Truth"}}, "No status is 'ok'"),
+        ({"factors": "p", "columns": ROLES | {"status": "Truth"}, "ok": 2}, "No status is 2"),
+        ({"factors": "p", "columns": ROLES, "truth": 1}, "--truth x10=X,x2=X"),
+        ({"factors": "p", "columns": ROLES, "truth": {"x1": 1}}, "Did you mean 'x10'"),
     ],
 )
 def test_a_wrong_layout_is_explained(table, layout, message):
     with pytest.raises(RaysimError, match=message):
         open_results(table, **layout).summary()
+
+
+def summary(name, *flags):
+    arguments = ["summary", str(CASES / name), "--format", "csv", *flags]
+    return pd.read_csv(
+        io.StringIO(CliRunner().invoke(app, arguments, catch_exceptions=False).stdout)
+    )
+
+
+def test_each_parameter_has_its_own_truth():
+    found = summary("two_truths.csv", "--truth", "effect=-0.3,Spread=0.9")
+    assert found["bias"].round(3).tolist() == [0.002, -0.019]
+
+
+@pytest.mark.parametrize("name", ["effect", "truth"])
+def test_the_truth_may_be_a_factor(name):
+    table = pd.read_csv(CASES / "roles.csv").rename(columns={"effect": name})
+    columns = {"truth": name} if name == "effect" else {}
+    found = open_results(table, factors=name, columns=columns).summary()
+    assert found["bias"].dropna().round(3).tolist() == [-0.035, 0.070]
+
+
+def test_a_status_of_ones_and_zeros():
+    table = pd.read_csv(CASES / "roles.csv")
+    good = table.query("converged == 1").eval("estimate - effect").groupby(table["effect"]).mean()
+    flags = "--factors", "effect", "--columns", "truth=effect,status=converged"
+    assert summary("roles.csv", *flags)["bias"].tolist() == pytest.approx(good.tolist())
+    codes = table.assign(status=1 - table.pop("converged"))
+    layout = {"factors": "effect", "columns": {"truth": "effect"}}
+    with pytest.raises(RaysimError, match="--ok 0"):
+        open_results(codes, **layout).summary()
+    found = open_results(codes, ok=0, **layout).summary()
+    assert found["bias"].tolist() == pytest.approx(good.tolist())
+
+
+@pytest.mark.filterwarnings("ignore::raysim.analysis.results.Caveat")
+def test_row_names_are_no_measure():
+    expected = list(open_results(pd.read_csv(CASES / "row_names.csv", index_col=0)).summary())
+    assert list(open_results(CASES / "row_names.csv").summary()) == expected
+    resaved = pd.read_csv(CASES / "row_names.csv").rename(columns={"Unnamed: 0": "X"})
+    assert list(open_results(resaved).summary()) == expected
+
+
+def test_a_row_of_labels_is_named_and_dropped(tmp_path):
+    lines = (CASES / "roles.csv").read_text().splitlines()
+    (path := tmp_path / "a.txt").write_text(
+        "\n".join([lines[0], "No.,Size,Value,Done", *lines[1:]])
+    )
+    layout = {"factors": "effect", "columns": {"truth": "effect"}}
+    with pytest.raises(RaysimError, match="--drop-rows 1"):
+        open_results(path, **layout).summary()
+    clean = open_results(CASES / "roles.csv", **layout).summary()
+    pd.testing.assert_frame_equal(open_results(path, drop_rows=1, **layout).summary(), clean)

@@ -139,7 +139,7 @@ def test_a_parameter_of_one_method_has_no_term_for_method(tmp_path):
         for method, parameter in [("a", "both"), ("bb", "both"), ("a", "own")]
     ]
     (tmp_path / "theirs.csv").write_text("\n".join(rows))
-    flags = ["--factors", "n", "--truth", "0", "--outcome", "bias", "--format", "csv"]
+    flags = ["--factors", "n", "--truth", "both=0,own=0", "--outcome", "bias", "--format", "csv"]
     result = raysim("anova", str(tmp_path / "theirs.csv"), *flags)
     terms = pd.read_csv(io.StringIO(result.stdout)).groupby("parameter")["term"].agg(list)
     assert terms.to_dict() == {"both": ["n", "method", "n:method"], "own": ["n"]}
@@ -191,7 +191,7 @@ def test_a_file_is_described_by_flags(tmp_path):
         (["summary", "--by", "valeu"], "Did you mean 'value'"),
         (["summary", "--measure", "rmse1"], "Did you mean 'rmse_1'"),
         (["summary", "--versus", "fats"], "Did you mean 'fast'"),
-        (["summary", "--truth", "1"], "describe a file"),
+        (["summary", "--truth", "1"], "only a file takes --truth"),
         (["anova", "--type", "4"], "Choose 1, 2 or 3"),
         (["anova", "--outcome", "empirical_se", "--level", "replication"], "Use --level cell"),
         (["sql", "failurs"], "Did you mean 'failures'"),

@@ -47,7 +47,7 @@ def test_fit_statistics_match_mirt_at_its_parameters(name):
     assert ours.pop("m2") == pytest.approx(mirt["m2"]["m2"], rel=0.001)
     for index in ("df", "rmsea", "srmsr", "tli", "cfi"):
         assert ours[index] == pytest.approx(mirt["m2"][index], abs=0.0005)
-    np.testing.assert_allclose(reliability(modes), mirt["map_reliability"], atol=0.0005)
+    np.testing.assert_allclose(reliability(modes, "map"), mirt["map_reliability"], atol=0.0005)
     zh = person_fit(optimum.model, optimum.sample, modes.theta).zh
     np.testing.assert_allclose(zh[:20], mirt["first_20"]["zh_at_map"], atol=0.002)
 

@@ -48,3 +48,16 @@ def test_a_map_in_another_encoding_than_the_responses_says_so(tmp_path):
     (path := tmp_path / "map.csv").write_text("item,domain\na,x\n")
     with pytest.raises(RaysimError, match="take the same --encoding"):
         read_item_map(path, encoding="utf-16")
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["a,x\nb,y\nc,x\n", '"domain"\n"a" "x"\n"b" "y"\n"c" "x"\n', ",domain\na,x\nb,y\nc,x\n"],
+)
+def test_a_map_without_a_header_or_with_row_names(content, tmp_path):
+    (path := tmp_path / "map.txt").write_text(content)
+    assert map_items(read_item_map(path), list("abc")).in_domain[:, 0].tolist() == [
+        True,
+        False,
+        True,
+    ]

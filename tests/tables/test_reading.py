@@ -3,6 +3,7 @@ import openpyxl
 import pandas as pd
 import pyreadstat
 import pytest
+import rdata
 
 from raysim.errors import RaysimError
 from raysim.tables.reading import read_table
@@ -42,6 +43,11 @@ SAVED = {
     "stray spaces": CLEAN.replace(",", "\xa0, "),
     "empty last column": CLEAN.replace("\n", ",\n"),
     "R's NA": CLEAN.replace("0,\n", "0,NA\n"),
+    "spaces": CLEAN.replace(",", " "),
+    "aligned columns below a title": "Grade 4 in spring\n"
+    + CLEAN.replace("0,\n", "0,NA\n").replace(",", "    ").replace("\n", " \n  "),
+    "a separator after each row of data": CLEAN.replace("\n", ",\n").replace("q2,", "q2"),
+    "joined files": CLEAN.replace("\n008", "\nid,name,weight,q1,q2\n008"),
 }
 
 
@@ -82,7 +88,15 @@ def test_named_columns_stay_text_and_truth_values_are_booleans(read):
         ("a,b\n", "a.csv", "empty below its header"),
         ("a,b\n1,0\n1,0,1\n", "a.csv", "the row '1,0,1' has 3"),
         ('a,b\n1,"x\n2,y\n', "a.csv", "in row 1 is never closed"),
-        ("0,1,1\n1,0,1\n", "a.csv", "header repeats '1'"),
+        ("0,1,1\n1,0,1\n", "a.csv", "--no-header"),
+        ("7,1,0\n8,1,1\n9,0,0\n", "a.csv", "--no-header"),
+        ("a,b,a\n1,0,1\n", "a.csv", "header repeats 'a'"),
+        ("{}", "a.json", r"doesn't read the format \.json"),
+        ("{}", "a.sav.gz", "Unpack it"),
+        *(("a,b\n", f"a.csv.{end}", "Can't read") for end in ("gz", "bz2", "xz", "zip", "zst")),
+        ("a,b\n", "a.dta", "not a readable Stata"),
+        ("a,b\n", "a.sas7bdat", "not a readable SAS"),
+        ("a,b\n", "a.rds", "not a readable R"),
         ("a,b\n", "a.xlsx", "not a readable workbook"),
         ("a,b\n", "a.sav", "not a readable SPSS"),
         ("a,b\n", "a.parquet", "Can't read"),
@@ -145,3 +159,58 @@ def test_a_dot_that_may_mark_thousands_is_not_taken_for_a_decimal(
     rows = [f"{cell}{separator}x" for cell in ["n", *cells.split()]]
     (tmp_path / "cells.csv").write_text("\n".join(rows))
     assert read_table(tmp_path / "cells.csv")["n"].tolist() == expected
+
+
+@pytest.mark.parametrize("separator", [",", "\t", " "])
+@pytest.mark.parametrize("corner", [True, False])
+def test_row_names_become_the_index_unless_they_are_asked_for(read, separator, corner):
+    lines = ['"" ' * corner + '"a" "b"', '"Ann" 1 0', '"Bo" 1 1', '"Cy" 0 1']
+    content = "\n".join(lines).replace(" ", separator)
+    frame = read(content)
+    assert (frame.index.tolist(), list(frame)) == (["Ann", "Bo", "Cy"], ["a", "b"])
+    assert list(read(content, named=["Column_1"])) == ["column_1", "a", "b"]
+
+
+def test_a_table_without_a_header_keeps_a_first_row_that_is_nearly_empty(read):
+    frame = read("Grade 4\n1,,,\n0,1,1,0\n1,1,0,0\n", no_header=True)
+    assert frame["column_1"].tolist() == [1, 0, 1]
+
+
+def test_items_may_be_numbered_like_their_responses(read):
+    assert read("1,2,3\n1,2,3\n1,2,2\n3,3,3\n")["2"].tolist() == [2, 2, 3]
+
+
+def test_error_cells_are_as_in_csv_and_hidden_sheets_are_passed_over(tmp_path, read):
+    book, rows = openpyxl.Workbook(), [["a", "b"], [1, "#N/A"], ["#REF!", 0], ["#DIV/0!", 1]]
+    for row in rows:
+        book.active.append(row)
+    hidden = book.create_sheet("lists")
+    hidden.append(["x"])
+    hidden.append([1])
+    hidden.sheet_state = "hidden"
+    book.save(path := tmp_path / "a.xlsx")
+    as_csv = read("\n".join(",".join(map(str, row)) for row in rows))
+    assert as_csv["a"].tolist() == ["1", "#REF!", "#DIV/0!"]
+    pd.testing.assert_frame_equal(read_table(path), as_csv)
+    assert list(read_table(path, sheet="lists")) == ["x"]
+
+
+def test_the_encoding_of_an_spss_file_can_be_named(tmp_path):
+    pyreadstat.write_sav(pd.DataFrame({"name": ["Zoe"]}), path := tmp_path / "a.sav")
+    path.write_bytes(path.read_bytes().replace(b"Zoe", "Zoë".encode("cp1252")))
+    assert read_table(path, encoding="cp1252")["name"].item() == "Zoë"
+
+
+def test_one_of_the_tables_of_an_r_workspace(tmp_path):
+    tables = {"one": pd.DataFrame({"a": [1, 2]}), "two": pd.DataFrame({"b": [3]}), "n": 5}
+    rdata.write_rda(path := tmp_path / "a.RData", tables)
+    with pytest.raises(RaysimError, match=r"tables one, two.*--sheet"):
+        read_table(path)
+    assert read_table(path, sheet="two").to_dict("list") == {"b": [3]}
+
+
+def test_a_file_that_unpacks_without_end_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("raysim.tables.delimited.MOST_UNPACKED", 20)
+    EXPECTED.to_csv(path := tmp_path / "a.csv.gz")
+    with pytest.raises(RaysimError, match="unpacks to over"):
+        read_table(path)

@@ -5,10 +5,15 @@ import pandas as pd
 import pytest
 
 from raysim.errors import RaysimError
+from raysim.tables import responses as module
 from raysim.tables.layout import Layout
-from raysim.tables.responses import code_as_fitted, code_responses
+from raysim.tables.responses import Expected, code_as_fitted
 
 PIRLS = Path(__file__).parents[3] / "shared" / "data" / "sirt_pirlsmissing.csv"
+
+
+def code_responses(frame, layout=None, ordered=False):
+    return module.code_responses(frame, layout, expected=lambda x: [Expected(ordered)] * len(x))
 
 
 def drawn(low=0, high=1, persons=200, seed=0):
@@ -31,20 +36,19 @@ def dense(responses):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_wide_and_long_codes_are_ranks_of_the_values(seed):
+def test_wide_and_long_codes_count_from_the_lowest_value_of_the_scale(seed):
     frame = drawn(seed % 2, 4, persons=[60, 50_000][seed == 0], seed=seed).astype(float)
     frame = frame.mask(drawn(0, 4, len(frame), seed + 100) == 0)
     frame["c"] = frame["c"].replace(seed % 4, 4)
-    ranks = frame.rank(method="dense").fillna(0).to_numpy() - 1
+    codes = (frame - seed % 2).fillna(-1).to_numpy()
     wide = code_responses(frame, ordered=True)
     long = code_responses(as_long(frame), ordered=True)
     assert wide.codes.dtype == np.int8
     assert wide.codes.flags.c_contiguous
-    np.testing.assert_array_equal(wide.codes, ranks)
-    np.testing.assert_array_equal(dense(long), ranks)
+    np.testing.assert_array_equal(wide.codes, codes)
+    np.testing.assert_array_equal(dense(long), codes)
     assert (np.diff(long.codes.person) >= 0).all()
-    expected = tuple(tuple(sorted(frame[name].dropna().unique())) for name in frame)
-    assert wide.categories == long.categories == expected
+    assert wide.scales == long.scales == (tuple(range(seed % 2, 5)),) * 4
 
 
 @pytest.mark.parametrize(
@@ -59,7 +63,7 @@ def test_binary_items_may_be_scored_one_and_two():
 
 
 @pytest.mark.parametrize("ordered", [False, True])
-@pytest.mark.parametrize("code", [9, 99, 999, 256, -1, -9, 0.5, "omitted"])
+@pytest.mark.parametrize("code", [9, 99, 999, 256, -1, -9, "omitted"])
 def test_a_code_is_refused_until_it_is_named(code, ordered):
     frame = with_value(drawn(0, 3 if ordered else 1), code)
     with pytest.raises(RaysimError, match=f"'b' holds '?{code}.*--missing {code}"):
@@ -85,11 +89,30 @@ def test_a_nine_among_ordered_items(frame):
         code_responses(frame, ordered=True)
 
 
-def test_a_nine_within_a_scale_is_a_category_and_chance_gaps_are_closed():
+def test_a_nine_within_a_scale_is_a_category():
     frame = drawn(0, 10)
     responses = code_responses(frame.assign(a=frame["a"].replace(8, 7)), ordered=True)
-    assert responses.categories[0] == (0, 1, 2, 3, 4, 5, 6, 7, 9, 10)
-    assert responses.items_with_gaps == ("a",)
+    assert responses.scales[0] == tuple(range(11))
+
+
+def test_a_test_may_mix_scales():
+    frame = drawn(1, 5).join(drawn(0, 10).iloc[:, :2], rsuffix="_long")
+    frame = frame.assign(a=frame["a"].clip(2, 4), a_long=frame["a_long"].clip(3))
+    ends = [(scale[0], scale[-1]) for scale in code_responses(frame, ordered=True).scales]
+    assert ends == [(1, 4), (1, 5), (1, 5), (1, 5), (0, 10), (0, 10)]
+    turned = code_responses(frame, Layout(reverse="a"), ordered=True)
+    assert turned.scales[0] == (5, 4, 3, 2, 1)
+    np.testing.assert_array_equal(turned.codes[:, 0], 5 - frame["a"])
+
+
+@pytest.mark.parametrize(
+    "values", [(0, 2, 4, 6), (-2, -1, 1, 2), (10, 20, 30, 40), (1001, 1002, 1003, 1004)]
+)
+def test_scales_with_other_steps(values):
+    frame = drawn(0, 3)
+    responses = code_responses(frame.map(values.__getitem__), ordered=True)
+    assert responses.scales[0] == values
+    np.testing.assert_array_equal(responses.codes, frame)
 
 
 @pytest.mark.parametrize("ordered", [False, True])
@@ -156,7 +179,8 @@ def test_faults_of_the_table(frame, layout, message):
         code_responses(frame, layout)
 
 
-FITTED = {"items": ["a", "b", "c"], "categories": [(1, 2), (0, 1, 3), (0, 1)], "left_out": ["z"]}
+SCALES = [(1, 2), (0, 1, 3), (0, 1)]
+FITTED = {"items": ["a", "b", "c"], "categories": SCALES, "scales": SCALES, "left_out": ["z"]}
 
 
 def test_new_persons_are_coded_as_the_fit_was():

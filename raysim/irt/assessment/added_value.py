@@ -42,7 +42,7 @@ class Domains:
 
 @np.errstate(divide="ignore", invalid="ignore")
 def from_sum_scores(sample: Sample, domains: Domains) -> Prmse:
-    """Haberman (2008).
+    """Haberman (2008), for items that all point the same way.
 
     Reliability is alpha over testlet totals, since alpha over items counts a passage's own variance
     as true score. A domain that is a single testlet has none.

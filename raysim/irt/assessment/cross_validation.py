@@ -1,6 +1,8 @@
 """Fitting some persons and predicting the others."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from hashlib import sha256
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +12,7 @@ from raysim.irt.arrays import Floats, Ints
 from raysim.irt.data.sample import Sample
 from raysim.irt.estimation.estimate import Optimum, estimate
 from raysim.irt.model.model import Model
+from raysim.irt.model.unused import null_rows
 
 
 class Validation(NamedTuple):
@@ -30,10 +33,26 @@ def deal(sample: Sample, folds: int, rng: np.random.Generator) -> Ints:
     return fold
 
 
+def by_pattern(keyed: Sample, items: Sequence[str]) -> Ints:
+    """The persons in an order that only their responses decide, so that folds dealt in it don't
+    depend on the order of rows or columns, nor on which way the items point."""
+    item, rows = keyed.item_of_row, np.arange(len(keyed.item_of_row))
+    centred = 2 * rows - (keyed.first_row[item] + keyed.first_row[item + 1] - 1)
+    weights = np.array([int.from_bytes(sha256(name.encode()).digest()[:4]) for name in items])[item]
+
+    def sums(by_row: Ints) -> Ints:
+        running = np.append(0, by_row[keyed.lists.listed].cumsum())
+        return np.asarray(np.diff(running[keyed.lists.starts - keyed.lists.starts[0]]))
+
+    answers = sums(weights * centred)
+    return np.asarray(np.lexsort((answers * (np.sign(answers.sum()) or 1), sums(weights))))
+
+
 def validate(model: Model, sample: Sample, fold: Ints, left_out: int) -> Validation:
-    """Optima that differ only in a weak factor predict alike, so the search is not thorough."""
+    """Where items have several factors, optima differ in a weak one and predict alike, so the
+    search is not thorough."""
     training = sample.take(np.flatnonzero((fold > 0) & (fold != left_out)))
-    trained = estimate_part(model, training, thorough=False)
+    trained = estimate_part(model, training, thorough=model.items.depth == 1)
     held_out, values = sample.take(np.flatnonzero(fold == left_out)), trained.model.values
     logliks = trained.likelihood.of(held_out).at(values).logliks(values)
     if not np.isfinite(logliks).all():
@@ -48,7 +67,7 @@ def estimate_part(model: Model, sample: Sample, *, thorough: bool = True) -> Opt
     the whole comparison. So it gets one imaginary person, who answered nothing else. Every model
     gets the same ones and keeps all its parameters, and the log-likelihood leaves them out.
     """
-    unseen, items = np.flatnonzero(sample.counts == 0), model.items
+    unseen, items = np.flatnonzero((sample.counts == 0) & ~null_rows(model)), model.items
     if not len(unseen):
         return estimate(model, sample, thorough=thorough)
     imaginary = np.full((len(unseen), sample.n_items), -1, np.int8)

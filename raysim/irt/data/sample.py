@@ -96,6 +96,13 @@ class Sample:
         halves = self.lists.split(items[self.item_of_row].astype(np.int32), 2)
         return replace(self, lists=halves.take(2 * np.arange(self.n_persons) + 1))
 
+    def renumbered(self, rows: Ints, categories: Ints) -> "Sample":
+        """With row r as `rows[r]`, for items that have these numbers of categories."""
+        lists = Lists.empty(self.n_persons, len(self.lists.listed))
+        lists.starts[:] = self.lists.starts - self.lists.starts[0]
+        lists.listed[:] = rows.astype(np.uint32)[self.lists.listed]
+        return Sample(lists, first_rows(categories))
+
     def thinned(self, size: int) -> "Sample":
         """A fixed random sample of at most `size` persons."""
         if size >= self.n_persons:

@@ -48,6 +48,8 @@ class ItemType:
     """Whether log P(k) − log P(0) is linear in η, so that a weighted score is sufficient."""
     log_concave: ClassVar[bool] = True
     """Whether every category's log-probability is concave in η."""
+    reversible: ClassVar[bool] = True
+    """Whether its categories in reverse order follow the same formula, with other parameters."""
 
     @property
     def own(self) -> tuple[OwnParameter, ...]:
@@ -110,7 +112,7 @@ class ThreeParameter(ItemType):
     """P(1) = g + (1 − g) σ(η + d)."""
 
     name, label, curves = "3pl", "3PL", "guessing"
-    log_concave = False
+    log_concave = reversible = False
 
     @property
     def own(self) -> tuple[OwnParameter, ...]:

@@ -89,11 +89,16 @@ def score_fitted(optimum: Optimum, method: Scoring = "eap", *, item_error: bool 
     return Scores(theta, np.sqrt(squares))
 
 
-def reliability(scores: Scores) -> Floats:
-    """Each factor's var(score) / (var(score) + mean(SE²)), over the persons who have both."""
+def reliability(scores: Scores, method: Scoring) -> Floats:
+    """Each factor's, over the persons who have a score and its error.
+
+    A shrunken score's variance lacks the error's: var / (var + mean SE²). That of an ML or WLE
+    score includes it: 1 − mean SE² / var.
+    """
     known = np.isfinite(scores.theta) & np.isfinite(scores.se)
     variance = np.var(scores.theta, axis=0, ddof=1, where=known)
-    return np.asarray(variance / (variance + np.mean(scores.se**2, axis=0, where=known)))
+    error = np.mean(scores.se**2, axis=0, where=known)
+    return np.asarray(1 - error / (variance + error * (method in ("eap", "map"))))
 
 
 def _modal(model: Model, sample: Sample, method: Scoring, starts: Floats) -> Scores:

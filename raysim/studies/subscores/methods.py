@@ -9,6 +9,7 @@ from pydantic import Field
 from raysim.irt.arrays import Floats
 from raysim.irt.assessment import added_value
 from raysim.irt.assessment.cross_validation import deal, estimate_part, validate
+from raysim.irt.assessment.direction import keyed, keying
 from raysim.irt.assessment.m2 import m2
 from raysim.irt.data.sample import Sample
 from raysim.irt.estimation.criteria import Criteria
@@ -73,8 +74,10 @@ def choose(
     return Choice(
         criteria,
         {name: m2(fit).p for name, fit in fits.items()},
-        float(reliability(score_fitted(total, "map"))[0]),
-        reliability(score_fitted(by_domain, "map"))[primary],
-        added_value.from_sum_scores(sample, domains),
+        float(reliability(score_fitted(total, "map"), "map")[0]),
+        reliability(score_fitted(by_domain, "map"), "map")[primary],
+        added_value.from_sum_scores(
+            keyed(sample, keying(sample, domains.members).overall), domains
+        ),
         added_value.from_model(by_domain, domains),
     )

@@ -18,7 +18,7 @@ from raysim.workflows.compare.ranking import fit_table, model_table
 from raysim.workflows.compare.verdict import Verdict, judge
 from raysim.workflows.compare.worker import ALL, Job, Outcome, Task
 from raysim.workflows.fit.estimates import suffixed, with_id_column
-from raysim.workflows.fit.subscores import sum_prmse
+from raysim.workflows.fit.subscores import on_keying, sum_prmse
 
 if TYPE_CHECKING:
     from raysim.report.page import Page
@@ -61,7 +61,7 @@ class Comparison:
         from raysim.report.compare.page import compare_page
 
         verdict = self.verdict
-        sentences = verdict.on_models, verdict.on_subscores
+        sentences = verdict.on_models, [*verdict.on_subscores, *verdict.on_keying]
         return compare_page(self.tables, *sentences, verdict.recommended, self.facts)
 
     def save(self, folder: str | PathLike[str]) -> None:
@@ -113,17 +113,19 @@ def assemble(
             return pd.DataFrame(columns=["scope", "model"])
         return pd.concat(parts, names=["scope", "model"]).droplevel(2).reset_index()
 
+    by_sums = sum_prmse(persons.test, job.item_map, job.keys)
+    if turned := on_keying(by_sums):
+        turned.append("Models whose slopes can't change sign, such as Rasch's, take them so too.")
     prmse = pd.DataFrame(columns=["domain"])
     if len(job.item_map.domains) > 1:
         by_model = [t["prmse"].assign(model=c.name) for c, t in fitted if "prmse" in t]
-        by_sums = sum_prmse(persons.test.sample, job.item_map)
         prmse = pd.concat([by_sums, *by_model], ignore_index=True)
     models = model_table(job.candidates, outcomes, int(job.fold.max()))
     ids = persons.test.responses.ids
     scores = {c.name: tables["persons"].set_axis(ids) for c, tables in fitted}
     reliability = stacked("reliability")
     return Comparison(
-        verdict=judge(models, prmse),
+        verdict=judge(models, prmse, turned),
         facts=_facts(persons, job),
         groups=persons.groups,
         persons=scores,

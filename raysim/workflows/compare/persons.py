@@ -8,7 +8,8 @@ import pandas as pd
 
 from raysim.errors import RaysimError, listed
 from raysim.irt.arrays import Ints
-from raysim.irt.assessment.cross_validation import deal
+from raysim.irt.assessment.cross_validation import by_pattern, deal
+from raysim.irt.assessment.direction import Keying, keyed, keying
 from raysim.tables.layout import Layout
 from raysim.tables.names import column_position, folded
 from raysim.tables.responses import Responses
@@ -27,6 +28,7 @@ class Persons:
     test: Test
     groups: pd.DataFrame
     fold: Ints
+    keys: Keying
 
 
 def read_persons(
@@ -57,8 +59,12 @@ def read_persons(
             f"{folds} folds need {LEAST_IN_FOLD * folds} persons with responses or more, and there "
             f"are {n_respondents}. Give more data, or fewer --folds."
         )
-    fold = deal(test.sample, folds, np.random.default_rng(seed))
-    return Persons(test, _groups(frame, layout, groups, coded), fold)
+    if not (test.item_map and test.item_map.domains):
+        raise RaysimError("A comparison needs an item map with domains. Add the column domain.")
+    keys = keying(test.sample, test.item_map.in_domain)
+    order = by_pattern(keyed(test.sample, keys.overall), coded.items)
+    fold = deal(test.sample.take(order), folds, np.random.default_rng(seed))[np.argsort(order)]
+    return Persons(test, _groups(frame, layout, groups, coded), fold, keys)
 
 
 def _groups(

@@ -1,6 +1,6 @@
 """What a comparison found, in plain words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,12 +25,13 @@ class Verdict:
     adds_value: dict[str, bool | None]
     on_models: list[str]
     on_subscores: list[str]
+    on_keying: Sequence[str] = ()
 
     def __str__(self) -> str:
-        return "\n".join([*self.on_models, *self.on_subscores])
+        return "\n".join([*self.on_models, *self.on_subscores, *self.on_keying])
 
 
-def judge(models: pd.DataFrame, prmse: pd.DataFrame) -> Verdict:
+def judge(models: pd.DataFrame, prmse: pd.DataFrame, on_keying: Sequence[str] = ()) -> Verdict:
     whole = models[models["scope"] == WHOLE_TEST]
     ranked = whole[whole["rank"].notna()]
     choice = _recommended(ranked)
@@ -48,6 +49,7 @@ def judge(models: pd.DataFrame, prmse: pd.DataFrame) -> Verdict:
         {domain: found for domain, (found, _) in subscores.items()},
         on_models,
         [text for _, text in subscores.values()] or ["With one domain, there are no subscores."],
+        on_keying,
     )
 
 
@@ -63,7 +65,7 @@ def _on_models(ranked: pd.DataFrame, choice: "pd.Series[Any] | None") -> Iterato
         return
     best = ranked.iloc[0]
     if choice is None:
-        yield f"No model can be recommended. {_flaw(best)}"
+        yield f"No model can be recommended. {_flaw(best)} {best['message']}"
         return
     rivals = ranked[ranked["rank"] != choice["rank"]]
     close = rivals[rivals["within_noise"]]

@@ -1,6 +1,8 @@
 """What a worker does: one model on one fold, or on all the data."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,22 +11,28 @@ import pandas as pd
 from raysim.errors import RaysimError
 from raysim.irt.arrays import Floats, Ints
 from raysim.irt.assessment.cross_validation import Validation, estimate_part, validate
+from raysim.irt.assessment.direction import Keying, keyed
 from raysim.irt.assessment.m2 import m2
 from raysim.irt.assessment.misfit import expected_flags
 from raysim.irt.assessment.person_fit import person_fit
+from raysim.irt.assessment.suspects import can_turn
 from raysim.irt.data.sample import Sample
 from raysim.irt.estimation.diagnosis import diagnose
 from raysim.irt.estimation.estimate import Optimum
 from raysim.irt.model.model import Model
 from raysim.irt.model.structures import build_model
+from raysim.irt.model.unused import Used, without_unused
 from raysim.irt.scoring.scores import reliability, score_fitted
 from raysim.tables.item_map import ItemMap
+from raysim.tables.scales import Scale
 from raysim.workflows.compare import information
 from raysim.workflows.compare.candidates import Candidate
 from raysim.workflows.compare.misfit import FLAGS
 from raysim.workflows.fit.calibration import MIXED
-from raysim.workflows.fit.estimates import Estimates, score_table
+from raysim.workflows.fit.estimates import Arrangement, Estimates, score_table
+from raysim.workflows.fit.findings import unlinked
 from raysim.workflows.fit.subscores import model_prmse
+from raysim.workflows.fit.thresholds import by_category, kept_values
 
 ALL = 0
 """The fold that stands for all the data."""
@@ -38,11 +46,13 @@ class Job:
     fold: Ints
     items: dict[str, str]
     """Each item with its type in a mixed model."""
-    categories: Ints
+    scales: Sequence[Scale]
+    keys: Keying
     item_map: ItemMap
     candidates: list[Candidate]
     subscore_model: Candidate | None
     seed: int
+    equivalent_groups: bool
 
 
 class Task(NamedTuple):
@@ -72,22 +82,44 @@ class Worker:
         self.job = job
 
     def __call__(self, task: Task) -> Outcome:
-        job, candidate = self.job, self.job.candidates[task.candidate]
-        columns = np.isin(list(job.items), candidate.items)
-        categories, types = job.categories[columns], [job.items[item] for item in candidate.items]
+        candidate = self.job.candidates[task.candidate]
         try:
-            itemtype = types if candidate.itemtype == MIXED else candidate.itemtype
-            model = build_model(candidate.structure, itemtype, candidate.items, categories)
-            sample = Sample.from_matrix(job.codes[:, columns], categories)
+            (model, sample, rows), scales = self._specified(candidate)
             if task.fold == ALL:
-                return self._on_all(candidate, model, sample)
-            return _on_fold(model, validate(model, sample, job.fold, task.fold))
+                arrange = by_category(model, scales, kept_values(scales, rows))
+                return self._on_all(candidate, model, sample, arrange)
+            return _on_fold(model, validate(model, sample, self.job.fold, task.fold))
         except Exception as error:  # Whatever stops one model must not stop the others.
             return Outcome.failure(task, _described(error))
 
-    def _on_all(self, candidate: Candidate, model: Model, sample: Sample) -> Outcome:
+    def _specified(self, candidate: Candidate) -> tuple[Used, list[Scale]]:
+        """Items whose slopes can't change sign are turned to point one way, so that no model wins
+        or loses by how they are coded. Domains needn't, where each has a factor to itself."""
+        job = self.job
+        columns = np.isin(list(job.items), candidate.items)
+        scales = list(compress(job.scales, columns))
+        categories, types = (
+            np.array(list(map(len, scales))),
+            [job.items[i] for i in candidate.items],
+        )
+        itemtype = types if candidate.itemtype == MIXED else candidate.itemtype
+        model = build_model(candidate.structure, itemtype, candidate.items, categories)
+        by_domain = candidate.domain is not None or candidate.model in (
+            "uncorrelated",
+            "correlated",
+        )
+        signs = (job.keys.within if by_domain else job.keys.overall)[columns]
+        signs = np.where(can_turn(model), 1, signs)
+        sample = keyed(Sample.from_matrix(job.codes[:, columns], categories), signs)
+        turned = [scale[::sign] for scale, sign in zip(scales, signs.tolist(), strict=True)]
+        return without_unused(model, sample), turned
+
+    def _on_all(
+        self, candidate: Candidate, model: Model, sample: Sample, arrange: Arrangement
+    ) -> Outcome:
         fit = estimate_part(model, sample)
-        problems = diagnose(fit)
+        problems = [] if self.job.equivalent_groups else unlinked(model, sample)
+        problems += diagnose(fit)
         row = _row("all", fit) | _m2(fit)
         if problems:
             row |= {"status": problems[0].status, "message": " ".join(p.message for p in problems)}
@@ -102,13 +134,13 @@ class Worker:
             "factor": model.factors,
             "kind": np.where(specific, "specific", "primary"),
             "sd": np.abs(fit.model.population.sd),
-            "reliability": reliability(scores),
+            "reliability": reliability(scores, "map"),
         }
         tables = {
             "persons": persons.astype(np.float32),
             "expected_flags": pd.DataFrame(expected, columns=FLAGS, dtype=np.float32),
             "reliability": pd.DataFrame(factors),
-            "parameters": _parameters(Estimates.of(fit.model)),
+            "parameters": _parameters(Estimates.of(fit.model, arrange)),
             "information": information.curves(fit.model),
             "item_information": information.item_curves(fit.model),
             "surfaces": information.surface(fit.model),

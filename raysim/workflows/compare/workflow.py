@@ -6,7 +6,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from rich import progress as bars
 from rich.console import Console
 
@@ -34,6 +33,7 @@ def compare(
     seed: int = 0,
     models: Sequence[StructureName] = (),
     itemtypes: Sequence[str] = (),
+    equivalent_groups: bool = False,
     out: str | PathLike[str] | None = None,
     workers: int | None = None,
     address: str | None = None,
@@ -51,19 +51,19 @@ def compare(
         models: The structures to compare. Default: all that the item map supports.
         itemtypes: Default: those of the map, or else Rasch and 2PL, and
             with one factor also 1PL.
+        equivalent_groups: Booklets that nothing links were dealt at random.
         out: A folder for the tables, the scores and the report. Default: write nothing.
         workers: Default: one for each core.
         address: A Ray cluster. Default: RAY_ADDRESS, else a private Ray.
         quiet: Show no progress.
-        layout: `id`, `item`, `response`, `ignore`, `missing`, `encoding` and `sheet`, as for
-            `raysim.fit`.
+        layout: What describes the table, such as `id`, `missing` and `key`, as for `raysim.fit`.
     """
     groups, models, itemtypes = map(as_tuple, (groups, models, itemtypes))
     if workers is not None and workers < 1:
         raise RaysimError(f"workers must be at least 1, not {workers}.")
     folder = None if out is None else Path(out).expanduser()
     if folder:
-        check_folder(folder, [data, items])
+        check_folder(folder, [data, items, layout.get("key")])
     described = Layout.of(layout, signature(compare).parameters.keys() - {"data", "layout"})
     # The responses must suit every type that is asked for, so a binary one checks them if it can.
     strictest = min(itemtypes or ["2pl"], key=lambda name: item_type(name).ordered)
@@ -71,24 +71,24 @@ def compare(
         data, described, items, groups, itemtype=strictest, folds=folds, seed=seed
     )
     test, names = persons.test, persons.test.responses.items
-    if not (test.item_map and test.item_map.domains):
-        raise RaysimError("A comparison needs an item map with domains. Add the column domain.")
+    assert test.item_map
     if set(test.types) != {strictest}:
         itemtypes = [MIXED] if len(set(test.types)) > 1 else test.types[:1]
     domains, testlets = item_sets(test.item_map, names)
     chosen, left_out = candidates(names, domains, testlets, models, itemtypes)
     for_prmse = subscore_model(chosen, domains, testlets)
     types = dict(zip(names, test.types, strict=True))
-    categories = np.diff(test.sample.first_row)
     job = Job(
         test.sample.matrix(),
         persons.fold,
         types,
-        categories,
+        test.responses.scales,
+        persons.keys,
         test.item_map,
         chosen,
         for_prmse,
         seed,
+        equivalent_groups,
     )
 
     console = Console(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -14,9 +15,11 @@ from raysim.irt.vocabulary import Scoring
 from raysim.tables.labels import column_names
 from raysim.tables.layout import Layout
 from raysim.tables.responses import code_as_fitted
-from raysim.workflows.fit.estimates import Estimates, score_table
+from raysim.tables.scales import Scale
+from raysim.workflows.fit.estimates import Arrangement, Estimates, score_table
 from raysim.workflows.fit.information import information_table
 from raysim.workflows.fit.inputs import Table, as_frame, as_sample
+from raysim.workflows.fit.thresholds import by_category
 
 MIXED = "mixed"
 
@@ -26,11 +29,12 @@ class Calibration:
     """Items and factors with their parameters.
 
     Code k of item j stands for the value `categories[j][k]` in the user's data, whose
-    columns `layout` describes.
+    columns `layout` describes. Its scale may have other values, which nobody chose.
     """
 
     model: Model
-    categories: Sequence[Sequence[int]]
+    scales: Sequence[Scale]
+    categories: Sequence[Scale]
     left_out: Sequence[str]
     layout: Layout
 
@@ -38,14 +42,18 @@ class Calibration:
     def itemtype(self) -> str:
         return itemtype_of(self.model)
 
+    @cached_property
+    def arrange(self) -> Arrangement:
+        return by_category(self.model, self.scales, self.categories)
+
     @property
     def items(self) -> pd.DataFrame:
         """A row for each item. The logit is slope · θ + intercept."""
-        return Estimates.of(self.model).items
+        return Estimates.of(self.model, self.arrange).items
 
     @property
     def difficulties(self) -> pd.DataFrame:
-        return Estimates.of(self.model).difficulties
+        return Estimates.of(self.model, self.arrange).difficulties
 
     @property
     def means(self) -> "pd.Series[float]":
@@ -58,18 +66,20 @@ class Calibration:
     def score(self, data: Table, method: Scoring = "eap", **layout: Any) -> pd.DataFrame:
         """Score new persons. The keywords describe their table, as those of `raysim.fit` do.
 
-        The fit's missing codes apply unless others are given, and so do its names of columns
-        wherever the new table has them.
+        The fit's key and missing codes apply unless others are given, and so do its names of
+        columns wherever the new table has them.
         """
-        expected = _overlaid(self.layout, layout)
+        fitted = self.layout.for_other_files()
+        expected = _overlaid(fitted, layout)
         frame = as_frame(data, expected)
-        described = _overlaid(self.layout.within(column_names(frame)), layout)
-        if not (described.id or described.ignore) and described != expected:
+        described = _overlaid(fitted.within(column_names(frame)), layout)
+        if not (described.id or described.ignore or described.only) and described != expected:
             frame = as_frame(data, described)  # Its empty rows are persons after all.
         coded = code_as_fitted(
             frame,
             described,
             items=self.model.items.names,
+            scales=self.scales,
             categories=self.categories,
             left_out=self.left_out,
         )

@@ -42,7 +42,7 @@ class Estimates:
     def items(self) -> pd.DataFrame:
         """Each item's slopes, intercepts and any guessing."""
         own = self.coefficients.own
-        names = [name for stem, steps in own.items() for name in _by_step(stem, steps)]
+        names = [name for stem, steps in own.items() for name in by_step(stem, steps.shape[1])]
         values = np.hstack((self.coefficients.slopes, *own.values()))
         return self._by_item(values, [*suffixed("slope", self.model.factors), *names])
 
@@ -50,7 +50,7 @@ class Estimates:
     def difficulties(self) -> pd.DataFrame:
         """The θ at which each step of an item is as likely taken as not."""
         values = self.difficulty()
-        return self._by_item(values, _by_step("difficulty", values))
+        return self._by_item(values, by_step("difficulty", values.shape[1]))
 
     @property
     def means(self) -> "pd.Series[float]":
@@ -107,11 +107,11 @@ def suffixed(stem: str, names: Sequence[str]) -> list[str]:
     return [f"{stem}_{name}" for name in names] if len(names) > 1 else [stem]
 
 
+def by_step(stem: str, n_steps: int) -> list[str]:
+    return suffixed(stem, [str(step + 1) for step in range(n_steps)])
+
+
 @lru_cache
 def _header(*names: str) -> "pd.Index[str]":
     """An index of text takes as long to make as a small sample takes to score."""
     return pd.Index(list(names), dtype="str")
-
-
-def _by_step(stem: str, values: Floats) -> list[str]:
-    return suffixed(stem, [str(step + 1) for step in range(values.shape[1])])

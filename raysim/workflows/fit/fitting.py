@@ -8,15 +8,17 @@ from raysim.irt import progress
 from raysim.irt.estimation.estimate import estimate
 from raysim.irt.model.constraints import Constraint
 from raysim.irt.model.structures import Structure
+from raysim.irt.model.unused import without_unused
 from raysim.irt.vocabulary import Ability, AttemptModelName, ItemParameters, Method, StructureName
 from raysim.tables.formats import Duplicates
+from raysim.tables.key import KeySource
 from raysim.tables.layout import Layout, as_flags
 from raysim.tables.log_layout import Codes, Duration, LogLayout
 from raysim.workflows.fit.calibration import itemtype_of
 from raysim.workflows.fit.inputs import Map, Table, as_frame, read_test
 from raysim.workflows.fit.logs import fit_log, read_attempts
 from raysim.workflows.fit.result import Fit
-from raysim.workflows.fit.tests import FittedTest, model_of
+from raysim.workflows.fit.tests import FittedTest, model_of, with_tied_scales
 
 _STRUCTURES = get_args(StructureName)
 
@@ -34,9 +36,16 @@ def fit(
     missing: Codes = (),
     encoding: str | None = None,
     sheet: str | None = None,
+    no_header: bool = False,
+    drop_rows: Sequence[str | int] = (),
     max_iterations: int | None = None,
     quiet: bool = False,
     items: Map | None = None,
+    only: Sequence[str] = (),
+    key: KeySource | None = None,
+    reverse: Sequence[str] = (),
+    scale: Sequence[str | int] = (),
+    equivalent_groups: bool = False,
     constraints: Sequence[Constraint] = (),
     method: Method = "auto",
     seed: int = 0,
@@ -76,11 +85,20 @@ def fit(
         missing: Codes that mean no response.
         encoding: Of a text file, if not UTF-8.
         sheet: Of a workbook with several.
+        no_header: The file's first row is data. Its columns are `column_1`, `column_2` and so on.
+        drop_rows: Rows that are no data, by their numbers from 1 or by the text of a cell.
         max_iterations: 500, and 10,000 for MH-RM, unless given.
         quiet: Show no progress, which a step of over two seconds otherwise does.
 
     For a test:
-        items: The item map, with the column item and any of domain, testlet and itemtype.
+        items: The item map, with the column item and any of domain, testlet, itemtype, lowest and
+            highest.
+        only: The items, by names or patterns such as "Q*".
+        key: Each item's right option, as a table with the columns item and key, or by item.
+            `wrong` names other answers that score 0.
+        reverse: Items whose categories run the other way, by names or patterns.
+        scale: The lowest and the highest value of the items, if the responses may not show them.
+        equivalent_groups: Booklets that nothing links were dealt at random.
         constraints: `Fix`, `Free`, `Tie` and `Prior` rules, applied in order.
         method: "auto" takes an exact grid ("quadrature") where that is cheap, and expectation
             propagation ("ep") elsewhere. "mhrm" is Metropolis-Hastings Robbins-Monro.
@@ -98,11 +116,16 @@ def fit(
         duplicates: What to do with rows that repeat each other.
         date_format: Of the times, where it is ambiguous.
     """
-    layout = Layout(id, item, response, ignore, missing, encoding, sheet)
+    of_table: dict[str, Any] = {
+        "id": id, "item": item, "response": response, "ignore": ignore, "missing": missing,
+        "encoding": encoding, "sheet": sheet, "no_header": no_header, "drop_rows": drop_rows,
+        "wrong": wrong,
+    }  # fmt: skip
+    of_items: dict[str, Any] = {"only": only, "key": key, "reverse": reverse, "scale": scale}
     of_log: dict[str, Any] = {
         "attempt": attempt, "time": time, "visit": visit, "required": required, "gap": gap,
         "min_interval": min_interval, "max_interval": max_interval, "max_attempts": max_attempts,
-        "right": right, "wrong": wrong, "skipped": skipped, "drop_outcome": drop_outcome,
+        "right": right, "skipped": skipped, "drop_outcome": drop_outcome,
         "pass_mark": pass_mark, "duplicates": duplicates, "date_format": date_format,
     }  # fmt: skip
     of_attempts: dict[str, Any] = {
@@ -112,26 +135,25 @@ def fit(
     }
     with progress.shown("Fitting", quiet=quiet):
         if model in ("sequential", "growth", "skip-aware"):
-            of_test = {"items": items, "constraints": constraints, "seed": seed or None}
+            of_test = of_items | {"items": items, "constraints": constraints, "seed": seed or None}
+            of_test["equivalent_groups"] = equivalent_groups or None
             _refuse(model, of_test | {"method": None if method == "auto" else method})
-            log = read_attempts(data, LogLayout(**vars(layout), **of_log))
+            log = read_attempts(data, LogLayout(**of_table, **of_log))
             fitted = fit_log(log, model, itemtype, max_iterations=max_iterations, **of_attempts)
             return Fit(fitted, model, itemtype, quiet)
         if model not in _STRUCTURES and not isinstance(model, Structure):
             raise unknown("model", str(model), _STRUCTURES + get_args(AttemptModelName))
         name = "custom" if isinstance(model, Structure) else model
         _refuse(name, of_log | of_attempts)
+        layout = Layout(**of_table, **of_items)
         test = read_test(as_frame(data, layout), layout, items, itemtype)
-        specification = model_of(test, model, constraints)
+        test = with_tied_scales(test, constraints)
+        used = without_unused(model_of(test, model, constraints), test.sample)
         optimum = estimate(
-            specification, test.sample, method=method, max_iterations=max_iterations, seed=seed
+            used.model, used.sample, method=method, max_iterations=max_iterations, seed=seed
         )
-    return Fit(
-        FittedTest(optimum, test.responses, layout, test.item_map),
-        name,
-        itemtype_of(specification),
-        quiet,
-    )
+    tested = FittedTest(optimum, test, used.rows, layout, equivalent_groups)
+    return Fit(tested, name, itemtype_of(used.model), quiet)
 
 
 def misplaced(model: str, names: Collection[str]) -> RaysimError:

@@ -14,15 +14,22 @@ from raysim.errors import RaysimError
 from raysim.irt.data.sample import Sample
 from raysim.irt.model.item_types import item_type
 from raysim.irt.model.structures import ItemSets
-from raysim.tables.item_map import ItemMap, item_types, map_items, read_item_map
+from raysim.tables.item_map import ItemMap, map_items, read_item_map, said_of_items
 from raysim.tables.layout import Layout
-from raysim.tables.responses import LongCodes, Responses, code_responses
+from raysim.tables.responses import Expected, Responses, code_responses
+from raysim.tables.rows import without_rows
+from raysim.tables.scales import declared_scale
+from raysim.tables.values import LongCodes
 
 Table: TypeAlias = pd.DataFrame | NDArray[Any] | str | PathLike[str]
 Map: TypeAlias = pd.DataFrame | str | PathLike[str]
 
 
 def as_frame(data: Table, layout: Layout) -> pd.DataFrame:
+    return without_rows(_whole_frame(data, layout), layout.drop_rows, layout.text_columns)
+
+
+def _whole_frame(data: Table, layout: Layout) -> pd.DataFrame:
     """`layout.id` may name a frame's index. A series is one person's responses."""
     if isinstance(data, pd.DataFrame):
         if layout.id and layout.id in data.index.names and layout.id not in data:
@@ -42,7 +49,7 @@ def as_frame(data: Table, layout: Layout) -> pd.DataFrame:
 
 
 def as_sample(coded: Responses) -> Sample:
-    categories, codes = np.array([len(values) for values in coded.categories]), coded.codes
+    categories, codes = np.array([len(values) for values in coded.scales]), coded.codes
     if isinstance(codes, LongCodes):
         n_persons = len(coded.ids)
         return Sample.from_rows(codes.person, codes.item, codes.category, n_persons, categories)
@@ -60,18 +67,22 @@ class Test(NamedTuple):
 
 def read_test(frame: pd.DataFrame, layout: Layout, item_map: Map | None, itemtype: str) -> Test:
     """Items have the type that the map gives them, or else `itemtype`."""
-    listing, is_ordered = _as_map(item_map, layout.encoding), item_type(itemtype).ordered
+    listing, usual = _as_map(item_map, layout.encoding), Expected(item_type(itemtype).ordered)
 
     def types(items: Sequence[str]) -> list[str]:
-        given = [""] * len(items) if listing is None else item_types(listing, items)
+        given = [""] * len(items) if listing is None else said_of_items(listing, items, "itemtype")
         return [name or itemtype for name in given]
 
-    def ordered(items: Sequence[str]) -> list[bool]:
-        return [
-            is_ordered if name == itemtype else item_type(name).ordered for name in types(items)
-        ]
+    def expected(items: Sequence[str]) -> list[Expected]:
+        if listing is None:
+            return [usual] * len(items)
+        ends = zip(
+            *(said_of_items(listing, items, end) for end in ("lowest", "highest")), strict=True
+        )
+        scales = (declared_scale(pair, "The item map") if any(pair) else () for pair in ends)
+        return list(map(Expected, (item_type(name).ordered for name in types(items)), scales))
 
-    coded = code_responses(frame, layout, ordered=ordered)
+    coded = code_responses(frame, layout, expected=expected)
     mapped = None if listing is None else map_items(listing, coded.items)
     return Test(coded, as_sample(coded), mapped, types(coded.items))
 

@@ -22,11 +22,9 @@ from raysim.irt.model.delta_method import Uncertainty
 from raysim.irt.model.model import Model
 from raysim.irt.scoring.scores import reliability, score_fitted
 from raysim.irt.vocabulary import Method, Scoring
-from raysim.tables.item_map import ItemMap
 from raysim.workflows.fit.calibration import Calibration
 from raysim.workflows.fit.estimates import Estimates, labelled_covariance
 from raysim.workflows.fit.inputs import Table
-from raysim.workflows.fit.subscores import prmse_table
 
 if TYPE_CHECKING:
     from raysim.irt.assessment.m2 import M2
@@ -36,7 +34,6 @@ class Fitted(ABC):
     """An optimum, and how the engine's items and persons map to the user's."""
 
     optimum: Optimum
-    item_map: ItemMap | None = None
 
     @property
     @abstractmethod
@@ -70,6 +67,13 @@ class Fitted(ABC):
     def arrange(self, by_item: pd.DataFrame) -> pd.DataFrame:
         """From a row for each of the engine's items to a row for each of the user's."""
         return by_item
+
+    def prmse(self) -> pd.DataFrame:
+        raise RaysimError("PRMSE is for tests, and this is a fit of a log of attempts.")
+
+    @property
+    def domains(self) -> tuple[str, ...]:
+        return ()
 
     @property
     def left_out(self) -> tuple[str, ...]:
@@ -119,7 +123,7 @@ class Fit:
     @property
     def domains(self) -> tuple[str, ...]:
         """Those of the item map."""
-        return self._fitted.item_map.domains if self._fitted.item_map else ()
+        return self._fitted.domains
 
     @property
     def method(self) -> Method:
@@ -238,9 +242,9 @@ class Fit:
             return m2(self._of_test("M2*"))
 
     def reliability(self, method: Scoring = "map") -> "pd.Series[float]":
-        """Each factor's empirical reliability."""
+        """The empirical reliability of each factor's scores of this kind."""
         scores = score_fitted(self._of_test("Reliability"), method)
-        return pd.Series(reliability(scores), self.means.index, name="reliability")
+        return pd.Series(reliability(scores, method), self.means.index, name="reliability")
 
     def person_fit(self, method: Literal["map", "ml", "wle"] = "map") -> pd.DataFrame:
         """Each person's `zh`, and with one factor `lz_star`. Below −2 is misfit."""
@@ -254,7 +258,7 @@ class Fit:
         The `basis` is sum scores and, if the model has correlated domain factors, also the model.
         """
         with self._progress("Computing PRMSE"):
-            return prmse_table(self._of_test("PRMSE"), self._fitted.item_map)
+            return self._fitted.prmse()
 
     def information(self, theta: ArrayLike | None = None, *, by_item: bool = False) -> pd.DataFrame:
         """See `Calibration.information`."""

@@ -23,6 +23,9 @@ class _Item(BaseModel):
     name: str
     itemtype: str
     categories: list[int] = Field(min_length=2)
+    """The values for its codes, which fall if it was reversed."""
+    scale: list[int] | None = None
+    """All of its values, if nobody chose some."""
     slopes: dict[str, float] = Field(min_length=1)
     parameters: dict[str, list[float]]
     """The values of each of its other kinds of parameter, such as `intercept`."""
@@ -35,6 +38,7 @@ class _Item(BaseModel):
         given = [(name, value) for name, values in self.parameters.items() for value in values]
         if (
             sorted(name for name, _ in given) != sorted(own.name for own in kind.own)
+            or not set(self.categories) <= set(self.scale or self.categories)
             or (kind.categories > 2 and not kind.ordered)
             or any(
                 OWN_PARAMETERS[name].is_probability and not 0 < value < 1 for name, value in given
@@ -50,6 +54,9 @@ class _Layout(BaseModel):
     response: str | None = None
     ignore: list[str] = []
     missing: list[str] = []
+    only: list[str] = []
+    key: dict[str, list[str]] | None = None
+    wrong: list[str] = []
 
 
 class _File(BaseModel):
@@ -88,13 +95,14 @@ class _File(BaseModel):
 
 
 def save(calibration: Calibration, path: str | PathLike[str]) -> None:
-    model = calibration.model
+    model, scales = calibration.model, calibration.scales
     values, factors, types = Coefficients.of(model), list(model.factors), model.items.type_names
     items = [
         _Item(
             name=name,
             itemtype=types[j],
             categories=list(calibration.categories[j]),
+            scale=None if scales[j] == calibration.categories[j] else list(scales[j]),
             slopes={
                 f: a for f, a in zip(factors, values.slopes[j], strict=True) if not np.isnan(a)
             },
@@ -119,6 +127,9 @@ def save(calibration: Calibration, path: str | PathLike[str]) -> None:
             **{role: str(name) for role, name in columns.items() if name},
             ignore=list(map(str, layout.ignore)),
             missing=list(map(str, layout.missing)),
+            only=list(map(str, layout.only)),
+            key=layout.key,
+            wrong=list(map(str, layout.wrong)),
         ),
     )
     text = content.model_dump_json(indent=1, exclude_none=True) + "\n"
@@ -149,7 +160,8 @@ def load_fit(path: str | PathLike[str]) -> Calibration:
     names, types = [item.name for item in items], [item.itemtype for item in items]
     return Calibration(
         values.model(names, types, content.factors),
-        [item.categories for item in items],
+        [tuple(item.scale or item.categories) for item in items],
+        [tuple(item.categories) for item in items],
         content.left_out,
         Layout(**content.layout.model_dump()),
     )

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import pandas as pd
 
 from raysim.errors import RaysimError
+from raysim.irt.vocabulary import Scoring
 from raysim.tables.formats import Format
 from raysim.tables.writing import as_json, render
 from raysim.workflows.fit.estimates import Estimates
@@ -24,6 +25,8 @@ class Extras:
     """What was asked for besides the fit. One that can't be had costs neither the fit nor the
     others: it stays None, and `failures` says why."""
 
+    scoring: Scoring
+    """The kind of score whose reliability is given."""
     se: Estimates | None = None
     m2: "M2 | None" = None
     reliability: "pd.Series[float] | None" = None
@@ -31,8 +34,8 @@ class Extras:
     failures: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, fit: Fit, *, se: bool, m2: bool) -> Self:
-        extras = cls()
+    def of(cls, fit: Fit, *, se: bool, m2: bool, scoring: Scoring) -> Self:
+        extras = cls(scoring)
         if se:
             with extras.attempt():
                 extras.se = fit.se
@@ -40,7 +43,7 @@ class Extras:
             with extras.attempt():
                 extras.m2 = fit.m2()
             with extras.attempt():
-                extras.reliability = fit.reliability()
+                extras.reliability = fit.reliability(scoring)
             if len(fit.domains) > 1:
                 with extras.attempt():
                     extras.prmse = fit.prmse()
@@ -79,9 +82,9 @@ def _tables(fit: Fit, extras: Extras) -> list[pd.DataFrame]:
     if extras.m2:
         tables.append(pd.DataFrame([extras.m2]))
     if extras.reliability is not None:
-        tables.append(extras.reliability.round(3).reset_index())
+        tables.append(extras.reliability.round(3).reset_index().assign(scoring=extras.scoring))
     if extras.prmse is not None:
-        tables.append(extras.prmse.round(3))
+        tables.append(extras.prmse.loc[:, :"adds_value"].round(3))
     return tables
 
 
@@ -104,6 +107,7 @@ def _record(fit: Fit, extras: Extras) -> dict[str, Any]:
         **_overview(fit),
         "loglik_mcse": fit.loglik_mcse,
         "problems": [vars(problem) for problem in fit.problems],
+        "notes": fit.notes,
         "items": _item_table(fit, extras).to_dict("records"),
         "factors": fit.covariance.index.tolist(),
         "means": fit.means.to_numpy(),
@@ -118,7 +122,7 @@ def _record(fit: Fit, extras: Extras) -> dict[str, Any]:
     if extras.m2:
         record["m2"] = vars(extras.m2)
     if extras.reliability is not None:
-        record["reliability"] = extras.reliability.to_dict()
+        record |= {"reliability": extras.reliability.to_dict(), "scoring": extras.scoring}
     if extras.prmse is not None:
         record["prmse"] = extras.prmse.to_dict("records")
     return record

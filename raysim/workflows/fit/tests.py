@@ -2,65 +2,129 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from raysim.errors import RaysimError, listed
+from raysim.irt.arrays import Bools
+from raysim.irt.assessment.suspects import Suspects, can_turn, suspects
+from raysim.irt.estimation.diagnosis import Problem
 from raysim.irt.estimation.estimate import Optimum
-from raysim.irt.model.constraints import Constraint
+from raysim.irt.model.constraints import Constraint, Tie
+from raysim.irt.model.item_types import item_type
 from raysim.irt.model.model import Model
 from raysim.irt.model.structures import Structure, build_model, named_structure
 from raysim.irt.scoring.scores import score_fitted
 from raysim.irt.vocabulary import Scoring, StructureName
-from raysim.tables.item_map import ItemMap
 from raysim.tables.layout import Layout
-from raysim.tables.responses import Responses
+from raysim.tables.names import as_argument
 from raysim.workflows.fit.calibration import Calibration
 from raysim.workflows.fit.estimates import score_table
-from raysim.workflows.fit.inputs import Test, item_sets
+from raysim.workflows.fit.findings import opposed, unlinked
+from raysim.workflows.fit.inputs import Test, as_sample, item_sets
 from raysim.workflows.fit.result import Fitted
+from raysim.workflows.fit.subscores import prmse_table
+from raysim.workflows.fit.thresholds import kept_values
 
 
 @dataclass(frozen=True, eq=False)
 class FittedTest(Fitted):
+    """The model has those `rows` of the test's sample that it needs."""
+
     optimum: Optimum
-    responses: Responses
+    test: Test
+    rows: Bools
     layout: Layout
-    item_map: ItemMap | None = None
+    equivalent_groups: bool = False
 
     @property
     def item_names(self) -> Sequence[str]:
-        return self.responses.items
+        return self.test.responses.items
+
+    @property
+    def domains(self) -> tuple[str, ...]:
+        return self.test.item_map.domains if self.test.item_map else ()
 
     @property
     def left_out(self) -> tuple[str, ...]:
-        return self.responses.left_out
+        return self.test.responses.left_out
+
+    def problems(self) -> list[Problem]:
+        """A cause in the data comes before what it does to the estimates."""
+        model, found = self.model, []
+        if not self.equivalent_groups:
+            found += unlinked(model, self.optimum.sample)
+        if not can_turn(model).all():
+            found += opposed(self.item_names, self._suspects, self.test.responses.scales)
+        return [*found, *super().problems()]
 
     @property
     def notes(self) -> list[str]:
-        gaps = self.responses.items_with_gaps
-        absent = len(self.responses.ids) - self.optimum.sample.n_respondents
+        names, scales, sample = self.item_names, self.test.responses.scales, self.test.sample
+        unused = [
+            f"{scales[j][row - sample.first_row[j]]} in {names[j]}"
+            for row, j in enumerate(sample.item_of_row.tolist())
+            if not sample.counts[row]
+        ]
+        turned = [name for name, scale in zip(names, scales, strict=True) if scale[0] > scale[-1]]
+        unrelated = list(compress(names, self._suspects.unrelated))
+        absent = sample.n_persons - sample.n_respondents
         said = {
             f"Left out, as no two answers differ: {listed(self.left_out, 20)}.": self.left_out,
-            f"Nobody chose a middle value, so it is no category, in: {listed(gaps, 20)}.": gaps,
+            f"Reversed before fitting: {listed(turned, 20)}.": turned,
+            f"Nobody chose these values: {listed(unused, 20)}.": unused,
+            f"These measure nothing that the other items do: {listed(unrelated, 20)}. Check their "
+            f"keys, or pass --ignore {as_argument(unrelated[:20])}.": unrelated,
             f"Persons without responses, whose scores are empty: {absent:,}.": absent,
         }
         return [note for note, applies in said.items() if applies]
 
     def scores(self, method: Scoring, *, item_error: bool) -> pd.DataFrame:
         scores = score_fitted(self.optimum, method, item_error=item_error)
-        return score_table(scores, self.responses.ids, self.model.factors)
+        return score_table(scores, self.ids, self.model.factors)
+
+    def prmse(self) -> pd.DataFrame:
+        return prmse_table(self.optimum, self.test)
 
     @property
     def ids(self) -> "pd.Index[Any]":
-        return self.responses.ids
+        return self.test.responses.ids
 
-    @property
+    def arrange(self, by_item: pd.DataFrame) -> pd.DataFrame:
+        return self.calibration.arrange(by_item)
+
+    @cached_property
     def calibration(self) -> Calibration:
-        layout = replace(self.layout, encoding=None, sheet=None)  # Those belong to one file.
-        return Calibration(self.model, self.responses.categories, self.left_out, layout)
+        scales = self.test.responses.scales
+        categories = scales if self.rows.all() else kept_values(scales, self.rows)
+        return Calibration(self.model, scales, categories, self.left_out, self.layout)
+
+    @cached_property
+    def _suspects(self) -> Suspects:
+        return suspects(self.model, self.optimum.sample)
+
+
+def with_tied_scales(test: Test, constraints: Sequence[Constraint]) -> Test:
+    """Items whose intercepts are tied share a scale, though some may lack its top values."""
+    scales = list(test.responses.scales)
+    for rule in constraints:
+        if isinstance(rule, Tie) and rule.parameter == "intercept":
+            tied = [
+                j
+                for j, name in enumerate(test.responses.items)
+                if (rule.items is None or name in rule.items) and item_type(test.types[j]).ordered
+            ]
+            longest = max((scales[j] for j in tied), key=len, default=())
+            for j in tied:
+                scales[j] = longest if longest[: len(scales[j])] == scales[j] else scales[j]
+    if tuple(scales) == test.responses.scales:
+        return test
+    responses = replace(test.responses, scales=tuple(scales))
+    return test._replace(responses=responses, sample=as_sample(responses))
 
 
 def model_of(

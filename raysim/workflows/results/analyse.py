@@ -22,7 +22,9 @@ from raysim.design.study import Anova
 from raysim.store import status
 from raysim.store.reading import Store
 from raysim.tables.destinations import protect
+from raysim.tables.layout import as_tuple
 from raysim.tables.reading import read_table
+from raysim.tables.rows import rows_at_fault, without_rows
 from raysim.workflows.results.querying import querying, study_results
 
 if TYPE_CHECKING:
@@ -229,7 +231,14 @@ class Run(Analysis):
 class Table(Analysis):
     """Results that were made elsewhere."""
 
-    def __init__(self, table: pd.DataFrame, layout: foreign.Layout, file: Path | None) -> None:
+    def __init__(
+        self,
+        table: pd.DataFrame,
+        layout: foreign.Layout,
+        file: Path | None,
+        dropped: Sequence[str | int],
+    ) -> None:
+        self._dropped = dropped
         self._file = file
         self._table = table
         self._layout = layout
@@ -246,7 +255,8 @@ class Table(Analysis):
         return self._layout != foreign.Layout() or sql.needs_measures(text)
 
     def _results(self, connection: duckdb.DuckDBPyConnection) -> Results:
-        return foreign.as_results(connection, self._table, self._layout)
+        with rows_at_fault(self._table, self._dropped):
+            return foreign.as_results(connection, self._table, self._layout)
 
 
 def open_run(location: Location) -> Run:
@@ -259,18 +269,29 @@ def open_results(
     *,
     factors: Names = None,
     columns: Mapping[str, str] | None = None,
-    truth: float | None = None,
+    truth: float | Mapping[str, float] | None = None,
     common: Names = None,
+    ok: str | int | Sequence[str | int] = (),
+    encoding: str | None = None,
+    sheet: str | None = None,
+    no_header: bool = False,
+    drop_rows: Sequence[str | int] = (),
 ) -> Table:
     """Results from other software, with a row for each replication, method and parameter.
 
     `columns` gives the table's name for each role, as in `{"rep": "dataset", "estimate": "b"}`.
-    `common` names the factors across which the replications share random numbers.
+    `truth` is one value, or one for each parameter by its name. `common` names the factors across
+    which the replications share random numbers, and `ok` the statuses that mean success.
+    The other keywords describe the file, as those of `raysim.fit` do.
     """
-    layout = foreign.Layout(_names(factors) or (), columns or {}, truth, _names(common) or ())
-    if isinstance(source, pd.DataFrame):
-        return Table(source, layout, None)
-    return Table(read_table(Path(source)), layout, Path(source))
+    roles, design = columns or {}, _names(factors) or ()
+    layout = foreign.Layout(design, roles, truth, _names(common) or (), as_tuple(ok))
+    file = None
+    if not isinstance(source, pd.DataFrame):
+        file, named = Path(source), [*design, *roles.values()]
+        source = read_table(file, encoding=encoding, sheet=sheet, no_header=no_header, named=named)
+    dropped = as_tuple(drop_rows)
+    return Table(without_rows(source, dropped), layout, file, dropped)
 
 
 def _names(names: Names) -> Sequence[str] | None:

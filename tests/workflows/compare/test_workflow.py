@@ -107,7 +107,8 @@ def test_every_file_is_written_and_every_figure_draws(battery, tmp_path):
 
 def test_held_out_likelihoods_and_their_errors_equal_a_plain_calculation(compare_inline):
     found = compare_inline(FEW, items=ITEMS, models="unidimensional", itemtypes=["1pl", "2pl"])
-    fold = np.random.default_rng(0).permutation(300) % 2
+    fold = read_persons(FEW, Layout(), ITEMS, (), itemtype="2pl", folds=2, seed=0).fold - 1
+    assert np.bincount(fold).tolist() == [150, 150]
     theta, weights = np.polynomial.hermite_e.hermegauss(61)
     logliks = {"1pl": np.zeros(300), "2pl": np.zeros(300)}
     for itemtype, values in logliks.items():

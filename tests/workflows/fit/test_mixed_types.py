@@ -33,7 +33,7 @@ def test_rasch_and_partial_credit_items_make_the_partial_credit_model():
     [
         (TYPES.replace("Graded", "grade"), "Did you mean 'graded'"),
         (TYPES.replace("Graded", "2pl"), "'i02' holds 3, but binary items"),
-        (pd.concat([TYPES, TYPES.replace("3PL", "2pl")]), "the types '3pl' and '2pl'"),
+        (pd.concat([TYPES, TYPES.replace("3PL", "2pl")]), "both '3pl' and '2pl' as its itemtype"),
     ],
 )
 def test_a_type_that_does_not_suit_is_named(types, message):

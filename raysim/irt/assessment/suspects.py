@@ -1,0 +1,60 @@
+"""Items that run against the others, or have nothing in common with them."""
+
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from raysim.irt.arrays import Bools
+from raysim.irt.assessment.direction import StandardScores
+from raysim.irt.data.sample import Sample
+from raysim.irt.model.model import Model
+
+# Items that typically correlate less than this with the rest, as in an adaptive test, tell nothing.
+_LEAST_TYPICAL = 0.1
+# The chance of naming any item that is as good as the others.
+_ALPHA = 0.005
+
+
+class Suspects(NamedTuple):
+    """`opposed` items fall where the model has them rise, and the `reversed` among them plainly
+    so. `unrelated` ones are far weaker than the others on each of their factors."""
+
+    opposed: Bools
+    reversed: Bools
+    unrelated: Bools
+
+
+def can_turn(model: Model) -> Bools:
+    """The items whose first slope takes whichever sign the responses ask for."""
+    items, entries = model.items, model.entries
+    ties = entries.slopes(model.table.ties)[:, 0]
+    _, number, sharing = np.unique(ties, return_inverse=True, return_counts=True)
+    is_own = entries.slopes(model.table.is_free)[:, 0] & (sharing[number] == 1)
+    return np.asarray(is_own & items.each([kind.reversible for kind in items.types]))
+
+
+def suspects(model: Model, sample: Sample) -> Suspects:
+    """By each item's correlation with the keyed sum of the other items of a factor."""
+    scores, items, is_free = StandardScores(sample), model.items, can_turn(model)
+    signs = np.where(items.pattern, np.copysign(1, model.slopes), 0)
+    # Guessing belongs at the bottom of the scale, whatever sign the slope has taken.
+    signs[~items.each([kind.reversible for kind in items.types])] **= 2
+    margin = NormalDist().inv_cdf(1 - _ALPHA / len(items))
+    opposed, reversed_, unrelated = np.zeros((3, len(items)), bool)
+    is_related = np.zeros(len(items), bool)
+    for factor, expected in enumerate(signs.T):
+        members = expected != 0
+        keys = expected if is_free[members].all() else scores.directions(expected)
+        correlation, se = scores.item_rest(keys)
+        along, typical = correlation * expected, np.median(np.abs(correlation[members]))
+        if typical < _LEAST_TYPICAL:
+            continue
+        is_weak = np.abs(along) < np.maximum(2.5 * se, typical / 4)
+        is_below = typical - along > 3 * se
+        is_first = members & (items.loads[:, 0] == factor) & ~is_free
+        opposed |= is_first & (along < 0) & (typical - along > margin * se)
+        reversed_ |= is_first & (along < 0) & ~is_weak
+        unrelated |= members & is_weak & is_below
+        is_related |= members & ~(is_weak & is_below)
+    return Suspects(opposed, opposed & reversed_, unrelated & ~is_related)
