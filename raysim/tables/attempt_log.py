@@ -1,12 +1,16 @@
 """A log of attempts as arrays."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+
+from raysim.irt.arrays import Bools, Floats, Ints
+
+COLUMNS = ("person", "item", "visit", "attempt", "correct", "required", "time", "skill_set", "row")
 
 
 @dataclass(frozen=True)
@@ -17,6 +21,9 @@ class AttemptLog:
     `attempt` counts the person's answers to the item from 1, and a skip has the number that the
     answer would have had. `correct` is 1, 0, or -1 for a skip. `required` marks a row that could
     not have been skipped. `dropped` counts the rows that were left out, by reason.
+
+    If the table has them, `time` is in seconds or its own numbers, `skill_set` is a position in
+    `skill_sets`, and `row` is the entry's position in a table that has a row for each.
     """
 
     ids: "pd.Index[Any]"
@@ -29,6 +36,23 @@ class AttemptLog:
     required: NDArray[np.bool_]
     has_visits: bool
     dropped: Mapping[str, int]
+    time: Floats | None = None
+    skill_set: NDArray[np.int32] | None = None
+    skill_sets: tuple[tuple[str, ...], ...] = ()
+    row: NDArray[np.int32] | None = None
+
+    @property
+    def skills(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(skill for skills in self.skill_sets for skill in skills))
+
+    @property
+    def columns(self) -> dict[str, Any]:
+        """The arrays that it has, by name."""
+        return {name: x for name in COLUMNS if (x := getattr(self, name)) is not None}
+
+    def take(self, entries: Ints | Bools) -> Self:
+        """Some of the entries, with all persons, items and skills."""
+        return replace(self, **{name: column[entries] for name, column in self.columns.items()})
 
 
 def past_maximum(max_attempts: int | None) -> str:

@@ -18,6 +18,7 @@ USUAL_NAMES = {
     "time": {"time", "timestamp", "datetime", "date"},
     "visit": {"visit"},
     "required": {"required"},
+    "skill": {"skill", "skillid"},
 }
 _LONG_ONLY = ("gap", "min_interval", "max_interval", "right", "wrong", "skipped", "drop_outcome")
 
@@ -33,6 +34,7 @@ class LogLayout(Layout):
     time: str | None = None
     visit: str | None = None
     required: str | None = None
+    skill: str | None = None
     gap: Duration | None = None
     min_interval: Duration | None = None
     max_interval: Duration | None = None
@@ -58,7 +60,7 @@ class LogLayout(Layout):
 
     @property
     def label_columns(self) -> tuple[str | None, ...]:
-        return (self.item,)
+        return self.item, self.skill
 
     def roles(self, columns: Sequence[str]) -> dict[str, int]:
         """The position of the column for each flag. A table of counts has at most an `id`."""
@@ -66,7 +68,7 @@ class LogLayout(Layout):
         found = {role: column_position(name, columns) for role, name in named.items()}
         if len(set(found.values())) < len(found):
             raise RaysimError(
-                f"{listed((f'--{r}' for r in found), 7)} must name different columns."
+                f"{listed((f'--{r}' for r in found), 8)} must name different columns."
             )
         taken = {*found.values(), *(column_position(name, columns) for name in self.ignore)}
         free = ["" if position in taken else name for position, name in enumerate(columns)]
@@ -75,6 +77,8 @@ class LogLayout(Layout):
             for role, names in USUAL_NAMES.items()
             if role not in found and not (role == "visit" and self.gap is not None)
         }
+        if len(usual.get("skill", ())) > 1:
+            del usual["skill"]  # Most models need none, so a doubt is no reason to stop.
         signs = [*usual.get("item", ()), *usual.get("response", ())]
         asked = set(named) - {"id"} or any(getattr(self, f) not in (None, ()) for f in _LONG_ONLY)
         long = bool(signs or asked or self.pass_mark)

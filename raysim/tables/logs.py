@@ -19,6 +19,7 @@ from raysim.tables.log_layout import Duration, LogLayout
 from raysim.tables.names import letters
 from raysim.tables.outcomes import DROPPED, SKIPPED, outcomes, yes_or_no
 from raysim.tables.response_values import cell_numbers, shown
+from raysim.tables.skills import skill_codes
 from raysim.tables.times import Clock, date_formats, read_clock
 
 __all__ = ["AttemptLog", "LogLayout", "read_log"]
@@ -35,7 +36,7 @@ def read_log(frame: pd.DataFrame, layout: LogLayout | None = None) -> AttemptLog
     roles = layout.roles(names)
     if "item" in roles:
         labels = [at for role, at in roles.items() if role in ("id", "item", "time", "visit")]
-        frame = with_labels(frame, labels)
+        frame = with_labels(frame.reset_index(drop=True), labels)
         log = _long(
             {role: frame.iloc[:, at].rename(names[at]) for role, at in roles.items()}, layout
         )
@@ -58,6 +59,7 @@ class _Rows:
     visit: Ints
     stated: Ints | None
     times: Floats | None
+    row: Ints
 
     def keep(self, rows: Ints | Bools) -> None:
         """In place, so that only one column is ever held twice."""
@@ -103,7 +105,9 @@ def _long(columns: Columns, layout: LogLayout) -> AttemptLog:
         else np.zeros(len(item), np.int32),
         stated=_stated_attempts(columns["attempt"], outcome) if "attempt" in columns else None,
         times=times,
+        row=columns["id"].index.to_numpy(np.int32),
     )
+    origin = clock.origin if clock else 0.0
     del person, item, outcome, clock, times
     rows.sort(rows.person, rows.visit, rows.times)
     if rows.times is not None and layout.gap is not None:
@@ -139,9 +143,12 @@ def _long(columns: Columns, layout: LogLayout) -> AttemptLog:
     ):
         dropped[reason] = int((lost & kept).sum())
         kept &= ~lost
-    rows.stated, rows.times = attempt, None
+    rows.stated = attempt
     rows.keep(kept)
     used = np.bincount(rows.item, minlength=len(items)) > 0
+    skill_set, skill_sets = (
+        skill_codes(columns["skill"].loc[pd.Index(rows.row)]) if "skill" in columns else (None, ())
+    )
     return AttemptLog(
         ids=ids,
         items=tuple(compress(items, used)),
@@ -153,6 +160,10 @@ def _long(columns: Columns, layout: LogLayout) -> AttemptLog:
         required=rows.required,
         has_visits="visit" in columns or layout.gap is not None,
         dropped={reason: count for reason, count in dropped.items() if count},
+        time=None if rows.times is None else rows.times + origin,
+        skill_set=skill_set,
+        skill_sets=skill_sets,
+        row=np.asarray(rows.row, np.int32),
     )
 
 

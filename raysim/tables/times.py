@@ -30,11 +30,12 @@ _EPOCH = pd.Timestamp(0, unit="s", tz="UTC")
 
 @dataclass(frozen=True)
 class Clock:
-    """The times in a column: seconds if it holds dates, and otherwise its own numbers."""
+    """A column's times since `origin`: seconds if it holds dates, and otherwise its own numbers."""
 
     name: str
     times: Floats
     has_dates: bool
+    origin: float = 0.0
 
     def duration(self, value: str | float | timedelta, flag: str) -> float:
         if isinstance(value, timedelta):
@@ -63,7 +64,8 @@ def read_clock(column: "pd.Series[Any]", date_format: str | None = None) -> Cloc
         if not np.isfinite(column).all():
             raise RaysimError(f"Column {name!r} holds an infinite time. Mend or delete that row.")
         # Nanoseconds since 1970 have more digits than a float, but their differences don't.
-        return Clock(name, (column - column.min()).to_numpy(float), has_dates=False)
+        origin = column.min()
+        return Clock(name, (column - origin).to_numpy(float), has_dates=False, origin=float(origin))
     if column.dtype.kind == "m":
         return Clock(name, column.dt.total_seconds().to_numpy(), has_dates=True)
     if column.dtype.kind == "M":

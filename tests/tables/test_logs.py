@@ -240,3 +240,29 @@ def test_every_row_of_a_real_file_is_accounted_for(name, flags, persons, total):
     layout = LogLayout(max_attempts=3, **flags)
     log = read_log(layout.read(REAL / f"{name}.csv"), layout)
     assert (len(log.ids), len(log.person) + sum(log.dropped.values())) == (persons, total)
+
+
+def test_entries_keep_their_times_skills_and_places_in_the_table():
+    frame = pd.DataFrame(
+        [
+            ("b", "q1", 1, 1_700_000_030, "Add ~~ carry"),
+            (None, None, None, None, None),
+            ("a", "q1", "hint", 1_700_000_010, "unused"),
+            ("b", "q2", 0, 1_700_000_020, None),
+            ("a", "q3", 1, 1_700_000_040, "add; ADD |borrow"),
+        ],
+        columns=["student", "item", "correct", "timestamp", "Skill"],
+        index=[9, 9, 3, 2, 1],
+    )
+    log = read_log(frame, LogLayout(drop_outcome=["hint"]))
+    assert log.row.tolist() == [3, 0, 4]
+    assert (log.time - 1_700_000_000).tolist() == [20, 30, 40]
+    assert [log.skill_sets[k] for k in log.skill_set] == [(), ("Add", "carry"), ("Add", "borrow")]
+    assert log.skills == ("Add", "carry", "borrow")
+
+
+@pytest.mark.parametrize("cells", [[7.0, None, 8.0], [[7], [], [8, 7]]])
+def test_skills_may_be_numbers_or_lists(cells):
+    frame = pd.DataFrame({"id": 1, "item": [1, 2, 3], "correct": 1, "kc": cells})
+    assert read_log(frame, LogLayout(skill="kc")).skills == ("7", "8")
+    assert read_log(frame).skill_set is None

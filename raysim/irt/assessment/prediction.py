@@ -1,0 +1,46 @@
+"""How well probabilities foretell right and wrong answers."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from raysim.irt.arrays import Floats, Ints
+
+BINS = 10
+_SUREST = 1e-12
+
+
+class Bins(NamedTuple):
+    """For each tenth of the range of probabilities that has answers: their number and means."""
+
+    n: Ints
+    predicted: Floats
+    observed: Floats
+
+
+def log_loss(correct: Ints, p: Floats) -> float:
+    """The mean of −log P(the answer that was given)."""
+    return float(-np.log(np.where(correct == 1, p, 1 - p).clip(_SUREST)).mean())
+
+
+def auc(correct: Ints, p: Floats) -> float:
+    """The chance that a right answer had a higher p than a wrong one, with ties as a half."""
+    right, wrong = p[correct == 1], np.sort(p[correct == 0])
+    if not (len(right) and len(wrong)):
+        return math.nan
+    below, up_to = np.searchsorted(wrong, right, "left"), np.searchsorted(wrong, right, "right")
+    return float((below + up_to).mean() / 2 / len(wrong))
+
+
+def calibration(correct: Ints, p: Floats) -> Bins:
+    bin = np.minimum(p * BINS, BINS - 1).astype(int)
+    n = np.bincount(bin)
+    predicted, observed = (np.bincount(bin, x)[n > 0] / n[n > 0] for x in (p, correct))
+    return Bins(n[n > 0], predicted, observed)
+
+
+def calibration_error(correct: Ints, p: Floats) -> float:
+    """The gap between predicted and observed accuracy in an answer's bin, averaged over answers."""
+    n, predicted, observed = calibration(correct, p)
+    return float(np.average(np.abs(predicted - observed), weights=n))
