@@ -12,6 +12,7 @@ from raysim.analysis.results import Results, caveat, described, design_frame
 from raysim.design.study import ESTIMATE_COLUMNS, REPLICATION_COLUMNS
 from raysim.errors import RaysimError, listed, unknown
 from raysim.tables.names import folded, positions
+from raysim.tables.rows import FaultOfRow
 
 ROLES = (*REPLICATION_COLUMNS, *ESTIMATE_COLUMNS)
 _SUCCESS = ("ok", "true", "1", "yes", "converged", "success")
@@ -54,14 +55,17 @@ def as_results(
             "Say what the columns mean, as in --factors A,B --columns rep=C,method=D,estimate=E. "
             f"They are: {listed(table.columns, 30)}."
         )
-    if layout.truth is not None:
-        rows["truth"] = _truth(rows, layout.truth)
     if "estimate" not in rows and "p" not in rows and (layout.truth is not None or has_parameters):
         raise RaysimError("Name the column of estimates, as in --columns estimate=NAME.")
     keys = [*factors, *(role for role in ("method", "parameter", "rep") if role in rows)]
     for name in keys:
-        if rows[name].isna().any():
-            raise RaysimError(f"The column {name!r} is empty in some rows. Fill them in.")
+        if rows[name].hasnans:
+            empty = f"The column {layout.columns.get(name, name)!r} is empty"
+            raise FaultOfRow(table, int(rows[name].isna().argmax()), empty)
+    if has_reps:
+        rows = _spelled_alike(rows, keys)
+    if layout.truth is not None:
+        rows["truth"] = _truth(rows, layout.truth)
     rows["method"] = rows["method"].astype("str") if "method" in rows else "all"
     rows["parameter"] = rows["parameter"].astype("str") if has_parameters else "estimate"
     rows["rep"] = _replication_numbers(rows, factors, layout.common)
@@ -141,6 +145,17 @@ def _renamed(table: pd.DataFrame, layout: Layout) -> tuple[pd.DataFrame, list[st
     return rows, [roles.get(name, spelled.get(name, name)) for name in factors]
 
 
+def _spelled_alike(rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """Labels that differ only in case or a full stop are one, unless a replication has both."""
+    for name in (name for name in keys if rows[name].dtype == "str"):
+        first: dict[str, str] = {}
+        labels = {x: first.setdefault(folded(x).removesuffix("."), x) for x in rows[name].unique()}
+        if len(first) < len(labels):
+            merged = rows.assign(**{name: rows[name].map(labels)})
+            rows = rows if merged.duplicated(keys).any() else merged
+    return rows
+
+
 def _replication_numbers(
     rows: pd.DataFrame, factors: list[str], common: Sequence[str]
 ) -> "pd.Series[int]":
@@ -168,9 +183,13 @@ def _numeric(column: "pd.Series[float]", name: str) -> "pd.Series[float]":
         return column.astype(float)
     # R writes a missing number as NA.
     texts = column.mask(column.isin(["NA", "NaN", ""]))
-    numbers = pd.to_numeric(texts, errors="coerce").astype(float)
+    plain = texts.astype("str").str.normalize("NFKC").str.replace("−", "-")
+    numbers = pd.to_numeric(plain, errors="coerce").astype(float)
     if len(others := texts[numbers.isna() & texts.notna()]):
-        raise RaysimError(f"The column {name!r} must hold numbers, and has {others.iloc[0]!r}.")
+        raise RaysimError(
+            f"The column {name!r} must hold numbers, and has {others.iloc[0]!r}. "
+            "Mend it, or empty the cell."
+        )
     return numbers
 
 

@@ -21,6 +21,7 @@ LONGEST_USUAL_SCALE = 11
 LOWEST_USUAL_CODE = 7
 """Surveys and assessments mark refusals and omissions with 7, 8, 9, 97, 98 or 99."""
 
+_USUAL_CODES = {6, 7, 8, 9, 66, 77, 88, *range(95, 100)}
 _MOST_ITEMS, _RARE = 100, 0.02
 
 
@@ -40,14 +41,16 @@ class Pool:
         is_bipolar = used == [-value for value in reversed(used)] and 0 not in used
         is_spaced = len(set(np.diff(used))) == 1 or is_bipolar
         if used[-1] - used[0] < len(used) or not is_spaced:
-            self._refuse_apart()
+            self._refuse_apart(ordered)
             used = list(range(used[0], used[-1] + 1))
         if not ordered:
             raise self._not_binary()
         # Only a scale such as −2 to 2 can't be one from 0 with a code or two below it.
         may_hold_codes = used[0] < 0 < used[-1] and not (is_bipolar or -used[0] == used[-1] > 1)
         if may_hold_codes and not self._is_in_order(*used[:3]):
-            raise self._stray(used[0], "which does not behave as the lowest category")
+            name = self._name(self._seen[:, used[0] - self.given.lowest])
+            problem = "which does not behave as the lowest category"
+            raise stray(place(self.given, name), used[0], problem, self._how_to_declare)
         return used
 
     @cached_property
@@ -84,7 +87,7 @@ class Pool:
             names = [self.given.items[j] for j in self.items[crowded].tolist()]
             raise not_an_item(names, largest, "an id, weight or total")
 
-    def _refuse_apart(self) -> None:
+    def _refuse_apart(self, ordered: bool) -> None:
         """A value is apart if no item bridges the gap to most responses. A high one, such as 9,
         is also if its own item lacks the value below and so do half of the others."""
         seen, users = self._seen, self._seen.sum(axis=0)
@@ -95,23 +98,28 @@ class Pool:
         doubtful = (is_high & in_body)[1:] & in_body[:-1] & (users[:-1] <= len(seen) // 2)
         suspect = seen & ~in_body
         suspect[:, 1:] |= seen[:, 1:] & ~seen[:, :-1] & doubtful
-        if suspect.any():
-            # The farthest value is the likeliest code, and the one that the user will recognise.
-            at = (np.abs(values - values[in_body].mean()) * suspect.any(axis=0)).argmax()
-            could_be_code = values[at] <= 0 or values[at] > values[in_body][0]
-            problem = "which is apart from the other categories"
-            raise self._stray(values[at], problem, suspect[:, at], could_be_code)
+        if not suspect.any():
+            return
+        apart, body = values[suspect.any(axis=0)].tolist(), values[in_body]
+        codes = [value for value in apart if value <= 0 or value in _USUAL_CODES]
+        codes = codes or (apart if len(apart) == 1 and apart[0] > body[0] else [])
+        first = (codes or apart)[0]
+        has = suspect[:, first - self.given.lowest]
+        where, problem = place(self.given, self._name(has)), "which is apart from the categories"
+        is_near = body[0] - 2 <= apart[0] and apart[-1] <= body[-1] + 2
+        remedies = [self._how_to_declare] if ordered and is_near else []
+        aside = _if_few(has, self._name(has))
+        if codes:
+            raise stray(where, first, problem, *remedies, *aside, others=codes[1:])
+        remedies = remedies or ["Score each item's answers as 0, 1, 2 and so on."]
+        raise RaysimError(" ".join([f"{where} holds {first}, {problem}.", *remedies, *aside]))
 
-    def _stray(
-        self, value: int, problem: str, where: Seen | None = None, could_be_code: bool = True
-    ) -> RaysimError:
-        has = self._seen[:, value - self.given.lowest] if where is None else where
-        name, (low, high) = self.given.items[self.items[has.argmax()]], self._used[[0, -1]]
-        remedy = f"If it is a category, declare the scale with --scale={low},{high}."
-        if not could_be_code:
-            return RaysimError(f"{place(self.given, name)} holds {value}, {problem}. {remedy}")
-        aside = _if_few(has, name)
-        return stray(place(self.given, name), value, problem, remedy, *aside)
+    def _name(self, concerned: Seen) -> str:
+        return str(self.given.items[self.items[concerned.argmax()]])
+
+    @property
+    def _how_to_declare(self) -> str:
+        return f"If it is a category, pass --scale={self._used[0]},{self._used[-1]}."
 
     def _not_binary(self) -> RaysimError:
         used, seen = self._used.tolist(), self._seen
@@ -120,31 +128,31 @@ class Pool:
         low = int((users.get(2, 0), counts.get(2, 0)) > (users.get(0, 0), counts.get(0, 0)))
         low = low if {low, low + 1} <= users.keys() else used[0]
         extra = [value for value in used if value not in (low, low + 1)]
-        has = seen[:, np.array(extra) - self.given.lowest].any(axis=1)
-        name = self.given.items[self.items[seen[:, extra[-1] - self.given.lowest].argmax()]]
-        ratings = "If they are ratings or partial credit, pass --itemtype graded."
-        aside = _if_few(np.asarray(has), name)
-        if len(extra) == 1 and self._is_code(extra[0], low, counts):
-            problem = f"but binary items here are scored {low} or {low + 1}"
-            return stray(place(self.given, name), extra[0], problem, *aside)
-        problem = f"{place(self.given, name)} holds {extra[-1]}, but binary items have two values."
-        options = (
-            f"If the values {listed(used, 11)} number options of which one is right, {USE_KEY}."
-        )
-        if self._are_options:
-            return RaysimError(f"{problem} They show no order. {options}")
-        could_be_options = used[0] in (0, 1) and not aside
-        return RaysimError(" ".join([problem, *[options] * could_be_options, ratings, *aside]))
+        has = np.asarray(seen[:, np.array(extra) - self.given.lowest].any(axis=1))
+        name = self._name(seen[:, extra[-1] - self.given.lowest])
+        where, aside = place(self.given, name), _if_few(has, name)
+        problem = f"but binary items here are scored {low} or {low + 1}"
+        if (seen[has].sum(axis=1) <= 2).all() and aside:
+            remedies = ["If it is an item, score it as the others are."]
+        elif len(extra) == 1 and self._is_code(extra[0], low, counts):
+            return stray(where, extra[0], problem, *aside)
+        else:
+            problem = "but a binary item has two values"
+            options = f"If {listed(used, 11)} number options of which one is right, {USE_KEY}."
+            remedies = [options] if used[0] in (0, 1) and not aside else []
+            remedies += ["If they are ratings or partial credit, pass --itemtype graded."]
+            if self._are_options:
+                remedies, aside = ["These show no order.", options], []
+        return RaysimError(" ".join([f"{where} holds {extra[-1]}, {problem}.", *remedies, *aside]))
 
     def _is_code(self, value: int, low: int, counts: dict[int, int]) -> bool:
-        """A value next to a binary item's two, that is very rare or is not in order with them."""
-        columns = self._excerpt[:, (self._excerpt == value - self.given.lowest).any(axis=0)]
-        if counts[value] <= _RARE * (columns >= 0).sum() and (value < low or counts[value] < 3):
-            return True
+        """Whether a value beside a binary item's two is out of order, or too rare to tell."""
         near, far = (low, low + 1) if value < low else (low + 1, low)
-        is_unusual = value < 0 or 2 * counts[value] < min(counts[near], counts[far])
-        is_out_of_order = self._is_in_order(value, near, far) is False
-        return (is_unusual and is_out_of_order) or (value < 0 and self._scores is None)
+        if (is_in_order := self._is_in_order(value, near, far)) is not None:
+            return not is_in_order and (
+                value < 0 or 2 * counts[value] < min(counts[near], counts[far])
+            )
+        return value < 0 or counts[value] <= _RARE * (counts[near] + counts[far])
 
     def _is_in_order(self, value: int, near: int, far: int) -> bool | None:
         """Whether the step from `near` to `value` goes on from that from `far`. None if unknown."""
@@ -158,21 +166,25 @@ class Pool:
 
     @property
     def _are_options(self) -> bool:
-        """Among options, both the best and the worst often lie between others. Among ratings they
-        are the ends, or one of them is if some persons like extremes."""
+        """A 0 below the options may stand for an omission, which is the worst of all."""
         if self._scores is None:
             return False
-        scores = self._scores[(~np.isnan(self._scores)).sum(axis=1) > 2]
-        if len(scores) < 3:
-            return False
-        weights, places = np.nanvar(scores, axis=1), (~np.isnan(scores)).cumsum(axis=1)
+        return _are_unordered(self._scores[:, int(self._used[0] == 0 and len(self._used) > 4) :])
 
-        def share_inside(extreme: Ints) -> float:
-            at = places[np.arange(len(scores)), extreme]
-            return float(np.average((at > 1) & (at < places[:, -1]), weights=weights))
 
-        shares = share_inside(np.nanargmax(scores, 1)), share_inside(np.nanargmin(scores, 1))
-        return min(shares) > 0.2
+def _are_unordered(scores: Floats) -> bool:
+    """Among options, both the best and the worst often lie between others. Among ratings they
+    are the ends, or one of them is if some persons like extremes."""
+    scores = scores[(~np.isnan(scores)).sum(axis=1) > 2]
+    if len(scores) < 3:
+        return False
+    weights, places = np.nanvar(scores, axis=1), (~np.isnan(scores)).cumsum(axis=1)
+
+    def share_inside(extreme: Ints) -> float:
+        at = places[np.arange(len(scores)), extreme]
+        return float(np.average((at > 1) & (at < places[:, -1]), weights=weights))
+
+    return min(share_inside(np.nanargmax(scores, 1)), share_inside(np.nanargmin(scores, 1))) > 0.2
 
 
 def _if_few(concerned: Seen, name: str) -> list[str]:

@@ -10,6 +10,9 @@ import pyarrow.compute as pc
 BLANKS = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "#null!", ".")
 """What R, Excel, pandas, SPSS, SAS and Stata write for a missing number, in lower case."""
 
+ERRORS = ("#REF!", "#DIV/0!", "#VALUE!", "#NAME?", "#NUM!", "#SPILL!", "#CALC!", "#ERROR!")
+"""What a spreadsheet shows for a formula that fails."""
+
 _SAMPLE = 2**14
 # A leading zero, or more digits than a float holds, marks an id.
 _NUMBER = r"[+-]?(?:(?:0|[1-9]\d{0,14})(?:\.\d*)?|\.\d+)(?:e[+-]?\d{1,3})?"

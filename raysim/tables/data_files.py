@@ -53,7 +53,7 @@ def _r(kind: str, path: Path, encoding: str | None, name: str | None) -> pd.Data
     objects = content if isinstance(content, dict) else {path.stem: content}
     tables = {str(key): value for key, value in objects.items() if getattr(value, "ndim", 0) == 2}
     if not tables:
-        raise RaysimError("it holds no data frame or matrix. Save one with saveRDS.")
+        raise RaysimError("it holds no data frame or matrix of numbers. Save as.data.frame(x).")
     table = tables[one_of("table", list(tables), name)]
     frame = pd.DataFrame(table.to_pandas() if hasattr(table, "to_pandas") else table)
     if isinstance(frame.columns, pd.RangeIndex):

@@ -90,6 +90,8 @@ def _right_answers(key: Key, items: Sequence[str], chosen: list[set[str]]) -> li
     for at, answers in zip(positions(key, items), key.values(), strict=True):
         if at is not None:
             right[at] = (right[at] or set()).union(answers)
+    if not any(key.values()):
+        raise RaysimError("The key has no answers. Fill in its column key.")
     if not any(right):
         raise RaysimError(
             f"The key has answers for none of the items {listed(items)}. It names {listed(key)}. "

@@ -10,10 +10,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from raysim.errors import RaysimError, listed
-from raysim.tables.column_types import whole_as_integers
+from raysim.tables.column_types import ERRORS, whole_as_integers
 from raysim.tables.layout import PERSON_NAMES, Layout
 from raysim.tables.names import as_argument, column_position, folded, letters
 from raysim.tables.response_values import not_an_item, shown
+from raysim.tables.rows import FaultOfRow
 
 # Such a row can hold valid responses, so only its name gives it away.
 _SUMMARY = re.compile(
@@ -76,6 +77,7 @@ def person_codes(column: "pd.Series[Any]") -> tuple[NDArray[np.int32], "pd.Index
     """Each row's person as a position among the ids, in the order in which they first appear."""
     person, ids = pd.factorize(whole_as_integers(column))
     if ids.dtype.kind == "O":
+        _refuse_errors(ids, column.name)
         alike = pd.Index([folded(str(id)) for id in ids.tolist()])
         if not alike.is_unique:
             spellings = ids[alike == alike[alike.duplicated()][0]]
@@ -90,6 +92,7 @@ def person_codes(column: "pd.Series[Any]") -> tuple[NDArray[np.int32], "pd.Index
 def item_codes(column: "pd.Series[Any]") -> tuple[NDArray[np.int32], list[str]]:
     """Each row's item as a position among the names, in the order in which they first appear."""
     item, labels = pd.factorize(whole_as_integers(column))
+    _refuse_errors(labels, column.name)
     items = [str(label).strip() for label in labels.tolist()]
     refuse_repeats(
         [folded(name) for name in items], "Letter case or spacing varies in the item names"
@@ -107,11 +110,16 @@ def with_labels(frame: pd.DataFrame, labels: list[int]) -> pd.DataFrame:
         raise RaysimError("The table of responses is empty.")
     if (lacking := used[:, None] & ~filled[:, labels]).any():
         row, label = np.argwhere(lacking)[0]
-        raise RaysimError(
-            f"Column {frame.columns[labels[label]]!r} is empty in row {row + 1} below the header. "
-            "Fill it in, or delete the row."
-        )
+        raise FaultOfRow(frame, row, f"Column {frame.columns[labels[label]]!r} is empty")
     return frame[used]
+
+
+def _refuse_errors(labels: "pd.Index[Any]", column: object) -> None:
+    """Every row with a broken formula would be taken for one person or item."""
+    if labels.dtype.kind == "O" and len(broken := labels[labels.isin(ERRORS)]):
+        raise RaysimError(
+            f"Column {column!r} holds {broken[0]!r}, which is a spreadsheet's error. Mend it."
+        )
 
 
 def refuse_repeats(names: Sequence[str], problem: str) -> None:

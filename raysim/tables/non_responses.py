@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from raysim.errors import RaysimError, listed
+from raysim.tables.column_types import ERRORS
 from raysim.tables.response_values import given_numbers, how_to_ignore, not_an_item, shown, stray
 
 USE_KEY = "score them with --key FILE, a table with the columns item and key"
@@ -108,7 +109,7 @@ def _run_together(columns: list[_Column]) -> RaysimError | None:
 def _single_cell(column: _Column, otherwise: str) -> RaysimError:
     value, number = column.invalid.iloc[0], column.numbers[~column.is_valid][0]
     place, valid = f"Column {column.name!r}", column.numbers[column.is_valid]
-    if str(value).startswith(("#", "Err:")):
+    if value in ERRORS:
         remedy = "which is a spreadsheet's error. Mend the formula, or empty the cell."
     elif np.isfinite(number) and abs(number) <= _LARGEST and number % 1:
         remedy = (

@@ -55,10 +55,13 @@ def not_an_item(names: Sequence[str], value: object, looks: str) -> RaysimError:
     )
 
 
-def stray(place: str, value: object, problem: str, *remedies: str) -> RaysimError:
-    """The error for one value among responses, which may be a code for none."""
-    code = as_argument([value if isinstance(value, str) else shown(value)])
-    remedy = f"If it means no response, pass --missing {code}."
+def stray(
+    place: str, value: object, problem: str, *remedies: str, others: Sequence[object] = ()
+) -> RaysimError:
+    """The error for a value among responses that may be a code for none, as may some `others`."""
+    codes = as_argument(x if isinstance(x, str) else shown(x) for x in (value, *others))
+    subject = f"it and {listed(others)} mean" if others else "it means"
+    remedy = f"If {subject} no response, pass --missing {codes}."
     return RaysimError(" ".join([f"{place} holds {shown(value)}, {problem}.", remedy, *remedies]))
 
 
@@ -91,7 +94,7 @@ def _numbers(column: "pd.Series[Any]", missing: Sequence[str | float]) -> NDArra
 def number(word: str) -> float:
     """Infinity if the word is not a number."""
     word = word.replace("−", "-")
-    if re.fullmatch(r"[+-]?\d+(\.\d*|,\d\d?)?", word):
+    if re.fullmatch(r"[+-]?\d+(\.\d*|,\d\d?)?(e[+-]\d\d)?", word):
         return float(word.replace(",", "."))
     return _TRUTH.get(word, np.inf)
 

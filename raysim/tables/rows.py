@@ -22,6 +22,18 @@ _EDGE = 3
 _MOST_ROWS, _MOST_COLUMNS = 20, 200
 
 
+class FaultOfRow(RaysimError):
+    """A row that lacks something, as one does that is no data."""
+
+    def __init__(self, frame: pd.DataFrame, row: int, problem: str) -> None:
+        self.problem, self.start = problem, _start(frame, row)
+        self.number = int(_filled(frame.iloc[: row + 1]).any(axis=1).sum())
+        super().__init__(
+            f"{problem} in row {self.number:,} below the header ({self.start}). "
+            f"Fill it in or, if the row is not data, pass --drop-rows {self.number}."
+        )
+
+
 def without_rows(
     frame: pd.DataFrame, rows: Sequence[str | int], text: Collection[str] = ()
 ) -> pd.DataFrame:
@@ -56,9 +68,13 @@ def rows_at_fault(frame: pd.DataFrame, dropped: Sequence[str | int]) -> Iterator
     """
     try:
         yield
-    except RaysimError:
+    except RaysimError as error:
         if (odd := _odd_rows(frame)).size:
             raise _not_data(frame, odd, dropped) from None
+        if dropped and isinstance(error, FaultOfRow):
+            raise RaysimError(
+                f"{error.problem} in the row ({error.start}). Fill it in, or add it to --drop-rows."
+            ) from None
         raise
 
 
@@ -123,19 +139,20 @@ def _is_word(cell: object) -> bool:
     return isinstance(cell, str) and len(cell) > 2 and not cell[-1].isdecimal()
 
 
+def _start(frame: pd.DataFrame, row: int) -> str:
+    names = [frame.index[row]] if frame.index.dtype.kind == "O" else []
+    return ", ".join([*map(shown, [*names, *frame.iloc[row].dropna()][:3]), "…"])
+
+
 def _not_data(
     frame: pd.DataFrame, rows: NDArray[np.intp], dropped: Sequence[str | int]
 ) -> RaysimError:
-    filled = _filled(frame)
-    numbers = filled.any(axis=1).cumsum()[rows].tolist()
-    cells = frame.iloc[rows[0]][filled[rows[0]]].tolist()
-    names = [frame.index[rows[0]]] * (frame.index.dtype.kind == "O")
-    start = ", ".join(map(shown, [*names, *cells][:3]))
+    numbers, start = _filled(frame).any(axis=1).cumsum()[rows].tolist(), _start(frame, rows[0])
     if dropped:
-        return RaysimError(f"The row that begins {start} is not data. Add it to --drop-rows.")
+        return RaysimError(f"The row ({start}) is not data. Add it to --drop-rows.")
     several = len(rows) > 1
     return RaysimError(
-        f"Row {numbers[0]:,} below the header ({start}, …) holds labels or a summary, not data."
+        f"Row {numbers[0]:,} below the header ({start}) holds labels or a summary, not data."
         + f" So {'do rows' if len(rows) > 2 else 'does row'} {listed(numbers[1:])}." * several
         + f" Pass --drop-rows {as_argument(numbers)}."
     )

@@ -23,8 +23,8 @@ def declared_scale(values: Sequence[object], source: str = "--scale") -> Scale:
     numbers = sorted({number(str(value).strip()) for value in values})
     if len(numbers) < 2 or not all(np.isfinite(n) and n == round(n) for n in numbers):
         raise RaysimError(
-            f"{source} takes the lowest and the highest value as whole numbers, such as 1,5, "
-            f"and got {listed(values)}."
+            f"{source} needs the lowest and the highest value as whole numbers, such as 1,5, "
+            f"and has {listed(map(repr, values))}."
         )
     if numbers[-1] - numbers[0] >= MOST_CATEGORIES:
         raise RaysimError(f"{source} spans more than {MOST_CATEGORIES} values. Merge some.")

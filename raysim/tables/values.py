@@ -126,6 +126,7 @@ def read_values(frame: pd.DataFrame, layout: Layout, *, lenient: bool = False) -
     if long_columns := layout.long_columns(columns):
         if len(set(long_columns)) < len(long_columns):
             raise RaysimError("--id, --item and --response must name three different columns.")
+        frame = with_labels(frame, long_columns[:2])
         return _long(frame.iloc[:, long_columns], columns, layout, lenient)
     frame, ids, items = with_ids(frame, columns, layout)
     if layout.only:
@@ -143,7 +144,6 @@ def read_values(frame: pd.DataFrame, layout: Layout, *, lenient: bool = False) -
 
 def _long(frame: pd.DataFrame, columns: list[str], layout: Layout, lenient: bool) -> Long:
     """`frame` has the columns of person, item and response, in that order."""
-    frame = with_labels(frame, [0, 1])
     person, ids = person_codes(frame.iloc[:, 0])
     item, items = item_codes(frame.iloc[:, 1])
     cells = frame.iloc[:, 2]

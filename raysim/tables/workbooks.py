@@ -27,6 +27,10 @@ def read_workbook(path: Path, sheet: str | None, no_header: bool, expected: Sequ
     except CalamineError as error:
         raise RaysimError(f"it is not a readable workbook ({error}).") from error
     names = [name for name, cells in sheets.items() if cells.height]
+    if sheet is None:  # Notes fill one row or column.
+        names = [
+            name for name in names if min(sheets[name].height, sheets[name].width) > 1
+        ] or names
     if expected and len(names) > 1:
         suitable = [name for name in names if _holds(sheets[name], expected)]
         if len(suitable) != 1:

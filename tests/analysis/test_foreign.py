@@ -125,3 +125,11 @@ def test_a_row_of_labels_is_named_and_dropped(tmp_path):
         open_results(path, **layout).summary()
     clean = open_results(CASES / "roles.csv", **layout).summary()
     pd.testing.assert_frame_equal(open_results(path, drop_rows=1, **layout).summary(), clean)
+
+
+def test_labels_that_differ_in_case_are_one_unless_a_replication_has_both():
+    table = pd.DataFrame(
+        {"rep": [1, 1, 2, 2], "method": ["b", "ML", "B", "ml."], "y": [3, 1, 4, 1]}
+    )
+    assert open_results(table).summary()["y_n"].tolist() == [2, 2]
+    assert len(open_results(table.assign(method=list("bBbB"))).summary()) == 2

@@ -129,6 +129,9 @@ def test_excel(tmp_path):
     pd.testing.assert_frame_equal(read_table(path), EXPECTED)
     notes.append(["more"])
     book.save(path)
+    pd.testing.assert_frame_equal(read_table(path), EXPECTED)
+    notes.append(["and", "more"])
+    book.save(path)
     with pytest.raises(RaysimError, match=r"Sheet, Notes.*--sheet"):
         read_table(path)
     pd.testing.assert_frame_equal(read_table(path, sheet="sheet"), EXPECTED)

@@ -74,8 +74,10 @@ def test_a_code_is_refused_until_it_is_named(code, ordered):
     assert np.argwhere(codes < 0).tolist() == [[0, 1]]
 
 
-def test_a_third_value_points_to_ordered_item_types():
+def test_a_third_value_points_to_ordered_item_types_unless_its_column_has_only_two():
     with pytest.raises(RaysimError, match=r"'band' holds 2.*--itemtype graded.*--ignore band"):
+        code_responses(drawn().assign(band=drawn(0, 2, seed=1)["a"]))
+    with pytest.raises(RaysimError, match=r"'band' holds 2[^-]*--ignore band"):
         code_responses(drawn().assign(band=drawn(1, 2)["a"]))
 
 

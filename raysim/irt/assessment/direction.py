@@ -1,5 +1,6 @@
 """Which way each item points, by what it has in common with the others."""
 
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +12,13 @@ from raysim.irt.data.sample import Sample
 
 # A correlation of so many standard errors plainly has its sign.
 _PLAIN = 3.0
+# With fewer answers outside its commonest category, an item's correlation is far from normal.
+_LEAST_RARE = 10
 _ANSWERS_FOR_KEYS = 200_000
 
 
 class ItemRest(NamedTuple):
-    """Each item's correlation with the keyed sum of the others, and its standard error."""
+    """Each item's polyserial correlation with the keyed sum of the others, and its error."""
 
     correlation: Floats
     se: Floats
@@ -39,6 +42,9 @@ class StandardScores:
         centred = codes - (np.bincount(item, counts * codes) / self.answers)[item]
         spread = np.sqrt(np.bincount(item, counts * centred**2) / self.answers)
         scores = centred / np.maximum(spread, 1e-9)[item]
+        self._attenuation = _densities(sample) / np.maximum(spread, 1e-9)
+        is_common = self.answers - np.maximum.reduceat(counts, sample.first_row[:-1]) >= _LEAST_RARE
+        self._se = np.where(is_common, self.answers**-0.5 / self._attenuation, np.inf)
         rows, starts = sample.lists.listed, sample.lists.starts - sample.lists.starts[0]
         pattern, shape = (item[rows].astype(np.int64), starts), (sample.n_persons, sample.n_items)
         self.matrix = sparse.csr_array((scores[rows], *pattern), shape)
@@ -51,7 +57,7 @@ class StandardScores:
         with_total = total @ scores
         squares = total**2 @ self._answered - 2 * signs * with_total + signs * own
         correlation = (with_total - own) / np.sqrt(np.maximum(squares, 1e-9) * self.answers)
-        return ItemRest(correlation, self.answers**-0.5)
+        return ItemRest(correlation / self._attenuation, self._se)
 
     def directions(self, expected: Floats | Ints) -> Ints:
         """The signs of the loadings on one common factor, of the items for which some sign is
@@ -89,6 +95,17 @@ def keyed(sample: Sample, signs: Ints) -> Sample:
     item, rows = sample.item_of_row, np.arange(len(sample.item_of_row))
     mirrored = sample.first_row[item] + sample.first_row[item + 1] - 1 - rows
     return sample.renumbered(np.where(signs[item] < 0, mirrored, rows), np.diff(sample.first_row))
+
+
+def _densities(sample: Sample) -> Floats:
+    """The sum of the normal densities at each item's thresholds, which is the covariance of its
+    score with the trait behind it."""
+    item, normal = sample.item_of_row, NormalDist()
+    below = sample.counts.cumsum() - (sample.answers.cumsum() - sample.answers)[item]
+    shares = np.clip(below / np.maximum(sample.answers, 1)[item], 1e-9, 1 - 1e-9)
+    return np.bincount(
+        item, [normal.pdf(normal.inv_cdf(share)) for share in shares.tolist()]
+    ).astype(float)
 
 
 def _by_majority(loadings: Floats) -> Ints:

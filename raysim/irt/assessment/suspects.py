@@ -10,7 +10,8 @@ from raysim.irt.assessment.direction import StandardScores
 from raysim.irt.data.sample import Sample
 from raysim.irt.model.model import Model
 
-# Items that typically correlate less than this with the rest, as in an adaptive test, tell nothing.
+# Where the typical correlation is below this, as in an adaptive test, or within chance of 0, no
+# item stands out.
 _LEAST_TYPICAL = 0.1
 # The chance of naming any item that is as good as the others.
 _ALPHA = 0.005
@@ -47,14 +48,16 @@ def suspects(model: Model, sample: Sample) -> Suspects:
         members = expected != 0
         keys = expected if is_free[members].all() else scores.directions(expected)
         correlation, se = scores.item_rest(keys)
-        along, typical = correlation * expected, np.median(np.abs(correlation[members]))
-        if typical < _LEAST_TYPICAL:
+        weights = members / se**2
+        typical = weights @ (correlation * keys) / (weights.sum() or 1)
+        if typical < max(_LEAST_TYPICAL, 2 * se[members].min()):
             continue
+        along = correlation * expected
         is_weak = np.abs(along) < np.maximum(2.5 * se, typical / 4)
-        is_below = typical - along > 3 * se
-        is_first = members & (items.loads[:, 0] == factor) & ~is_free
-        opposed |= is_first & (along < 0) & (typical - along > margin * se)
-        reversed_ |= is_first & (along < 0) & ~is_weak
-        unrelated |= members & is_weak & is_below
+        is_below = members & (typical - along > margin * se)
+        falls = is_below & (along < 0) & (items.loads[:, 0] == factor) & ~is_free
+        opposed |= falls
+        reversed_ |= falls & ~is_weak
+        unrelated |= is_weak & is_below
         is_related |= members & ~(is_weak & is_below)
-    return Suspects(opposed, opposed & reversed_, unrelated & ~is_related)
+    return Suspects(opposed, reversed_, unrelated & ~is_related)

@@ -76,10 +76,11 @@ def read_test(frame: pd.DataFrame, layout: Layout, item_map: Map | None, itemtyp
     def expected(items: Sequence[str]) -> list[Expected]:
         if listing is None:
             return [usual] * len(items)
-        ends = zip(
-            *(said_of_items(listing, items, end) for end in ("lowest", "highest")), strict=True
+        lows, highs = (said_of_items(listing, items, end) for end in ("lowest", "highest"))
+        scales = (
+            declared_scale(ends, f"In the item map, {item!r}") if any(ends) else ()
+            for item, *ends in zip(items, lows, highs, strict=True)
         )
-        scales = (declared_scale(pair, "The item map") if any(pair) else () for pair in ends)
         return list(map(Expected, (item_type(name).ordered for name in types(items)), scales))
 
     coded = code_responses(frame, layout, expected=expected)

@@ -111,6 +111,7 @@ NAMED = BINARY.set_axis([f"p{n}" for n in range(400)]).reset_index(names="name")
 GRADED = ["--itemtype", "graded"]
 ADVICE = {
     "a code": (BINARY.mask(GAPS, 9), [], "--missing", BINARY.mask(GAPS)),
+    "several codes": (BINARY.mask(GAPS, 96 + 3 * BINARY), [], "--missing", BINARY.mask(GAPS)),
     "a code that adjoins": (BINARY.mask(GAPS, 2), [], "--missing", BINARY.mask(GAPS)),
     "a negative code": (BINARY.mask(GAPS, -1), [], "--missing", BINARY.mask(GAPS)),
     "a word": (BINARY.mask(GAPS, "no answer"), [], "--missing", BINARY.mask(GAPS)),
@@ -130,6 +131,9 @@ ADVICE = {
     "one label throughout": (with_row(BINARY, 0, ["Response"] * 8), [], "--drop-rows", BINARY),
     "a row of full marks": (
         with_row(NAMED, 0, ["Points Possible", *[1] * 8]), ["--id", "name"], "--drop-rows", BINARY
+    ),
+    "a row of units": (
+        with_row(NAMED, 0, [None, "points", *[None] * 7]), ["--id", "name"], "--drop-rows", BINARY
     ),
     "labels in a long table": (
         with_row(as_long(BINARY), 0, ["Who", "Question text", "Points"]), [], "--drop-rows", BINARY
@@ -213,6 +217,7 @@ def test_a_key_with_two_right_answers_beside_an_item_that_is_scored(content, tmp
         (OPTIONS, {"key": [2, 4]}, "not as a list"),
         (BINARY, {"only": ["q*", "z*"]}, "--only matches nothing"),
         (BINARY, {"reverse": "q9"}, "--reverse matches nothing"),
+        (as_long(BINARY).replace({"item": {"q3": "#REF!"}}), {}, "spreadsheet's error"),
         (BINARY, {"wrong": 9}, "Add --key"),
         (BINARY, {"scale": (0, 4)}, "binary item has two"),
         (BINARY, {"scale": "low"}, "whole numbers"),
