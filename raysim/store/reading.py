@@ -1,16 +1,17 @@
 """A stored run: its study, and its rows as DuckDB views."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any
+from copy import copy
+from typing import Any, Self
 
 import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from raysim.design.study import Study
-from raysim.errors import RaysimError, listed
+from raysim.errors import RaysimError, listed, unknown
 from raysim.store.files import (
     UNREADABLE,
     View,
@@ -67,6 +68,18 @@ class Store:
     @property
     def study(self) -> Study:
         return self.revision.study
+
+    def only(self, methods: Sequence[str] | None) -> Self:
+        """The run as if it had only these methods, in this order. None stands for all."""
+        if not methods:
+            return self
+        known = self.study.methods
+        for name in set(methods).difference(known):
+            raise unknown("method", name, known)
+        study = self.study.model_copy(update={"methods": {name: known[name] for name in methods}})
+        narrowed = copy(self)
+        narrowed.revision = self.revision.model_copy(update={"study": study})
+        return narrowed
 
     def metrics(self) -> dict[str, list[str]]:
         """The metric columns of each method."""
