@@ -87,3 +87,21 @@ def attempts(n_persons, n_items, seed=4, **changes):
     cell = {"proportion": 0.6, "growth": (0, 0.5), "n_persons": n_persons, "n_items": n_items}
     rng = np.random.default_rng(seed)
     return generate(Cell(**STUDY["settings"] | cell | changes), rng, rng)
+
+
+def practice(n_answers, n_items=20_000, n_skills=150, seed=6):
+    """Students of very unequal activity, who work on a skill for ten answers at a time."""
+    rng = np.random.default_rng(seed)
+    n_persons, n_runs = n_answers // 90, n_answers // 10
+    activity = rng.lognormal(0, 1.2, n_persons)
+    person = np.sort(rng.choice(n_persons, n_runs, p=activity / activity.sum())).repeat(10)
+    skill = rng.integers(n_skills, size=n_runs).repeat(10)
+    item = skill + n_skills * rng.integers(n_items // n_skills, size=n_answers)
+    step = np.arange(n_answers) % 10
+    ability = rng.normal(size=n_persons)[person] + rng.normal(0, 0.7, n_runs).repeat(10)
+    eta = (ability + 0.5 * np.log1p(step)) * rng.lognormal(0, 0.3, n_items)[item]
+    correct = rng.logistic(size=n_answers) < eta + rng.normal(size=n_items)[item]
+    pauses = rng.exponential(np.where(step, 30, 50_000)).astype(int) + 1
+    timestamp = pd.Series(pauses).groupby(person).cumsum()
+    columns = {"person": person, "item": item, "skill": skill, "timestamp": timestamp}
+    return pd.DataFrame(columns | {"correct": correct.astype(np.int8)})

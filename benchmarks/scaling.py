@@ -40,6 +40,10 @@ def rows(wanted: Callable[[str], bool], with_peers: bool) -> Iterator[Row]:
                 logs = (inputs.attempts(n, 30)[0].to_frame() for n in (20_600, 206_000))
                 small, large = (from_file(log, "--model", model) for log in logs)
                 yield Row(work, *large, "a tenth of it", small[0], 12, at_most=True)
+        if wanted(work := "`raysim fit`: dynamic, 10 million answers"):
+            logs = (inputs.practice(n) for n in (1_000_000, 10_000_000))
+            small, large = (from_file(log, "--model", "dynamic") for log in logs)
+            yield Row(work, *large, "a tenth of it", small[0], 12, at_most=True)
         if wanted("`growth` and `skip-aware` over the 180 cells"):
             times, megabytes = isolated(_time_methods)
             for method in ("growth", "skip_aware"):

@@ -9,9 +9,13 @@ They live in environments of their own, named by two variables:
 import json
 import os
 import subprocess
+import tempfile
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
 
 from benchmarks.measuring import THREAD_LIMITS
 
@@ -60,11 +64,26 @@ def time_peer(peer: str, job: Job, timeout: float | None = None) -> Timing | Non
         if peer in R_PEERS
         else ("RAYSIM_PEER_PYTHON", "python_peers.py")
     )
-    if variable not in os.environ:
-        raise RuntimeError(f"Set {variable} to time {peer}. See {__file__}.")
     request = json.dumps({"peer": peer, **asdict(job)}, default=str)
+    answer = _run(variable, script, request, timeout=timeout)
+    return None if answer == "unsupported" else Timing(**answer)
+
+
+def logistic_regression(log: pd.DataFrame) -> tuple[float, np.ndarray]:
+    """Its seconds, and its predictions of the held-out rows. See logistic_regression.py."""
+    with tempfile.TemporaryDirectory() as folder:
+        rows, predictions = Path(folder, "log.csv"), Path(folder, "p.npy")
+        log.to_csv(rows, index=False)
+        seconds = _run("RAYSIM_PEER_PYTHON", "logistic_regression.py", rows, predictions)
+        return seconds, np.load(predictions)
+
+
+def _run(variable: str, script: str, *arguments: str | Path, timeout: float | None = None) -> Any:
+    """The JSON on the last line that a script prints."""
+    if variable not in os.environ:
+        raise RuntimeError(f"Set {variable} to run {script}. See {__file__}.")
     finished = subprocess.run(
-        [os.environ[variable], Path(__file__).with_name(script), request],
+        [os.environ[variable], Path(__file__).with_name(script), *arguments],
         env=os.environ | dict.fromkeys(THREAD_LIMITS, "1"),
         preexec_fn=_keep_to_one_core,
         capture_output=True,
@@ -72,9 +91,8 @@ def time_peer(peer: str, job: Job, timeout: float | None = None) -> Timing | Non
         timeout=timeout,
     )
     if finished.returncode:
-        raise RuntimeError(f"{peer} failed on {job}:\n{finished.stderr}")
-    answer = json.loads(finished.stdout.splitlines()[-1])
-    return None if answer == "unsupported" else Timing(**answer)
+        raise RuntimeError(f"{script} failed on {arguments}:\n{finished.stderr}")
+    return json.loads(finished.stdout.splitlines()[-1])
 
 
 def _keep_to_one_core() -> None:

@@ -14,8 +14,8 @@ from raysim.errors import RaysimError
 from raysim.irt.model.item_types import ITEM_TYPES
 from raysim.irt.vocabulary import (
     Ability,
-    AttemptModelName,
     ItemParameters,
+    LogModelName,
     Method,
     Scoring,
     StructureName,
@@ -24,17 +24,23 @@ from raysim.tables.formats import Format
 
 app = typer.Typer()
 
-ModelName = Literal[StructureName, AttemptModelName]
+ModelName = Literal[StructureName, LogModelName]
 _RESULTS, _ESTIMATION, _LOG_MODEL = "Results", "Estimation", "Models of a log"
+_OF_LOG = "Results of a log"
 _MODELS = (
     f"For a test: {', '.join(get_args(StructureName))}. "
-    f"For a log of attempts: {', '.join(get_args(AttemptModelName))}."
+    f"For a log of attempts: {', '.join(get_args(LogModelName))}."
 )
 _ITEM_TYPES = f"Of each item that the map gives no type: {', '.join(ITEM_TYPES)}."
 
 
 def _option(panel: str | None, help: str, *names: str, **settings: Any) -> Any:
     return typer.Option(*names, help=help, rich_help_panel=panel, case_sensitive=False, **settings)
+
+
+Trajectories = Annotated[
+    Path | None, _option(_OF_LOG, "Write the dynamic ability after each row here.", metavar="FILE")
+]
 
 
 @app.command(cls=Sectioned)
@@ -63,6 +69,13 @@ def fit(
     save: Annotated[
         Path | None, _option(_RESULTS, "Keep the fit for `raysim score`.", metavar="FIT.json")
     ] = None,
+    holdout: Annotated[
+        bool, _option(_OF_LOG, "Compare the models and baselines on unseen answers.", "--holdout")
+    ] = False,
+    trajectories: Trajectories = None,
+    report: Annotated[
+        Path | None, _option(_OF_LOG, "Draw learning curves and calibration.", metavar="FILE.html")
+    ] = None,
     method: Annotated[
         Method, _option(_ESTIMATION, "auto: quadrature where that is cheap, else ep.")
     ] = "auto",
@@ -90,16 +103,18 @@ def fit(
     from raysim.workflows.fit.summary import Extras, rendered
 
     is_modal = scoring not in (None, "eap")
-    only_tests = data.given({"m2": m2, "save": save, "scoring": is_modal, "item_error": item_error})
-    if only_tests and model in get_args(AttemptModelName):
-        raise fitting.misplaced(model, only_tests)
+    if model in get_args(LogModelName):
+        misplaced = data.given({"m2": m2, "scoring": is_modal, "item_error": item_error})
+    else:
+        misplaced = data.given({"holdout": holdout, "trajectories": trajectories, "report": report})
+    if misplaced:
+        raise fitting.misplaced(model, misplaced)
     if ((is_modal and not m2) or item_error) and not scores:
         raise RaysimError(
             "--scoring and --item-error describe what --scores writes. Add --scores FILE."
         )
-    check_outputs(
-        [scores and checked_destination(scores), save], [file, items, context.params["key"]]
-    )
+    tables = (checked_destination(path) for path in (scores, trajectories) if path)
+    check_outputs([*tables, save, report], [file, items, context.params["key"]])
     options = {
         "items": items,
         "equivalent_groups": equivalent_groups,
@@ -113,7 +128,8 @@ def fit(
     with progress.shown("Reading"):
         keywords = data.given(options) | log.layout(context)
         result = fitting.fit(file, model=model, itemtype=itemtype.lower(), **keywords)
-        extras = Extras.of(result, se=se, m2=m2, scoring=scoring or ("eap" if scores else "map"))
+        scoring = scoring or ("eap" if scores else "map")
+        extras = Extras.of(result, se=se, m2=m2, scoring=scoring, holdout=holdout)
         if save:
             with extras.attempt():
                 result.save(save)
@@ -124,8 +140,16 @@ def fit(
                     with extras.attempt():
                         table = table.assign(**result.person_fit())
                 write(with_id_column(table), scores)
+        if trajectories:
+            with extras.attempt():
+                write(result.trajectories(), trajectories)
+        if report:
+            with extras.attempt():
+                result.report(holdout=extras.holdout is not None).save(report)
         print(rendered(result, extras, format), end="", flush=True)
     notes = [*(f"{each.status}: {each.message}" for each in result.problems), *result.notes]
+    if extras.holdout:
+        notes += extras.holdout.notes
     if extras.prmse is not None:
         notes += on_keying(extras.prmse)
     if result.domains and model == "unidimensional" and not m2:
@@ -137,7 +161,7 @@ def fit(
 
 
 @app.command(cls=Sectioned)
-@data.flags
+@log.flags
 def score(
     context: typer.Context,
     saved: Annotated[Path, typer.Argument(metavar="FIT.json", help="From `raysim fit --save`.")],
@@ -147,16 +171,52 @@ def score(
         Path | None, typer.Option("--out", "--scores", metavar="FILE", help="Default: print them.")
     ] = None,
     format: FormatOption = Format.TABLE,
+    predictions: Annotated[
+        Path | None,
+        _option(_OF_LOG, "Write its rows here, with p_correct from earlier rows.", metavar="FILE"),
+    ] = None,
+    trajectories: Trajectories = None,
+    carry_on: Annotated[
+        bool | None,
+        _option(_OF_LOG, "Known students keep their past. Default: unless the log repeats it."),
+    ] = None,
+    learn_items: Annotated[
+        bool, _option(_OF_LOG, "Predict with earlier students' answers too.", "--learn-items")
+    ] = False,
 ) -> None:
-    """Score new persons with a saved fit, which remembers its columns, key and missing codes."""
+    """Score new persons or a new log with a saved fit, which remembers how its data were read."""
+    from raysim.irt import progress
     from raysim.tables.destinations import check_outputs
+    from raysim.tables.layout import Layout, as_flags
     from raysim.tables.writing import checked_destination, write
     from raysim.workflows.fit.estimates import with_id_column
+    from raysim.workflows.fit.following import LogCalibration, plain_eap
     from raysim.workflows.fit.saving import load_fit
 
-    check_outputs([out and checked_destination(out)], [file, saved, context.params["key"]])
-    table = with_id_column(load_fit(saved).score(file, scoring, **data.layout(context)))
-    if out:
-        write(table, out)
+    if learn_items and not predictions:
+        raise RaysimError("--learn-items describes --predictions. Add --predictions FILE.")
+    outputs = (checked_destination(path) for path in (out, predictions, trajectories) if path)
+    check_outputs(outputs, [file, saved, context.params["key"]])
+    calibration, layout = load_fit(saved), log.layout(context)
+    if isinstance(calibration, LogCalibration):
+        plain_eap(scoring)
+        with progress.shown("Scoring"):
+            followed = calibration.follow(file, carry_on=carry_on, **layout)
+            if trajectories:
+                write(followed.trajectories(), trajectories)
+            if predictions:
+                write(followed.predictions(learn_items=learn_items), predictions)
+        for note in followed.notes:
+            say(note)
+        if (predictions or trajectories) and not out:
+            return
+        table = followed.scores()
     else:
-        print_table(table, format)
+        asked = {"predictions": predictions, "trajectories": trajectories, "carry_on": carry_on}
+        if of_logs := {*data.given(asked), *layout} - Layout.keywords():
+            raise RaysimError(f"{saved} is the fit of a test. Leave out {as_flags(of_logs)}.")
+        table = calibration.score(file, scoring, **layout)
+    if out:
+        write(with_id_column(table), out)
+    else:
+        print_table(with_id_column(table), format)

@@ -19,6 +19,7 @@ Attempt = Annotated[str | None, _option("COL", "The number of the attempt.")]
 Time = Annotated[str | None, _option("COL", "When, as a date or a number.")]
 Visit = Annotated[str | None, _option("COL", "The visit or session.")]
 Required = Annotated[str | None, _option("COL", "True if a row could not be skipped.")]
+Skill = Annotated[str | None, _option("COL", "A row's skills, separated by ; or | or ~~.")]
 Gap = Annotated[str | None, _option("DURATION", "A longer pause starts a new visit, such as 12h.")]
 MinInterval = Annotated[str | None, _option("DURATION", "Leave out re-attempts that come sooner.")]
 MaxInterval = Annotated[str | None, _option("DURATION", "Leave out re-attempts that come later.")]
@@ -34,7 +35,8 @@ Duplicates = Annotated[
 ]
 DateFormat = Annotated[str | None, _option("FORMAT", "Of the times, such as '%d/%m/%Y %H:%M'.")]
 
-FLAGS = data_options.FLAGS | {
+_OF_TESTS = ("only", "key", "reverse", "scale")
+OF_LOG = {name: flag for name, flag in data_options.FLAGS.items() if name not in _OF_TESTS} | {
     "attempt": Attempt,
     "time": Time,
     "visit": Visit,
@@ -51,7 +53,9 @@ FLAGS = data_options.FLAGS | {
     "duplicates": Duplicates,
     "date_format": DateFormat,
 }
+FLAGS = data_options.FLAGS | OF_LOG | {"skill": Skill}
 flags = with_flags(FLAGS)
+"""For a command that reads a test or a log."""
 
 
 def layout(context: typer.Context) -> dict[str, Any]:

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
+from raysim.cli import data_options as data
 from raysim.cli import log_options as log
-from raysim.cli.flag_groups import Sectioned
+from raysim.cli.flag_groups import Sectioned, with_flags
 from raysim.cli.options import FormatOption
 from raysim.cli.printing import FOR_PROGRAMS, print_table, say
 from raysim.errors import RaysimError
@@ -16,7 +17,7 @@ app = typer.Typer()
 
 
 @app.command(cls=Sectioned)
-@log.flags
+@with_flags(log.OF_LOG)
 def skips(
     context: typer.Context,
     file: Annotated[
@@ -46,7 +47,7 @@ def skips(
     if draws:
         checked_destination(draws)
     result = workflow.skips(
-        file, chains=chains, iterations=iterations, seed=seed, **log.layout(context)
+        file, chains=chains, iterations=iterations, seed=seed, **data.layout(context, log.OF_LOG)
     )
     if draws:
         write(result.draws, draws)

@@ -6,6 +6,7 @@ StructureName = Literal[
     "unidimensional", "uncorrelated", "correlated", "within", "bifactor", "testlet", "two-tier"
 ]
 AttemptModelName = Literal["sequential", "growth", "skip-aware"]
+LogModelName = Literal[AttemptModelName, "dynamic"]
 Ability = Literal["constant", "separate", "additive", "growing"]
 ItemParameters = Literal["tied", "free"]
 Integration = Literal["auto", "quadrature", "ep"]

@@ -55,6 +55,11 @@ class Layout:
             raise unknown("keyword", strangers[0], sorted({*cls.keywords(), *besides}))
         return cls(**keywords)
 
+    def overlaid(self, keywords: Mapping[str, Any], besides: Collection[str] = ()) -> Self:
+        """With the keywords in place of its own, and ignoring the columns of both."""
+        given = self.of(keywords, besides)
+        return replace(replace(self, **keywords), ignore=(*self.ignore, *given.ignore))
+
     def for_other_files(self) -> Self:
         """Without what belongs to one file, or is settled by a fit."""
         return replace(

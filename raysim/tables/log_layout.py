@@ -1,14 +1,14 @@
 """Which column of a log of attempts is which, and which of its rows count."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
-from typing import get_args
+from typing import Any, Self, get_args
 
 from raysim.errors import RaysimError, listed, unknown
 from raysim.tables.formats import Duplicates
-from raysim.tables.layout import ITEM_NAMES, PERSON_NAMES, RESPONSE_NAMES, Layout
-from raysim.tables.names import column_position, letters, usual_column
+from raysim.tables.layout import ITEM_NAMES, PERSON_NAMES, RESPONSE_NAMES, Layout, as_flags
+from raysim.tables.names import column_position, letters, positions, usual_column
 
 USUAL_NAMES = {
     "id": PERSON_NAMES,
@@ -21,6 +21,7 @@ USUAL_NAMES = {
     "skill": {"skill", "skillid"},
 }
 _LONG_ONLY = ("gap", "min_interval", "max_interval", "right", "wrong", "skipped", "drop_outcome")
+_TESTS_ONLY = ("only", "key", "reverse", "scale")
 
 Codes = Sequence[str | float]
 Duration = str | float | timedelta
@@ -49,6 +50,10 @@ class LogLayout(Layout):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if of_tests := [name for name in _TESTS_ONLY if getattr(self, name)]:
+            raise RaysimError(
+                f"A log of attempts takes no {as_flags(of_tests)}. That is for tests."
+            )
         if self.max_attempts is not None and self.max_attempts < 1:
             raise RaysimError(f"--max-attempts must be at least 1, not {self.max_attempts}.")
         if self.pass_mark is not None and not self.pass_mark > 0:
@@ -61,6 +66,12 @@ class LogLayout(Layout):
     @property
     def label_columns(self) -> tuple[str | None, ...]:
         return self.item, self.skill
+
+    def within(self, columns: Sequence[str]) -> Self:
+        named = {role: str(name) for role in USUAL_NAMES if (name := getattr(self, role))}
+        found = zip(named, positions(named.values(), columns), strict=True)
+        lacking: dict[str, Any] = {role: None for role, at in found if at is None}
+        return replace(super().within(columns), **lacking)
 
     def roles(self, columns: Sequence[str]) -> dict[str, int]:
         """The position of the column for each flag. A table of counts has at most an `id`."""

@@ -19,6 +19,7 @@ from raysim.tables.log_layout import Duration, LogLayout
 from raysim.tables.names import letters
 from raysim.tables.outcomes import DROPPED, SKIPPED, outcomes, yes_or_no
 from raysim.tables.response_values import cell_numbers, shown
+from raysim.tables.rows import rows_at_fault
 from raysim.tables.skills import skill_codes
 from raysim.tables.times import Clock, date_formats, read_clock
 
@@ -32,6 +33,11 @@ Columns = Mapping[str, "pd.Series[Any]"]
 def read_log(frame: pd.DataFrame, layout: LogLayout | None = None) -> AttemptLog:
     """The attempts in a log with a row for each, or in a wide table of attempt counts."""
     layout = layout or LogLayout()
+    with rows_at_fault(frame, layout.drop_rows):
+        return _read(frame, layout)
+
+
+def _read(frame: pd.DataFrame, layout: LogLayout) -> AttemptLog:
     names = column_names(frame)
     roles = layout.roles(names)
     if "item" in roles:

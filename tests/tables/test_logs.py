@@ -266,3 +266,11 @@ def test_skills_may_be_numbers_or_lists(cells):
     frame = pd.DataFrame({"id": 1, "item": [1, 2, 3], "correct": 1, "kc": cells})
     assert read_log(frame, LogLayout(skill="kc")).skills == ("7", "8")
     assert read_log(frame).skill_set is None
+
+
+def test_a_row_of_labels_is_named():
+    rows = [(str(k // 5), str(k % 5), str(k % 2)) for k in range(40)]
+    labels = ("Who answered", "Which task", "Was it right")
+    frame = pd.DataFrame([labels, *rows], columns=["student", "item", "correct"])
+    with pytest.raises(RaysimError, match="--drop-rows 1"):
+        read_log(frame)

@@ -19,9 +19,19 @@ class Bins(NamedTuple):
     observed: Floats
 
 
+def losses(correct: Ints, p: Floats) -> Floats:
+    """−log P(the answer that was given)."""
+    return np.asarray(-np.log(np.where(correct == 1, p, 1 - p).clip(_SUREST)))
+
+
 def log_loss(correct: Ints, p: Floats) -> float:
-    """The mean of −log P(the answer that was given)."""
-    return float(-np.log(np.where(correct == 1, p, 1 - p).clip(_SUREST)).mean())
+    return float(losses(correct, p).mean())
+
+
+def error_of_mean(values: Floats, person: Ints) -> float:
+    """Its standard error if persons are independent, though one person's values are not."""
+    sums = np.bincount(person, values - values.mean())[np.bincount(person) > 0]
+    return math.sqrt(len(sums) * sums.var(ddof=1)) / len(values) if len(sums) > 1 else math.nan
 
 
 def auc(correct: Ints, p: Floats) -> float:

@@ -56,6 +56,13 @@ class Answers:
             time=None if self.time is None else self.time[rows],
         )
 
+    def of_students(self, students: Ints, most_rows: int = 2**31) -> Self:
+        """These students' first rows, numbered anew. A student may be chosen more than once."""
+        lengths = np.diff(self.first_row)[students].clip(max=most_rows)
+        shifts = self.first_row[students] - (lengths.cumsum() - lengths)
+        chosen = self.take(np.arange(lengths.sum()) + shifts.repeat(lengths))
+        return replace(chosen, person=np.arange(len(students), dtype=np.int32).repeat(lengths))
+
     @property
     def attempt(self) -> Ints:
         """The number of the student's earlier answers to the item, plus 1."""

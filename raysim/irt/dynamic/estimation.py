@@ -28,6 +28,7 @@ MOST_ROWS = 250_000
 """The hyperparameters of a longer log are estimated from a random part of its students."""
 MAX_ITERATIONS = 100
 REFINEMENTS = 4
+_FEWEST_STUDENTS = 100
 _DIFFERENCE = 0.01
 _LONGEST_STEP = 1.0
 _NEGLIGIBLE_GAIN = 0.5
@@ -53,6 +54,20 @@ def estimate(answers: Answers, itemtype: str, max_iterations: int | None = None)
     )
 
 
+def marginal_loglik(model: DynamicModel, answers: Answers) -> float:
+    """Σ log P(answer | all earlier rows), with skills and items starting at their priors."""
+    prior = model.from_prior(
+        model.itemtype, model.hyperparameters, answers.n_skills, answers.n_items
+    )
+    return _loglik(
+        answers, run(prior.filter(answers), answers, answers.answered)[:, 0].astype(float)
+    )
+
+
+def _loglik(answers: Answers, log_odds: Floats) -> float:
+    return float(log_expit(np.where(answers.correct == 1, log_odds, -log_odds)) @ answers.answered)
+
+
 def _estimable(answers: Answers, itemtype: str) -> list[str]:
     pairs = answers.person.astype(np.int64) * answers.n_items + answers.item
     pairs.sort()
@@ -68,12 +83,12 @@ def _estimable(answers: Answers, itemtype: str) -> list[str]:
 def _part(answers: Answers) -> Answers:
     if len(answers) <= MOST_ROWS:
         return answers
-    starts, lengths = answers.first_row[:-1], np.diff(answers.first_row)
-    order = np.random.default_rng(0).permutation(len(starts))
+    lengths = np.diff(answers.first_row)
+    order = np.random.default_rng(0).permutation(len(lengths))
     # A few very long histories would leave too few students to show how they differ.
-    lengths = lengths.clip(max=max(MOST_ROWS // len(starts), MOST_ROWS // 100))
-    chosen = np.sort(order[lengths[order].cumsum() <= MOST_ROWS])
-    return answers.take(np.concatenate([starts[k] + np.arange(lengths[k]) for k in chosen]))
+    longest = MOST_ROWS // min(len(lengths), _FEWEST_STUDENTS)
+    chosen = order[lengths[order].clip(max=longest).cumsum() <= MOST_ROWS]
+    return answers.of_students(np.sort(chosen), longest)
 
 
 class _Point(NamedTuple):
@@ -113,10 +128,9 @@ class _Objective:
         gradient = residuals @ jacobian
         jacobian *= (np.sqrt(p * (1 - p)) * answered / _DIFFERENCE).astype(np.float32)[:, None]
         mean, sd = self.prior
-        loglik = log_expit(np.where(correct == 1, base, -base)) @ answered
         return _Point(
             x=x,
-            value=loglik - np.square((x - mean) / sd).sum() / 2,
+            value=_loglik(self.answers, base) - np.square((x - mean) / sd).sum() / 2,
             gradient=gradient - (x - mean) / sd**2,
             information=jacobian.T @ jacobian + np.diag(sd**-2),
         )

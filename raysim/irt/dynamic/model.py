@@ -71,6 +71,24 @@ class DynamicModel:
             effects[: len(known)] = known
         return replace(wider, uncertainty=self.uncertainty)
 
+    def without_change(self) -> Self:
+        """Students differ as before, but no ability moves, and no answer affects a later one."""
+        lasting = (
+            filtering.MEAN_INTERCEPT,
+            filtering.LASTING,
+            filtering.INTERCEPT,
+            filtering.LOG_SLOPE,
+        )
+        values = {
+            name: value * (HYPERPARAMETERS[name].rule in lasting)
+            for name, value in self.hyperparameters.items()
+        }
+        kept = np.arange(UNIT_EFFECTS) != filtering.OWN_PRACTICE
+        mask = np.outer(kept, [True, *kept])
+        skills, items, outcomes, attempts = self.effects
+        effects = Effects(skills * mask, items * mask, 0 * outcomes, 0 * attempts)
+        return replace(self, hyperparameters=values, effects=effects, uncertainty=None)
+
     def predict(self, answers: Answers, teaches: Bools | None = None) -> Floats:
         """Each row's probability of a right answer, from the student's earlier rows.
 

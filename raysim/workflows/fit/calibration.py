@@ -1,7 +1,7 @@
 """A fitted model's parameters, apart from its data, for scoring new persons."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -70,9 +70,9 @@ class Calibration:
         columns wherever the new table has them.
         """
         fitted = self.layout.for_other_files()
-        expected = _overlaid(fitted, layout)
+        expected = fitted.overlaid(layout, ["method"])
         frame = as_frame(data, expected)
-        described = _overlaid(fitted.within(column_names(frame)), layout)
+        described = fitted.within(column_names(frame)).overlaid(layout)
         if not (described.id or described.ignore or described.only) and described != expected:
             frame = as_frame(data, described)  # Its empty rows are persons after all.
         coded = code_as_fitted(
@@ -100,8 +100,3 @@ def itemtype_of(model: Model) -> str:
     """The name of the items' type, or "mixed"."""
     first, *others = {kind.name for kind in model.items.types}
     return MIXED if others else first
-
-
-def _overlaid(fitted: Layout, keywords: dict[str, Any]) -> Layout:
-    given = Layout.of(keywords, ["method"])
-    return replace(replace(fitted, **keywords), ignore=(*fitted.ignore, *given.ignore))

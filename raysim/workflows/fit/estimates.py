@@ -1,6 +1,6 @@
 """Parameters and scores as tables."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
@@ -93,6 +93,12 @@ def score_table(scores: Scores, ids: "pd.Index[Any]", factors: Sequence[str]) ->
     values = np.stack(scores, axis=-1).reshape(len(ids), -1)
     pairs = zip(suffixed("theta", factors), suffixed("se", factors), strict=True)
     return pd.DataFrame(values, ids, _header(*chain(*pairs)).view(), copy=False)
+
+
+def beside(parts: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    """Each column of the first table, followed by that of each other under its suffix."""
+    names = next(iter(parts.values()))
+    return pd.DataFrame({f"{name}{end}": x[name] for name in names for end, x in parts.items()})
 
 
 def with_id_column(table: pd.DataFrame) -> pd.DataFrame:

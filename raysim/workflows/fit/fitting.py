@@ -1,23 +1,34 @@
 """`raysim.fit`: from a table of responses or a log to a fitted model."""
 
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any, get_args
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
+from typing import Any, TypeGuard, get_args
 
-from raysim.errors import RaysimError, naming_keywords, unknown
+from raysim.errors import RaysimError, listed, naming_keywords, unknown
 from raysim.irt import progress
 from raysim.irt.estimation.estimate import estimate
 from raysim.irt.model.constraints import Constraint
 from raysim.irt.model.structures import Structure
 from raysim.irt.model.unused import without_unused
-from raysim.irt.vocabulary import Ability, AttemptModelName, ItemParameters, Method, StructureName
+from raysim.irt.vocabulary import (
+    Ability,
+    AttemptModelName,
+    ItemParameters,
+    LogModelName,
+    Method,
+    StructureName,
+)
 from raysim.tables.formats import Duplicates
 from raysim.tables.key import KeySource
 from raysim.tables.layout import Layout, as_flags
 from raysim.tables.log_layout import Codes, Duration, LogLayout
+from raysim.tables.logs import AttemptLog, read_log
 from raysim.workflows.fit.calibration import itemtype_of
+from raysim.workflows.fit.dynamic import fit_dynamic
+from raysim.workflows.fit.fitted import Fitted
 from raysim.workflows.fit.inputs import Map, Table, as_frame, read_test
 from raysim.workflows.fit.logs import fit_log, read_attempts
-from raysim.workflows.fit.result import Fit
+from raysim.workflows.fit.result import Fit, LogSource
 from raysim.workflows.fit.tests import FittedTest, model_of, with_tied_scales
 
 _STRUCTURES = get_args(StructureName)
@@ -27,7 +38,7 @@ _STRUCTURES = get_args(StructureName)
 def fit(
     data: Table,
     *,
-    model: StructureName | Structure | AttemptModelName = "unidimensional",
+    model: StructureName | Structure | LogModelName = "unidimensional",
     itemtype: str = "2pl",
     id: str | None = None,
     item: str | None = None,
@@ -56,6 +67,7 @@ def fit(
     time: str | None = None,
     visit: str | None = None,
     required: str | None = None,
+    skill: str | None = None,
     gap: Duration | None = None,
     min_interval: Duration | None = None,
     max_interval: Duration | None = None,
@@ -75,8 +87,8 @@ def fit(
             response or attempt).
         model: For a test, a named structure, which takes its domains and testlets from `items`,
             or a `Structure` of your own. For a log, "sequential" ends an item at its first success,
-            "growth" uses every answer and estimates the gain, and "skip-aware" also learns from
-            what was skipped.
+            "growth" uses every answer and estimates the gain, "skip-aware" also learns from
+            what was skipped, and in "dynamic" ability moves from answer to answer.
         itemtype: The response function of every item to which `items` gives none.
         id: The column of persons' ids.
         item: A long table's column of item names.
@@ -110,6 +122,7 @@ def fit(
         item_parameters: Across attempts. "tied", unless the ability is constant by default.
         anchors: Items that stay tied when the others are free.
         attempt, time, visit, required: The columns that hold these.
+        skill: The column of each row's skills, for the dynamic model.
         gap: A pause of this length begins a new visit.
         min_interval, max_interval, max_attempts: Which repeated attempts count.
         right, wrong, skipped, drop_outcome, pass_mark: What the outcomes mean.
@@ -125,7 +138,7 @@ def fit(
     of_log: dict[str, Any] = {
         "attempt": attempt, "time": time, "visit": visit, "required": required, "gap": gap,
         "min_interval": min_interval, "max_interval": max_interval, "max_attempts": max_attempts,
-        "right": right, "skipped": skipped, "drop_outcome": drop_outcome,
+        "skill": skill, "right": right, "skipped": skipped, "drop_outcome": drop_outcome,
         "pass_mark": pass_mark, "duplicates": duplicates, "date_format": date_format,
     }  # fmt: skip
     of_attempts: dict[str, Any] = {
@@ -133,17 +146,22 @@ def fit(
         "item_parameters": item_parameters,
         "anchors": anchors,
     }
+    name = "custom" if isinstance(model, Structure) else str(model)
     with progress.shown("Fitting", quiet=quiet):
-        if model in ("sequential", "growth", "skip-aware"):
+        if model in get_args(LogModelName):
             of_test = of_items | {"items": items, "constraints": constraints, "seed": seed or None}
             of_test["equivalent_groups"] = equivalent_groups or None
-            _refuse(model, of_test | {"method": None if method == "auto" else method})
-            log = read_attempts(data, LogLayout(**of_table, **of_log))
-            fitted = fit_log(log, model, itemtype, max_iterations=max_iterations, **of_attempts)
-            return Fit(fitted, model, itemtype, quiet)
-        if model not in _STRUCTURES and not isinstance(model, Structure):
-            raise unknown("model", str(model), _STRUCTURES + get_args(AttemptModelName))
-        name = "custom" if isinstance(model, Structure) else model
+            _refuse(name, of_test | {"method": None if method == "auto" else method})
+            flags = LogLayout(**of_table, **of_log)
+            fitters = _log_fitters(name, itemtype, max_iterations, of_attempts)
+            log = (
+                read_log(as_frame(data, flags), flags)
+                if model == "dynamic"
+                else read_attempts(data, flags)
+            )
+            return Fit(fitters[name](log), name, itemtype, quiet, LogSource(log, flags, fitters))
+        if not (isinstance(model, Structure) or _is_structure(model)):
+            raise unknown("model", str(model), _STRUCTURES + get_args(LogModelName))
         _refuse(name, of_log | of_attempts)
         layout = Layout(**of_table, **of_items)
         test = read_test(as_frame(data, layout), layout, items, itemtype)
@@ -156,15 +174,39 @@ def fit(
     return Fit(tested, name, itemtype_of(used.model), quiet)
 
 
+def _is_structure(name: str) -> TypeGuard[StructureName]:
+    return name in _STRUCTURES
+
+
+def _log_fitters(
+    model: str, itemtype: str, max_iterations: int | None, of_attempts: Mapping[str, Any]
+) -> dict[str, Callable[[AttemptLog], Fitted]]:
+    """The chosen model takes the options, and the others keep their defaults."""
+    if model == "dynamic" and (given := _given(of_attempts)):
+        raise RaysimError(
+            f"The dynamic model takes no {as_flags(given)}. Leave that out, or use --model growth."
+        )
+    shared: dict[str, Any] = {"itemtype": itemtype, "max_iterations": max_iterations}
+    fitters: dict[str, Callable[[AttemptLog], Fitted]] = {"dynamic": partial(fit_dynamic, **shared)}
+    for name in get_args(AttemptModelName):
+        options = of_attempts if name == model else {}
+        fitters[name] = partial(fit_log, model=name, **shared, **options)
+    return fitters
+
+
 def misplaced(model: str, names: Collection[str]) -> RaysimError:
     """The error for options of the other kind of model."""
     return RaysimError(
         f"The {model} model takes no {as_flags(names)}. "
-        "The models sequential, growth and skip-aware are for logs, and the others for tests."
+        f"The models {listed(get_args(LogModelName))} are for logs, and the others for tests."
     )
 
 
 def _refuse(model: str, options: Mapping[str, object]) -> None:
-    unset = (k for k, v in options.items() if v is None or (isinstance(v, list | tuple) and not v))
-    if given := options.keys() - set(unset):
+    if given := _given(options):
         raise misplaced(model, given)
+
+
+def _given(options: Mapping[str, object]) -> list[str]:
+    unset = (k for k, v in options.items() if v is None or (isinstance(v, list | tuple) and not v))
+    return list(options.keys() - set(unset))

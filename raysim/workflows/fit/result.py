@@ -1,14 +1,12 @@
 """What `raysim.fit` returns."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
@@ -16,81 +14,31 @@ from raysim.errors import RaysimError
 from raysim.irt import progress
 from raysim.irt.assessment.person_fit import person_fit
 from raysim.irt.attempts.fitting import Gain
-from raysim.irt.estimation.diagnosis import Problem, Status, diagnose
+from raysim.irt.estimation.criteria import Criteria
+from raysim.irt.estimation.diagnosis import Problem, Status
 from raysim.irt.estimation.estimate import Optimum
-from raysim.irt.model.delta_method import Uncertainty
-from raysim.irt.model.model import Model
 from raysim.irt.scoring.scores import reliability, score_fitted
-from raysim.irt.vocabulary import Method, Scoring
+from raysim.irt.vocabulary import Scoring
+from raysim.tables.logs import AttemptLog, LogLayout
 from raysim.workflows.fit.calibration import Calibration
-from raysim.workflows.fit.estimates import Estimates, labelled_covariance
+from raysim.workflows.fit.fitted import Fitted, Overview, Parameters
+from raysim.workflows.fit.following import LogCalibration
 from raysim.workflows.fit.inputs import Table
 
 if TYPE_CHECKING:
     from raysim.irt.assessment.m2 import M2
+    from raysim.report.page import Page
+    from raysim.workflows.fit.holdout import Holdout
+
+__all__ = ["Fit", "Fitted", "LogSource"]
 
 
-class Fitted(ABC):
-    """An optimum, and how the engine's items and persons map to the user's."""
+class LogSource(NamedTuple):
+    """A log, how it was read, and how each model would be fitted to it."""
 
-    optimum: Optimum
-
-    @property
-    @abstractmethod
-    def item_names(self) -> Sequence[str]: ...
-
-    @property
-    @abstractmethod
-    def notes(self) -> list[str]: ...
-
-    @property
-    @abstractmethod
-    def ids(self) -> "pd.Index[Any]": ...
-
-    @abstractmethod
-    def scores(self, method: Scoring, *, item_error: bool) -> pd.DataFrame: ...
-
-    def problems(self) -> list[Problem]:
-        """The gravest first."""
-        return diagnose(self.optimum)
-
-    @property
-    def model(self) -> Model:
-        """The estimates on the scale on which they are reported."""
-        return self.optimum.model
-
-    @property
-    def unit(self) -> float:
-        """The length, on the optimum's scale, of one unit of that scale."""
-        return 1.0
-
-    def arrange(self, by_item: pd.DataFrame) -> pd.DataFrame:
-        """From a row for each of the engine's items to a row for each of the user's."""
-        return by_item
-
-    def prmse(self) -> pd.DataFrame:
-        raise RaysimError("PRMSE is for tests, and this is a fit of a log of attempts.")
-
-    @property
-    def domains(self) -> tuple[str, ...]:
-        return ()
-
-    @property
-    def left_out(self) -> tuple[str, ...]:
-        return ()
-
-    @property
-    def rows_left_out(self) -> dict[str, int] | None:
-        return None
-
-    @property
-    def gain(self) -> Gain | None:
-        return None
-
-    @property
-    def calibration(self) -> Calibration | None:
-        """None unless the engine's items are the user's, as in a test."""
-        return None
+    log: AttemptLog
+    layout: LogLayout
+    fitters: Mapping[str, Callable[[AttemptLog], Fitted]]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -104,6 +52,7 @@ class Fit:
     model: str
     itemtype: str
     _quiet: bool = False
+    _source: LogSource | None = None
 
     def __repr__(self) -> str:
         return (
@@ -113,7 +62,7 @@ class Fit:
 
     @property
     def optimum(self) -> Optimum:
-        """The engine's own result, which is not part of the interface."""
+        """The engine's own result for a test, which is not part of the interface."""
         return self._fitted.optimum
 
     @property
@@ -126,37 +75,37 @@ class Fit:
         return self._fitted.domains
 
     @property
-    def method(self) -> Method:
-        """How it was estimated: "quadrature", "ep" or "mhrm"."""
-        return self.optimum.method
+    def method(self) -> str:
+        """How it was estimated: "quadrature", "ep", "mhrm" or, for the dynamic model, "filter"."""
+        return self._overview.method
 
     @property
     def iterations(self) -> int:
-        return self.optimum.iterations
+        return self._overview.iterations
 
     @property
     def loglik(self) -> float:
         """The marginal log-likelihood, without any prior."""
-        return self.optimum.loglik
+        return self._overview.loglik
 
     @property
     def loglik_mcse(self) -> float:
         """Its Monte Carlo error, which is 0 on an exact grid."""
-        return self.optimum.loglik_mcse
+        return self._overview.loglik_mcse
 
     @property
     def n_parameters(self) -> int:
-        return self.optimum.free.size
+        return self._overview.n_parameters
 
     @property
     def n_persons(self) -> int:
         """Persons with at least one response."""
-        return self.optimum.sample.n_respondents
+        return self._overview.n_persons
 
-    aic = property(lambda self: self.optimum.criteria.aic)
-    aicc = property(lambda self: self.optimum.criteria.aicc)
-    bic = property(lambda self: self.optimum.criteria.bic)
-    sabic = property(lambda self: self.optimum.criteria.sabic)
+    aic = property(lambda self: self._criteria.aic)
+    aicc = property(lambda self: self._criteria.aicc)
+    bic = property(lambda self: self._criteria.bic)
+    sabic = property(lambda self: self._criteria.sabic)
 
     @cached_property
     def problems(self) -> list[Problem]:
@@ -207,29 +156,39 @@ class Fit:
         """Of the factors."""
         return self._estimates.covariance
 
+    @property
+    def estimates_covariance(self) -> bool:
+        """Whether the model leaves some of the factors' distribution free."""
+        return self._fitted.estimates_covariance
+
     @cached_property
-    def se(self) -> Estimates:
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """What else a model of a log estimates, such as its `skills` and `hyperparameters`."""
+        return self._fitted.tables()
+
+    @cached_property
+    def se(self) -> Parameters:
         """Standard errors, as `.items`, `.difficulties`, `.means` and `.covariance`."""
-        return Estimates.errors(self._uncertainty, self._fitted.arrange)
+        with self._progress("Computing standard errors"):
+            return self._fitted.errors()
 
     @cached_property
     def vcov(self) -> pd.DataFrame:
         """The covariance matrix of the estimates, with labels such as `slope[item_1]`."""
-        return labelled_covariance(self._uncertainty, self._fitted.arrange)
+        with self._progress("Computing standard errors"):
+            return self._fitted.vcov()
 
     @cached_property
-    def mcse(self) -> Estimates | None:
+    def mcse(self) -> Parameters | None:
         """The Monte Carlo errors of an MH-RM fit, laid out as `se`."""
-        optimum = self.optimum
-        if optimum.mcse is None:
-            return None
-        return Estimates.errors(Uncertainty(optimum.free, optimum.x, np.diag(optimum.mcse**2)))
+        return self._fitted.mcse()
 
     def scores(self, method: Scoring = "eap", *, item_error: bool = False) -> pd.DataFrame:
         """Each person's score and standard error on each factor: "eap", "map", "ml" or "wle".
 
         With `item_error`, the standard errors include the error in the estimated parameters.
-        For a log these are EAP scores of both abilities and of the growth between them.
+        For a log these are EAP scores of both abilities and of the growth between them, or in the
+        dynamic model of the latest ability, overall and in each skill.
         """
         with self._progress("Scoring"):
             return self._fitted.scores(method, item_error=item_error)
@@ -264,24 +223,69 @@ class Fit:
         """See `Calibration.information`."""
         return self._calibration("Information").information(theta, by_item=by_item)
 
-    def score(self, data: Table, method: Scoring = "eap", **layout: Any) -> pd.DataFrame:
-        """See `Calibration.score`."""
-        return self._calibration("Scoring new persons").score(data, method, **layout)
+    def score(self, data: Table, method: Scoring = "eap", **options: Any) -> pd.DataFrame:
+        """See `Calibration.score` and `LogCalibration.score`."""
+        return self._kept().score(data, method, **options)
+
+    def predictions(self, data: Table, **options: Any) -> pd.DataFrame:
+        """See `LogCalibration.predictions`."""
+        return self._log_calibration("Predicting").predictions(data, **options)
+
+    def trajectories(self, data: Table | None = None, **options: Any) -> pd.DataFrame:
+        """See `LogCalibration.trajectories`."""
+        return self._log_calibration("A trajectory").trajectories(data, **options)
+
+    def holdout(self) -> "Holdout":
+        """The log's models beside item means and Elo, on the last fifth of each student's items."""
+        return self._holdout
+
+    def report(self, *, holdout: bool = False) -> "Page":
+        """A log's learning curves, trajectories and calibration. `.save(path)` writes the page."""
+        from raysim.workflows.fit.log_report import log_report
+
+        calibration = self._log_calibration("A report")
+        held_out = self._holdout if holdout else None
+        with self._progress("Drawing"):
+            tables = self.tables | {"items": self.items.join(self.difficulties)}
+            return log_report(self.model, calibration, self.problems, self.notes, tables, held_out)
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the parameters as JSON, for `raysim.load_fit` and `raysim score`."""
+        """Write JSON for `raysim.load_fit` and `raysim score`. A log's has its ids and answers."""
         from raysim.workflows.fit.saving import save
 
-        save(self._calibration("Saving"), path)
+        save(self._kept(), path)
 
     @cached_property
-    def _estimates(self) -> Estimates:
-        return Estimates.of(self._fitted.model, self._fitted.arrange)
+    def _overview(self) -> Overview:
+        return self._fitted.overview()
+
+    @property
+    def _criteria(self) -> Criteria:
+        return Criteria.of(self.loglik, self.n_parameters, self.n_persons)
 
     @cached_property
-    def _uncertainty(self) -> Uncertainty:
-        with self._progress("Computing standard errors"):
-            return replace(self.optimum.covariance.uncertainty, unit=self._fitted.unit)
+    def _estimates(self) -> Parameters:
+        return self._fitted.estimates()
+
+    @cached_property
+    def _holdout(self) -> "Holdout":
+        from raysim.workflows.fit.holdout import holdout
+
+        log, _, fitters = self._of_log("--holdout")
+        with self._progress("Holding out"):
+            return holdout(log, fitters)
+
+    def _kept(self) -> Calibration | LogCalibration:
+        return self._fitted.calibration or self._log_calibration("That")
+
+    def _of_log(self, wanted: str) -> LogSource:
+        if self._source is None:
+            raise RaysimError(f"{wanted} is for logs of attempts, and this is a fit of a test.")
+        return self._source
+
+    def _log_calibration(self, wanted: str) -> LogCalibration:
+        log, layout, _ = self._of_log(wanted)
+        return LogCalibration(self._fitted.log_model, log, layout)
 
     def _calibration(self, wanted: str) -> Calibration:
         if (calibration := self._fitted.calibration) is None:

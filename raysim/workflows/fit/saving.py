@@ -1,4 +1,4 @@
-"""The JSON file that keeps a fit's parameters. It holds no responses and no ids."""
+"""The JSON file that keeps a fit. That of a test holds no responses and no ids."""
 
 from itertools import zip_longest
 from os import PathLike
@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic_core import from_json
 
 from raysim.errors import RaysimError
 from raysim.irt.arrays import Floats
@@ -15,6 +16,8 @@ from raysim.irt.model.item_types import ITEM_TYPES, OWN_PARAMETERS
 from raysim.tables.layout import Layout
 from raysim.tables.writing import write_whole
 from raysim.workflows.fit.calibration import Calibration
+from raysim.workflows.fit.following import LogCalibration
+from raysim.workflows.fit.log_saving import LogFile
 
 
 class _Item(BaseModel):
@@ -94,7 +97,15 @@ class _File(BaseModel):
         return self
 
 
-def save(calibration: Calibration, path: str | PathLike[str]) -> None:
+def save(calibration: Calibration | LogCalibration, path: str | PathLike[str]) -> None:
+    if isinstance(calibration, LogCalibration):
+        text = LogFile.of(calibration).model_dump_json(exclude_none=True)
+    else:
+        text = _file(calibration).model_dump_json(indent=1, exclude_none=True)
+    write_whole(Path(path), text + "\n", replacing=[".json"])
+
+
+def _file(calibration: Calibration) -> _File:
     model, scales = calibration.model, calibration.scales
     values, factors, types = Coefficients.of(model), list(model.factors), model.items.type_names
     items = [
@@ -116,7 +127,7 @@ def save(calibration: Calibration, path: str | PathLike[str]) -> None:
     ]
     layout = calibration.layout
     columns = {"id": layout.id, "item": layout.item, "response": layout.response}
-    content = _File(
+    return _File(
         raysim_fit=2,
         factors=factors,
         means=values.means.tolist(),
@@ -132,23 +143,28 @@ def save(calibration: Calibration, path: str | PathLike[str]) -> None:
             wrong=list(map(str, layout.wrong)),
         ),
     )
-    text = content.model_dump_json(indent=1, exclude_none=True) + "\n"
-    write_whole(Path(path), text, replacing=[".json"])
 
 
-def load_fit(path: str | PathLike[str]) -> Calibration:
-    """The parameters that `Fit.save` wrote. Their `.score(data)` scores new persons."""
+def load_fit(path: str | PathLike[str]) -> Calibration | LogCalibration:
+    """What `Fit.save` wrote. Its `.score(data)` scores new persons, or a new log."""
     try:
-        content = _File.model_validate_json(Path(path).expanduser().read_bytes())
+        content = from_json(Path(path).expanduser().read_bytes())
+        if isinstance(content, dict) and "log" in content:
+            return LogFile.model_validate(content).restored()
+        return _calibration(_File.model_validate(content))
     except OSError as error:
         raise RaysimError(f"Can't read {path}: {error.strerror}.") from error
     except ValidationError as error:
         first = error.errors()[0]
-        where = ".".join(map(str, first["loc"])) or "the file"
-        raise RaysimError(
-            f"{path} is not a saved fit ({where}: {first['msg']}). "
-            "Make one with `raysim fit FILE --save FIT.json`."
-        ) from None
+        fault = f"{'.'.join(map(str, first['loc'])) or 'the file'}: {first['msg']}"
+    except ValueError as error:
+        fault = str(error)
+    raise RaysimError(
+        f"{path} is not a saved fit ({fault}). Make one with `raysim fit FILE --save FIT.json`."
+    )
+
+
+def _calibration(content: _File) -> Calibration:
     items = content.items
     kinds = [kind for kind in OWN_PARAMETERS if any(item.parameters.get(kind) for item in items)]
     values = Coefficients(

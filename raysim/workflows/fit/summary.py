@@ -1,4 +1,4 @@
-"""A fit as text: one JSON object, one CSV table (of items, or of M2*), or tables to read."""
+"""A fit as text: one JSON object, one CSV table (of items, M2* or --holdout), or tables to read."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,11 +11,13 @@ from raysim.errors import RaysimError
 from raysim.irt.vocabulary import Scoring
 from raysim.tables.formats import Format
 from raysim.tables.writing import as_json, render
-from raysim.workflows.fit.estimates import Estimates
+from raysim.workflows.fit.estimates import beside
+from raysim.workflows.fit.fitted import Parameters
 from raysim.workflows.fit.result import Fit
 
 if TYPE_CHECKING:
     from raysim.irt.assessment.m2 import M2
+    from raysim.workflows.fit.holdout import Holdout
 
 _CRITERIA = ("loglik", "aic", "aicc", "bic", "sabic")
 
@@ -27,14 +29,15 @@ class Extras:
 
     scoring: Scoring
     """The kind of score whose reliability is given."""
-    se: Estimates | None = None
+    se: Parameters | None = None
     m2: "M2 | None" = None
     reliability: "pd.Series[float] | None" = None
     prmse: pd.DataFrame | None = None
+    holdout: "Holdout | None" = None
     failures: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, fit: Fit, *, se: bool, m2: bool, scoring: Scoring) -> Self:
+    def of(cls, fit: Fit, *, se: bool, m2: bool, scoring: Scoring, holdout: bool = False) -> Self:
         extras = cls(scoring)
         if se:
             with extras.attempt():
@@ -47,6 +50,9 @@ class Extras:
             if len(fit.domains) > 1:
                 with extras.attempt():
                     extras.prmse = fit.prmse()
+        if holdout:
+            with extras.attempt():
+                extras.holdout = fit.holdout()
         return extras
 
     @contextmanager
@@ -62,6 +68,8 @@ def rendered(fit: Fit, extras: Extras, format: Format) -> str:
         return as_json(_record(fit, extras), indent=1) + "\n"
     if format != Format.CSV:
         return "\n".join(render(table, format) for table in _tables(fit, extras))
+    if extras.holdout:
+        return render(extras.holdout.table, format)
     if extras.m2:
         return render(pd.DataFrame([_overview(fit) | vars(extras.m2)]), format)
     return render(_item_table(fit, extras), format)
@@ -73,12 +81,15 @@ def _tables(fit: Fit, extras: Extras) -> list[pd.DataFrame]:
     if fit.loglik_mcse:
         criteria["loglik_mcse"] = round(fit.loglik_mcse, 2)
     tables = [pd.DataFrame([about]), pd.DataFrame([criteria]), _item_table(fit, extras).round(3)]
-    if fit.optimum.free.of_population.any():
+    if fit.estimates_covariance:
         tables.append(fit.covariance.round(3).reset_index(names="covariance"))
         if extras.se:
             tables.append(extras.se.covariance.round(3).reset_index(names="covariance_se"))
     if fit.gain:
         tables.append(pd.DataFrame([fit.gain]).add_prefix("gain_").round(3))
+    tables += [table.round(3).reset_index() for table in fit.tables.values()]
+    if extras.holdout:
+        tables.append(extras.holdout.table)
     if extras.m2:
         tables.append(pd.DataFrame([extras.m2]))
     if extras.reliability is not None:
@@ -117,6 +128,9 @@ def _record(fit: Fit, extras: Extras) -> dict[str, Any]:
         record |= {"rows_left_out": fit.rows_left_out, "gain": fit.gain and fit.gain._asdict()}
     else:
         record["left_out"] = fit.left_out
+    record |= {name: table.reset_index().to_dict("records") for name, table in fit.tables.items()}
+    if extras.holdout:
+        record["holdout"] = extras.holdout.table.to_dict("records")
     if extras.se:
         record["covariance_se"] = extras.se.covariance.to_numpy()
     if extras.m2:
@@ -130,7 +144,6 @@ def _record(fit: Fit, extras: Extras) -> dict[str, Any]:
 
 def _item_table(fit: Fit, extras: Extras) -> pd.DataFrame:
     """Each parameter's column, followed by those of its errors, and then the difficulties."""
-    sources: dict[str, Fit | Estimates | None] = {"": fit, "_se": extras.se, "_mcse": fit.mcse}
+    sources: dict[str, Parameters | None] = {"": fit, "_se": extras.se, "_mcse": fit.mcse}
     parts = {end: part.items.join(part.difficulties) for end, part in sources.items() if part}
-    columns = {f"{name}{end}": part[name] for name in parts[""] for end, part in parts.items()}
-    return pd.DataFrame(columns).reset_index()
+    return beside(parts).reset_index()

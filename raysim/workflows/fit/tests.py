@@ -25,8 +25,8 @@ from raysim.tables.names import as_argument
 from raysim.workflows.fit.calibration import Calibration
 from raysim.workflows.fit.estimates import score_table
 from raysim.workflows.fit.findings import opposed, unlinked
+from raysim.workflows.fit.fitted import Fitted
 from raysim.workflows.fit.inputs import Test, as_sample, item_sets
-from raysim.workflows.fit.result import Fitted
 from raysim.workflows.fit.subscores import prmse_table
 from raysim.workflows.fit.thresholds import kept_values
 

@@ -1,0 +1,165 @@
+"""The JSON that keeps a fit of a log. It holds the log too: students' ids, answers and times."""
+
+from datetime import timedelta
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, ConfigDict, Field
+
+from raysim.errors import RaysimError
+from raysim.irt.arrays import Singles
+from raysim.irt.dynamic.effects import Effects
+from raysim.irt.dynamic.hyperparameters import HYPERPARAMETERS
+from raysim.irt.dynamic.model import ITEM_TYPE_NAMES, DynamicModel, Uncertainty
+from raysim.tables.layout import as_tuple
+from raysim.tables.logs import AttemptLog, LogLayout
+from raysim.workflows.fit.dynamic import DynamicLogModel
+from raysim.workflows.fit.following import LogCalibration
+
+_Count = Annotated[int, Field(ge=0, lt=2**31)]
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+
+class _Log(_Part):
+    """The fields of `AttemptLog`. Kernels check no index, so every one is checked here."""
+
+    id_column: str
+    ids: list[str]
+    items: list[str]
+    skill_sets: list[list[str]]
+    has_visits: bool
+    person: list[_Count] = Field(min_length=1)
+    item: list[_Count]
+    visit: list[_Count]
+    attempt: list[_Count]
+    correct: list[Literal[-1, 0, 1]]
+    required: list[bool]
+    time: list[float] | None = None
+    skill_set: list[_Count] | None = None
+
+    @classmethod
+    def of(cls, log: AttemptLog) -> "_Log":
+        return cls.model_construct(
+            id_column=str(log.ids.name),
+            ids=list(map(str, log.ids.tolist())),
+            items=list(log.items),
+            skill_sets=list(map(list, log.skill_sets)),
+            has_visits=log.has_visits,
+            **{name: column.tolist() for name, column in log.columns.items() if name != "row"},
+        )
+
+    def restored(self) -> AttemptLog:
+        whole = ("person", "item", "visit", "attempt", "correct")
+        log = AttemptLog(
+            ids=pd.Index(self.ids, name=self.id_column),
+            items=tuple(self.items),
+            skill_sets=tuple(map(tuple, self.skill_sets)),
+            has_visits=self.has_visits,
+            dropped={},
+            required=np.array(self.required, bool),
+            time=None if self.time is None else np.array(self.time),
+            skill_set=None if self.skill_set is None else np.array(self.skill_set, np.int32),
+            **{name: np.array(getattr(self, name), np.int32) for name in whole},
+        )
+        if (
+            len(set(map(len, log.columns.values()))) > 1
+            or (np.diff(log.person) < 0).any()
+            or log.person.max() >= len(log.ids)
+            or log.item.max() >= len(log.items)
+            or min(log.visit.min(), log.attempt.min()) < 1
+            or (log.skill_set is not None and log.skill_set.max() >= len(log.skill_sets))
+        ):
+            raise ValueError("the log's columns don't suit each other")
+        return log
+
+
+class _Dynamic(_Part):
+    """`effects` has each array of `Effects`, flattened."""
+
+    kind: Literal["dynamic"]
+    itemtype: str
+    pause: float = Field(gt=0)
+    hyperparameters: dict[str, float]
+    covariance: list[list[float]]
+    n_persons: int = Field(ge=1)
+    effects: dict[str, list[float]]
+
+    @classmethod
+    def of(cls, fitted: DynamicLogModel) -> Self:
+        model = fitted.model
+        assert model.uncertainty
+        return cls(
+            kind="dynamic",
+            itemtype=model.itemtype,
+            pause=fitted.pause,
+            hyperparameters=dict(model.hyperparameters),
+            covariance=model.uncertainty.covariance.tolist(),
+            n_persons=model.uncertainty.n_persons,
+            effects={name: x.ravel().tolist() for name, x in model.effects._asdict().items()},
+        )
+
+    def restored(self, log: AttemptLog) -> DynamicLogModel:
+        values, covariance = self.hyperparameters, np.array(self.covariance)
+        if (
+            self.itemtype not in ITEM_TYPE_NAMES
+            or not {"intercept", "ability_sd"} <= values.keys() <= HYPERPARAMETERS.keys()
+            or any(x < 0 for name, x in values.items() if HYPERPARAMETERS[name].kind != "mean")
+            or covariance.shape != (len(values),) * 2
+            or self.effects.keys() != set(Effects._fields)
+        ):
+            raise ValueError("the parameters don't suit the dynamic model")
+        np.linalg.cholesky(covariance)
+        prior = DynamicModel.from_prior(self.itemtype, values, len(log.skills), len(log.items))
+        effects = Effects._make(
+            _blocks(self.effects[name], like) for name, like in prior.effects._asdict().items()
+        )
+        uncertainty = Uncertainty(covariance, self.n_persons)
+        return DynamicLogModel(
+            DynamicModel(self.itemtype, values, effects, uncertainty), self.pause
+        )
+
+
+def _blocks(values: list[float], like: Singles) -> Singles:
+    blocks = np.array(values, np.float32).reshape(like.shape)
+    if (np.diagonal(blocks[..., 1:], axis1=-2, axis2=-1) < 0).any():
+        raise ValueError("an effect has a negative variance")
+    return blocks
+
+
+class LogFile(_Part):
+    raysim_fit: Literal[3]
+    layout: dict[str, str | int | float | list[str]]
+    model: _Dynamic
+    log: _Log
+
+    @classmethod
+    def of(cls, calibration: LogCalibration) -> Self:
+        flags = vars(calibration.layout.for_other_files())
+        assert isinstance(calibration.model, DynamicLogModel)
+        return cls(
+            raysim_fit=3,
+            layout={name: _plain(x) for name, x in flags.items() if x is not False and as_tuple(x)},
+            model=_Dynamic.of(calibration.model),
+            log=_Log.of(calibration.log),
+        )
+
+    def restored(self) -> LogCalibration:
+        """Raises ValueError if the parts don't suit each other."""
+        log = self.log.restored()
+        if not self.layout.keys() <= LogLayout.keywords() - {"key"}:
+            raise ValueError("the layout has an unknown flag")
+        try:
+            layout = LogLayout.of(self.layout)
+        except (RaysimError, TypeError) as error:
+            raise ValueError(f"the layout is faulty: {error}") from error
+        return LogCalibration(self.model.restored(log), log, layout)
+
+
+def _plain(flag: Any) -> Any:
+    if isinstance(flag, timedelta):
+        return f"{flag.total_seconds():f}s"
+    return list(map(str, flag)) if isinstance(flag, tuple) else flag
