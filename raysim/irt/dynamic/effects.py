@@ -6,8 +6,8 @@ import numpy as np
 from numpy.random import Generator
 
 from raysim.irt.arrays import Floats, Singles
-from raysim.irt.kernels.filtering import LEVELS, OUTCOMES, PATTERNS, UNIT_EFFECTS, VARIANCE
 from raysim.irt.kernels.lanes import LANES, aligned
+from raysim.irt.kernels.states import LEVELS, OUTCOMES, PATTERNS, UNIT_EFFECTS, VARIANCE
 
 # An effect that the model lacks has no variance, and its covariance matrix no inverse.
 _JITTER = 1e-12

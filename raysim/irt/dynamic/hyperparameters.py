@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from raysim.irt.arrays import Floats, Singles
-from raysim.irt.kernels import filtering as rule
-from raysim.irt.kernels.filtering import ITEM, LEVELS, OVERALL, RULES, SKILL
+from raysim.irt.kernels import states as rule
 from raysim.irt.kernels.lanes import LANES, aligned
+from raysim.irt.kernels.states import ITEM, LEVELS, OVERALL, RULES, SKILL
 
 Need = Literal["skills", "times", "repeats", "slopes"]
 
@@ -58,6 +58,7 @@ HYPERPARAMETERS = {
     "ability_decay": _of(OVERALL, rule.DECAY, "rate", 0.07),
     "break_decay": Hyperparameter((OVERALL, SKILL), rule.BREAK_DECAY, "rate", 0.3, ("times",)),
     "ability_practice": _of(OVERALL, rule.PRACTICE, "mean", 0),
+    "ability_trend": _of(OVERALL, rule.TREND, "mean", 0),
     "ability_fading": _of(OVERALL, rule.FADING, "mean", 0, "times"),
     "ability_growth": _of(OVERALL, rule.GROWTH, "mean", 0, "times"),
     "skill_ability_sd": _of(SKILL, rule.LASTING, "sd", 0.4),

@@ -12,10 +12,11 @@ from raysim.irt.arrays import Bools, Floats, Singles
 from raysim.irt.dynamic.answers import Answers
 from raysim.irt.dynamic.effects import Effects, priors
 from raysim.irt.dynamic.hyperparameters import HYPERPARAMETERS, as_rules
-from raysim.irt.kernels import filtering
+from raysim.irt.kernels import states
 from raysim.irt.kernels.curves import FORMULAS, OWN
-from raysim.irt.kernels.filtering import UNIT_EFFECTS, Filter, Rows
+from raysim.irt.kernels.filtering import Rows, filter_rows
 from raysim.irt.kernels.lanes import LANES, aligned
+from raysim.irt.kernels.states import UNIT_EFFECTS, Filter
 from raysim.irt.model.item_types import INTERCEPT, ITEM_TYPES, ItemType
 
 ITEM_TYPE_NAMES = tuple(
@@ -74,16 +75,16 @@ class DynamicModel:
     def without_change(self) -> Self:
         """Students differ as before, but no ability moves, and no answer affects a later one."""
         lasting = (
-            filtering.MEAN_INTERCEPT,
-            filtering.LASTING,
-            filtering.INTERCEPT,
-            filtering.LOG_SLOPE,
+            states.MEAN_INTERCEPT,
+            states.LASTING,
+            states.INTERCEPT,
+            states.LOG_SLOPE,
         )
         values = {
             name: value * (HYPERPARAMETERS[name].rule in lasting)
             for name, value in self.hyperparameters.items()
         }
-        kept = np.arange(UNIT_EFFECTS) != filtering.OWN_PRACTICE
+        kept = np.arange(UNIT_EFFECTS) != states.OWN_PRACTICE
         mask = np.outer(kept, [True, *kept])
         skills, items, outcomes, attempts = self.effects
         effects = Effects(skills * mask, items * mask, 0 * outcomes, 0 * attempts)
@@ -138,12 +139,11 @@ def new_filter(
         rules=rules,
         effects=effects,
         patterns=patterns,
-        root=aligned(2, LANES),
-        clocks=np.empty(len(filtering.PAST_FIELDS)),
+        clocks=np.empty(len(states.PAST_FIELDS)),
         owner=np.full(n_units, -1, np.int32),
         slot_of=np.empty(n_units, np.int32),
-        states=aligned(n_units, len(filtering.STATE_FIELDS), LANES),
-        past=np.empty((n_units, len(filtering.PAST_FIELDS))),
+        states=aligned(n_units, len(states.STATE_FIELDS), LANES),
+        past=np.empty((n_units, len(states.PAST_FIELDS))),
         units=np.zeros(in_row, np.int64),
         parts=aligned(in_row, LANES),
         by_effect=aligned(in_row, UNIT_EFFECTS, LANES),
@@ -176,7 +176,7 @@ def run(
 ) -> Singles:
     """Filter a log, and return the predicted `log_odds[row, lane]`."""
     log_odds = aligned(len(answers), lanes)
-    filtering.filter_rows(
+    filter_rows(
         state,
         as_rows(answers),
         np.zeros(len(answers), bool) if teaches is None else teaches,

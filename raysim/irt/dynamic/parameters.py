@@ -7,7 +7,7 @@ import numpy as np
 from raysim.irt.arrays import Floats, Singles
 from raysim.irt.dynamic.answers import Answers
 from raysim.irt.dynamic.model import DynamicModel
-from raysim.irt.kernels.filtering import INTERCEPT, LOG_SLOPE, OWN_PRACTICE
+from raysim.irt.kernels.states import INTERCEPT, LOG_SLOPE, OWN_PRACTICE
 
 
 class Parameters(NamedTuple):

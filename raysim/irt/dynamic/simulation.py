@@ -9,7 +9,8 @@ from numpy.random import Generator
 from raysim.irt.arrays import Ints, Singles
 from raysim.irt.dynamic.answers import Answers
 from raysim.irt.dynamic.model import DynamicModel, as_rows, empty_abilities
-from raysim.irt.kernels.filtering import MEAN, Retries, simulate_rows
+from raysim.irt.kernels.simulating import Retries, simulate_rows
+from raysim.irt.kernels.states import MEAN
 
 
 class Simulated(NamedTuple):

@@ -58,6 +58,7 @@ def follow(model, answers, moments):
 
         share = 1 / max(len(mine), 1)
         overall = practised("all", "ability", 0, row) + h["ability_growth"] * np.log1p(breaks)
+        overall += h["ability_trend"] * np.sqrt(len(past.get("all", [])) / 100)
         in_skills = [practised(("skill", k), "skill", skills[k, 2, 0], row) for k in mine]
         loads = np.zeros(len(prior))
         loads[:2] = 1

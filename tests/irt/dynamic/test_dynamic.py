@@ -19,6 +19,7 @@ TRUTH = {name: each.typical for name, each in HYPERPARAMETERS.items()} | {
     "intercept": -2.0,
     "ability_drift": 0.05,
     "ability_practice": 0.2,
+    "ability_trend": 0.3,
     "ability_fading": 0.1,
     "ability_growth": 0.15,
     "skill_practice": 0.3,
@@ -38,6 +39,8 @@ def design(n_persons, length, n_items=40, n_skills=5, timed=True, seed=0):
     if n_skills:
         skills[1:, 0] = np.arange(1, n_items) % n_skills
         skills[1::4, 1] = (skills[1::4, 0] + 1) % n_skills
+    if n_skills == 1:
+        skills[:] = 0, -1
     item = rng.integers(n_items, size=size)
     pauses = rng.exponential(np.where(rng.random(size) < 0.05, 2000, 1))
     person, time = np.arange(n_persons).repeat(length), pauses.cumsum() if timed else None
@@ -63,18 +66,17 @@ def kernel_and_twin(truth, moments, **shape):
 
 @pytest.mark.parametrize("timed", [True, False])
 def test_where_no_covariance_is_dropped_it_is_the_full_kalman_filter(timed):
-    """That is so if θ stands still and no other state than the items' is uncertain."""
+    """That is so if ability stands still, and the skills' states are certain."""
     still = ("drift", "passing_sd", "skill_ability_sd")
     truth = {name: value for name, value in TRUTH.items() if not name.endswith(still)}
     found, expected = kernel_and_twin(truth, kalman.flattened_moments, timed=timed)
     np.testing.assert_allclose(found, expected, atol=2e-5)
 
 
-@pytest.mark.parametrize("state", ["ability_drift", "ability_break_drift", "ability_passing_sd"])
-def test_each_overall_state_moves_as_in_the_full_kalman_filter(state):
-    others = ("drift", "passing_sd", "item_ability_sd")
-    truth = {name: value for name, value in TRUTH.items() if not name.endswith(others)}
-    found, expected = kernel_and_twin(truth | {state: 0.3}, kalman.flattened_moments, n_skills=0)
+@pytest.mark.parametrize("n_skills", [0, 1])
+def test_the_overall_states_and_one_skill_s_move_as_in_the_full_kalman_filter(n_skills):
+    truth = TRUTH | {"item_ability_sd": 0, "ability_drift": 0.2, "ability_passing_sd": 0.7}
+    found, expected = kernel_and_twin(truth, kalman.flattened_moments, n_skills=n_skills)
     np.testing.assert_allclose(found, expected, atol=2e-5)
 
 
@@ -128,12 +130,16 @@ def test_the_estimates_are_near_the_truth_by_their_own_errors(simulated, fitted)
     assert np.all(np.abs(np.log(np.std(np.subtract(found, true) / se, axis=1))) < np.log(1.5))
 
 
-def test_intervals_cover_with_the_true_model_and_with_the_estimated_one(simulated, fitted):
-    for model in (simulated.model, fitted.model):
-        theta, se, _ = model.trajectories(simulated.answers)
-        z = np.abs(theta - simulated.theta) / se
-        for k in range(z.shape[1]):
-            assert 0.93 < np.mean(z[~np.isnan(z[:, k]), k] < 1.96) < 0.97
+def test_intervals_cover_with_the_true_model_and_with_the_estimated_one():
+    """All students of one log share the estimates' error, so coverage takes several logs."""
+    shares = []
+    for seed in range(8):
+        log = drawn(design(500, 80), seed=seed)
+        for model in (log.model, estimate(log.answers, "2pl").model):
+            theta, se, _ = model.trajectories(log.answers)
+            covered = np.abs(theta - log.theta) < 1.96 * se
+            shares.append(covered.sum(axis=0) / np.isfinite(theta).sum(axis=0))
+    np.testing.assert_allclose(np.reshape(shares, (8, -1)).mean(axis=0), 0.95, atol=0.02)
 
 
 def test_it_follows_a_jump_that_is_no_part_of_the_model():

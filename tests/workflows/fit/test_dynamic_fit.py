@@ -146,9 +146,16 @@ def test_the_commands_fit_save_report_and_score(log, tmp_path, monkeypatch):
     log[is_early(log)].to_csv("early.csv", index=False)
     log[~is_early(log)].to_csv("late.csv", index=False)
     flags = [f"--{flag.replace('_', '-')}={value}" for flag, value in FLAGS.items()]
-    outputs = (
-        "--save fit.json --report page.html --trajectories paths.csv --scores ends.csv".split()
-    )
+    outputs = [
+        "--save",
+        "fit.json",
+        "--report",
+        "page.html",
+        "--trajectories",
+        "paths.csv",
+        "--scores",
+        "ends.csv",
+    ]
     done = command(
         "fit",
         "early.csv",
