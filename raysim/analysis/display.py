@@ -10,6 +10,7 @@ from rich.cells import cell_len
 from raysim.analysis.measures import CONVERGENCE
 from raysim.analysis.results import Floats, labelled, plain
 from raysim.analysis.summary import Summary
+from raysim.tables.formats import Format
 from raysim.tables.writing import render, with_distinct
 
 _GAP = 2
@@ -81,12 +82,13 @@ def diff_page(tests: pd.DataFrame) -> pd.DataFrame:
     return with_distinct(labels, factors).join(numbers).assign(**{"adjusted p": verdicts})
 
 
-def titled(page: pd.DataFrame) -> str:
-    """A page for the terminal, with the labels that never vary moved into a title."""
-    constant = _constant(page)
+def titled(page: pd.DataFrame, format: Format = Format.TABLE) -> str:
+    """A page as text. The terminal and LaTeX name the labels that never vary once."""
+    constant = _constant(page) if format in (Format.TABLE, Format.LATEX) else []
     title = ", ".join(f"{name}: {page[name].iloc[0]}" for name in constant)
     title = "".join(sign if sign.isprintable() else " " for sign in title)
-    return (title and f"{title}\n") + render(page.drop(columns=constant))
+    above = f"{title}\n" if title and format == Format.TABLE else ""
+    return above + render(page.drop(columns=constant), format, note=title)
 
 
 def _constant(page: pd.DataFrame) -> list[str]:

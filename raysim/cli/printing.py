@@ -23,20 +23,23 @@ def say(text: str) -> None:
     print(text, file=sys.stderr)
 
 
-def print_table(table: "pd.DataFrame", format: Format, factors: Sequence[str] = ()) -> None:
-    """The columns named in `factors` hold levels, which rounding must not merge."""
+def print_table(
+    table: "pd.DataFrame", format: Format, factors: Sequence[str] = (), **words: str
+) -> None:
+    """The columns named in `factors` hold levels, which rounding must not merge.
+
+    `words` are the `note` and the `caption` of `render`.
+    """
     from raysim.tables.writing import render, with_distinct
 
     table = table if format in FOR_PROGRAMS else with_distinct(table, factors)
-    print(render(table, format), end="", flush=True)
+    print(render(table, format, **words), end="", flush=True)
 
 
 def print_pages(pages: Iterable["pd.DataFrame"], format: Format) -> None:
     from raysim.analysis.display import titled
-    from raysim.tables.writing import render
 
-    texts = (titled(page) if format == Format.TABLE else render(page, format) for page in pages)
-    print("\n".join(texts), end="", flush=True)
+    print("\n".join(titled(page, format) for page in pages), end="", flush=True)
 
 
 def print_summary(summary: "Summary", format: Format) -> None:

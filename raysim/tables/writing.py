@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 from uuid import uuid4
 
@@ -17,31 +18,28 @@ from rich.cells import cell_len
 from raysim.errors import RaysimError
 from raysim.tables.destinations import check_kind, check_unnamed, destination, explained
 from raysim.tables.formats import Format
+from raysim.tables.latex import latex
+from raysim.tables.readable import DECIMALS, NUMBER, heading, is_numeric, one_line, readable
 
-DECIMALS = 4
+ROUNDED = (".md", ".tex", ".txt", ".docx")
+"""The suffixes of files for reading. The others keep every digit."""
 
 _FORMULA = r"\s*[=+\-@]|[\t\r]"
-_NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
-# A figure, perhaps with its standard error and its count, as summaries print them.
-_FIGURE = rf"\s*<?{_NUMBER}(?: \(\s*{_NUMBER}\))?(?: n=\d+)?\s*"
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
 # An underscore between two letters or digits has no meaning in Markdown.
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])")
-_LATEX = str.maketrans(
-    {sign: "\\" + sign for sign in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
-    # At the start of a row, these would be read as arguments of the line break before it.
-    | {"[": "{[}", "*": "{*}"}
-)
 
 
-def render(frame: pd.DataFrame, format: Format | str = Format.TABLE) -> str:
+def render(
+    frame: pd.DataFrame, format: Format | str = Format.TABLE, *, note: str = "", caption: str = ""
+) -> str:
     """The columns of `frame`, without its index, as text that ends in a line break.
 
-    CSV and JSON keep every digit. The other formats are for reading, and round.
+    CSV and JSON keep every digit. The other formats are for reading, and round. LaTeX sets the
+    `caption` above the table and the `note` below it.
     """
-    return _RENDERERS[Format(format)](frame)
+    if Format(format) == Format.LATEX:
+        return latex(frame, note, caption)
+    return _RENDERERS[Format(format)](_flat(frame))
 
 
 def with_distinct(frame: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:
@@ -63,22 +61,30 @@ def distinct(levels: Sequence[str | float]) -> list[str]:
     """Texts that a reader can tell apart: numbers with enough digits, words quoted if need be."""
     for digits in range(6, 18):
         texts = [level if isinstance(level, str) else f"{level:.{digits}g}" for level in levels]
-        if len({" ".join(_CONTROL.sub(" ", text).split()) for text in texts}) == len(texts):
+        if len({" ".join(one_line(text).split()) for text in texts}) == len(texts):
             return texts
     return [json.dumps(level, ensure_ascii=False).replace(" ", "␣") for level in levels]
 
 
-def write(frame: pd.DataFrame, path: str | Path, beside: Mapping[Path, pd.DataFrame] = {}) -> None:
+def write(
+    frame: pd.DataFrame,
+    path: str | Path,
+    beside: Mapping[Path, pd.DataFrame] = {},
+    *,
+    note: str = "",
+    caption: str = "",
+) -> None:
     """Save `frame` in the format that the suffix names, whole or not at all.
 
     The tables `beside` it go to files that the user didn't name, and so never change one.
+    LaTeX, Word and Excel keep the `note` and the `caption`.
     """
     path = checked_destination(path)
     suffix = path.suffix.lower()
-    others = {other: _encoded(_FILES[suffix](table)) for other, table in beside.items()}
+    others = {other: _content(table, suffix) for other, table in beside.items()}
     for other, content in others.items():
         check_unnamed(other, content)
-    for place, content in {path: _encoded(_FILES[suffix](frame)), **others}.items():
+    for place, content in {path: _content(frame, suffix, note, caption), **others}.items():
         write_whole(place, content)
 
 
@@ -104,6 +110,19 @@ def write_whole(path: Path, content: str | bytes, *, replacing: Collection[str] 
             draft.unlink(missing_ok=True)
 
 
+def _content(frame: pd.DataFrame, suffix: str, note: str = "", caption: str = "") -> bytes:
+    if suffix in _DOCUMENTS:
+        return _encoded(resolve_name(_DOCUMENTS[suffix])(frame, note, caption))
+    return _encoded(_FILES[suffix](_flat(frame)))
+
+
+def _flat(frame: pd.DataFrame) -> pd.DataFrame:
+    """With one row of headings."""
+    return (
+        frame.set_axis(frame.columns.map(heading), axis=1) if frame.columns.nlevels > 1 else frame
+    )
+
+
 def _encoded(content: str | bytes) -> bytes:
     return content.encode(errors="backslashreplace") if isinstance(content, str) else content
 
@@ -111,8 +130,8 @@ def _encoded(content: str | bytes) -> bytes:
 def checked_destination(path: str | Path) -> Path:
     """`path`, if `write` knows its suffix. Call this before the work that makes the table."""
     path = Path(path)
-    if path.suffix.lower() not in _FILES:
-        raise RaysimError(f"Can't write {path}: end its name in one of {', '.join(_FILES)}.")
+    if path.suffix.lower() not in (known := [*_FILES, *_DOCUMENTS]):
+        raise RaysimError(f"Can't write {path}: end its name in one of {', '.join(known)}.")
     return path
 
 
@@ -127,7 +146,7 @@ def _delimited(frame: pd.DataFrame, separator: str) -> str:
 def _without_formulas(texts: "pd.Series[str]") -> "pd.Series[str]":
     """A leading apostrophe makes a spreadsheet show a cell instead of running it."""
     texts = texts.str.replace(r"\r\n?", "\n", regex=True)
-    return texts.mask(texts.str.match(_FORMULA) & ~texts.str.fullmatch(_NUMBER), "'" + texts)
+    return texts.mask(texts.str.match(_FORMULA) & ~texts.str.fullmatch(NUMBER), "'" + texts)
 
 
 def _json(frame: pd.DataFrame) -> str:
@@ -160,38 +179,19 @@ def _terminal(frame: pd.DataFrame) -> str:
 def _markdown(frame: pd.DataFrame) -> str:
     header, *rows = _aligned(frame, escape=partial(_MARKDOWN.sub, r"\\\g<0>"))
     rule = [
-        "-" * max(cell_len(name) - 1, 1) + (":" if _is_numeric(column) else "-")
+        "-" * max(cell_len(name) - 1, 1) + (":" if is_numeric(column) else "-")
         for name, (_, column) in zip(header, frame.items(), strict=True)
     ]
     return "".join(f"| {' | '.join(row)} |\n" for row in [header, rule, *rows])
 
 
-def _latex(frame: pd.DataFrame) -> str:
-    cells = _aligned(frame, escape=lambda text: text.translate(_LATEX), number=_latex_number)
-    header, *rows = (" & ".join(row) + r" \\" for row in cells)
-    alignment = "".join("r" if _is_numeric(column) else "l" for _, column in frame.items())
-    lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", header, r"\midrule", *rows]
-    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
-
-
-def _latex_number(text: str) -> str:
-    if len(words := re.sub(r"\( +", "(", text).split()) > 1:
-        return " ".join(f"${word}$" for word in words)
-    mantissa, _, exponent = text.strip().replace("inf", r"\infty").partition("e")
-    if exponent:
-        return rf"${mantissa} \times 10^{{{int(exponent)}}}$"
-    return mantissa and f"${mantissa}$"
-
-
-def _aligned(
-    frame: pd.DataFrame, escape: Callable[[str], str], number: Callable[[str], str] = str
-) -> list[list[str]]:
+def _aligned(frame: pd.DataFrame, escape: Callable[[str], str]) -> list[list[str]]:
     """The header and the rows as cells of one line, each padded to the width of its column."""
     columns = []
     for name, column in frame.items():
-        numeric = _is_numeric(column)
-        cells = [escape(_CONTROL.sub(" ", str(name)))]
-        cells += [(number if numeric else escape)(text) for text in _readable(column)]
+        numeric = is_numeric(column)
+        cells = [escape(one_line(str(name)))]
+        cells += [text if numeric else escape(text) for text in readable(column)]
         lengths = [cell_len(cell) for cell in cells]
         gaps = [" " * gap for gap in max(lengths) - np.array(lengths)]
         pairs = zip(gaps, cells, strict=True) if numeric else zip(cells, gaps, strict=True)
@@ -199,41 +199,11 @@ def _aligned(
     return [list(row) for row in zip(*columns, strict=True)] or [[]]
 
 
-def _is_numeric(column: "pd.Series[Any]") -> bool:
-    if column.dtype.kind != "O":
-        return column.dtype.kind in "iuf"
-    texts = column.dropna().astype("str")
-    # Whole numbers alone are more likely ids.
-    is_formatted = texts.str.contains(r"[.(]").any()
-    return bool(is_formatted and (texts.str.fullmatch(_FIGURE) | (texts == "")).all())
-
-
-def _readable(column: "pd.Series[Any]") -> list[str]:
-    """A column's cells. Its floats share the fewest decimals that show them, at most DECIMALS."""
-    values = column.tolist()
-    floats = [value for value in values if isinstance(value, float) and math.isfinite(value)]
-    exact = (n for n in range(DECIMALS) if all(round(value, n) == value for value in floats))
-    decimals = next(exact, DECIMALS)
-    return [
-        "" if absent else _cell(value, decimals)
-        for value, absent in zip(values, column.isna(), strict=True)
-    ]
-
-
-def _cell(value: object, decimals: int) -> str:
-    if not isinstance(value, float):
-        return _CONTROL.sub(" ", str(value))
-    if 0 < abs(value) < 10**-DECIMALS or abs(value) >= 1e15:
-        return f"{value:.1e}"
-    return f"{value:z.{decimals}f}"
-
-
 _RENDERERS: dict[Format, Callable[[pd.DataFrame], str]] = {
     Format.TABLE: _terminal,
     Format.CSV: partial(_delimited, separator=","),
     Format.JSON: _json,
     Format.MARKDOWN: _markdown,
-    Format.LATEX: _latex,
 }
 _FILES: dict[str, Callable[[pd.DataFrame], str | bytes]] = {
     ".csv": _RENDERERS[Format.CSV],
@@ -241,6 +211,11 @@ _FILES: dict[str, Callable[[pd.DataFrame], str | bytes]] = {
     ".parquet": lambda frame: frame.to_parquet(index=False),
     ".json": _json,
     ".md": _markdown,
-    ".tex": _latex,
     ".txt": _terminal,
 }
+_DOCUMENTS = {
+    ".tex": "raysim.tables.latex:latex",
+    ".docx": "raysim.tables.word:word",
+    ".xlsx": "raysim.tables.excel:excel",
+}
+"""By name, so that their libraries are imported only when they are used."""

@@ -26,7 +26,7 @@ def test_terminal_table_aligns_and_rounds():
 
 def test_a_tiny_number_is_not_shown_as_zero():
     assert "2.5e-09" in render(pd.DataFrame({"p": [0.5, 2.5e-9]}))
-    assert r"$2.5 \times 10^{-9}$" in render(pd.DataFrame({"p": [2.5e-9]}), "latex")
+    assert r"$2.5{\times}10^{-9}$" in render(pd.DataFrame({"p": [2.5e-9]}), "latex")
 
 
 def test_csv_and_json_keep_every_digit():
@@ -95,5 +95,5 @@ def test_an_unknown_suffix_is_refused(tmp_path):
 def test_a_figure_with_its_error_is_set_as_a_number():
     frame = pd.DataFrame({"bias": ["-0.12 (0.01)", "10.50 (0.20)"], "label": ["-1 (a)", "2 (3)"]})
     latex = render(frame, "latex")
-    assert r"\begin{tabular}{rl}" in latex
+    assert r"\begin{tabular}{@{}rl@{}}" in latex
     assert "$-0.12$ $(0.01)$ & -1 (a)" in latex
