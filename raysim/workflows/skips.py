@@ -1,7 +1,7 @@
 """`raysim.skips`: how skipping depends on ability and difficulty."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +11,8 @@ import pandas as pd
 from raysim.errors import RaysimError
 from raysim.irt.arrays import Floats
 from raysim.irt.attempts import mcmc
-from raysim.irt.attempts.models import INTERCEPT_PRIOR, SLOPE_PRIOR
+from raysim.irt.attempts.fitting import fit_attempts
+from raysim.irt.attempts.models import AttemptModel
 from raysim.irt.attempts.skipping import (
     CHAINS,
     ITERATIONS,
@@ -22,14 +23,10 @@ from raysim.irt.attempts.skipping import (
     sample_as_paper,
     sample_choices,
 )
-from raysim.irt.data.sample import Sample
-from raysim.irt.estimation.estimate import estimate
-from raysim.irt.model.coefficients import Coefficients
-from raysim.irt.model.structures import Structure, build_model
-from raysim.irt.scoring.scores import score_fitted
 from raysim.tables.logs import AttemptLog, LogLayout, read_log
 from raysim.tables.outcomes import SKIPPED
 from raysim.workflows.fit.inputs import Table, as_frame
+from raysim.workflows.fit.logs import engine_log
 
 if TYPE_CHECKING:
     from raysim.dashboards.theme import Chart
@@ -215,19 +212,19 @@ def _choices(log: AttemptLog) -> tuple[Choices, dict[str, int]]:
 
 
 def _first_attempts(log: AttemptLog) -> tuple[Floats, Floats, Floats]:
-    """EAP abilities, slopes and intercepts of a 2PL model."""
+    """EAP abilities, slopes and intercepts of a 2PL model with estimated priors."""
     first = (log.attempt == 1) & (log.correct != SKIPPED)
     if not first.any():
         raise RaysimError("The log has no first attempts to estimate abilities from.")
-    binary = np.full(len(log.items), 2)
-    columns = log.person[first], log.item[first], log.correct[first]
-    structure = Structure({"theta": list(log.items)})
-    model = build_model(structure, "2pl", log.items, binary, [SLOPE_PRIOR, INTERCEPT_PRIOR])
-    fit = estimate(model, Sample.from_rows(*columns, len(log.ids), binary))
+    rows = replace(engine_log(log), correct=np.where(first, log.correct, np.int32(SKIPPED)))
+    fit = fit_attempts(rows, AttemptModel("constant"))
     if not fit.converged:
         raise RaysimError(
             "The 2PL model of first attempts did not converge. Check that --response and "
             "--item name the right columns."
         )
-    items = Coefficients.of(fit.model)
-    return np.nan_to_num(score_fitted(fit).theta[:, 0]), items.slopes[:, 0], items.intercepts[:, 0]
+    known = fit.parameters
+    slopes = np.full(len(log.items), known.slope_prior.mean)
+    intercepts = np.full(len(log.items), known.intercept_prior.mean)
+    slopes[known.item], intercepts[known.item] = known.slopes, known.intercepts
+    return np.nan_to_num(fit.abilities.theta[:, 0]), slopes, intercepts

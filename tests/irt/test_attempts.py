@@ -1,47 +1,72 @@
 from dataclasses import replace
 
+import numba
 import numpy as np
 import pytest
-from scipy.special import expit, logsumexp, softmax
+from scipy.integrate import trapezoid
+from scipy.special import expit, log_expit, logsumexp, softmax
+from scipy.stats import norm
 
-from raysim.irt.attempts.expansion import expand
-from raysim.irt.attempts.fitting import fit_expanded
-from raysim.irt.attempts.models import GROWTH, SKIP_AWARE, AttemptModel
+from raysim.irt.attempts.answers import Answers
+from raysim.irt.attempts.fitting import fit_attempts
+from raysim.irt.attempts.models import GROWTH, SKIP_AWARE, AttemptModel, Normal
+from raysim.irt.attempts.objective import GAIN_MEAN, Objective
+from raysim.irt.attempts.parameters import ability_covariance
+from raysim.irt.attempts.priors import ItemPrior, reestimated
 from raysim.irt.integration.coupling import blended
 from raysim.irt.integration.grid import Axis
-from raysim.irt.model.coefficients import Coefficients
+from raysim.irt.kernels import pairs
 from tests.studies.logs import generated
 
 LONGER = {"max_attempts": 4, "skip_rule": "bernoulli", "skip_ability": -1.0, "bank": 12}
+PLAIN = {
+    "slope_prior": Normal(1.5, 0.5),
+    "intercept_prior": Normal(0, 3),
+    "lasting_effect": False,
+    "practice": False,
+}
+EVERY_TERM = {"lasting_effect": True, "practice": True, "gain_by_skipping": True}
 
 
-def fitted(log, kind):
-    return fit_expanded(log, kind, *expand(log, kind))
-
-
-def row_by_row(log, kind, values):
-    """Each student's likelihood from the log itself, on a plain grid of the two abilities."""
-    z = np.stack(np.meshgrid(*[np.linspace(-6.5, 6.5, 79)] * 2)).reshape(2, -1)
-    variances, axes = np.linalg.eigh(values.covariance)
-    theta = values.means[:, None] + (axes * np.sqrt(np.abs(variances))) @ z[: len(axes)]
-    logs = np.tile(np.log(softmax(-(z**2).sum(axis=0) / 2)), (log.n_persons, 1))
-    slopes, n_items, solved = np.nansum(values.slopes, axis=1), len(log.items), set()
-
-    def add(row, slot, happened):
-        j = slot * n_items + row.item
-        p = expit(slopes[j] * theta[min(row.visit, len(theta)) - 1] + values.intercepts[j])
-        logs[row.person] += np.log(p if happened else 1 - p)
-
-    for row in log.to_frame().fillna(-1).itertuples():
-        if kind.choices and not row.required:
-            add(row, 0, row.correct < 0)
-        if row.correct >= 0 and (row.person, row.item) not in solved:
+def row_by_row(log, kind, known):
+    """Each student's likelihood from the log itself, on a plain grid of the two abilities and of
+    each item's lasting effect. Returns it, and the moments of θ₁, θ₂ and their difference."""
+    z = np.stack(np.meshgrid(*[np.linspace(-6, 6, 41)] * 2)).reshape(2, -1)
+    u = np.linspace(-5, 5, 17 if known.lasting_sd else 1)[:, None]
+    variances, axes = np.linalg.eigh(
+        ability_covariance(kind.ability, known.gain_slope, known.gain_sd**2)
+    )
+    curve = {key: c for c, key in enumerate(zip(known.item, known.step, strict=True))}
+    loglik, means, sds = 0, [], []
+    for _, own in log.to_frame().fillna(-1).groupby("person"):
+        rows = list(own.itertuples())
+        skips = [r.correct < 0 for r in rows if r.visit == 1 and not r.required]
+        band = min(10 * sum(skips) // max(len(skips), 1), 9) * kind.choices
+        theta = (axes * np.sqrt(np.abs(variances))) @ z
+        theta[1] += known.gain_mean + known.band_gains[band]
+        logs, of_curves, solved, seen = np.log(softmax(-(z**2).sum(axis=0) / 2)), {}, set(), []
+        for row in rows:
+            ability = theta[min(row.visit, 2) - 1]
+            if kind.choices and not row.required:
+                logit = known.skip_slope * ability + known.skip_intercepts[row.item]
+                logs += log_expit(logit if row.correct < 0 else -logit)
+            if row.correct < 0 or row.item in solved:
+                continue
             step = (row.attempt - 1) * (kind.by_attempt and row.item not in kind.anchors)
-            add(row, 2 * (step + kind.choices), row.correct)
-            solved |= {(row.person, row.item)} if row.correct and kind.until_solved else set()
-    posterior, gain = softmax(logs, axis=1), theta[-1] - theta[0]
-    gain_sd = np.sqrt(np.abs(posterior @ gain**2 - (posterior @ gain) ** 2))
-    return logsumexp(logs, axis=1).sum(), posterior @ theta[[0, -1]].T, gain_sd
+            place = row.item, row.visit * (kind.ability != "constant")
+            ability = ability + known.practice[known.repeats <= seen.count(place)][-1]
+            c = curve[row.item, step]
+            logit = known.slopes[c] * ability + known.intercepts[c] + known.lasting_sd * u
+            of_curves[c] = of_curves.get(c, 0) + log_expit(logit if row.correct else -logit)
+            seen.append(place)
+            solved |= {row.item} if row.correct and kind.until_solved else set()
+        for given_u in of_curves.values():
+            logs += np.log((np.exp(given_u) * softmax(-(u**2) / 2)).sum(axis=0))
+        values, posterior = np.vstack((theta, theta[1] - theta[0])), softmax(logs)
+        loglik += logsumexp(logs)
+        means.append(values @ posterior)
+        sds.append(np.sqrt(np.abs(values**2 @ posterior - means[-1] ** 2)))
+    return loglik, np.array(means), np.array(sds)
 
 
 @pytest.mark.parametrize(
@@ -53,25 +78,123 @@ def row_by_row(log, kind, values):
         (AttemptModel("growing", by_attempt=True, anchors=(1, 2)), False),
         (GROWTH, False),
         (replace(GROWTH, rasch=True), True),
-        (SKIP_AWARE, True),
     ],
 )
-def test_likelihood_and_scores_equal_a_row_by_row_integration(kind, until_correct):
-    log, _ = generated(n_persons=150, growth_rule="normal", until_correct=until_correct, **LONGER)
-    fit = fitted(log, kind)
-    loglik, theta, gain_sd = row_by_row(log, kind, Coefficients.of(fit.model))
-    theta[~log.returned, 1] = gain_sd[~log.returned] = np.nan
-    assert fit.optimum.converged
+def test_the_grid_equals_a_row_by_row_integration(kind, until_correct):
+    log, _ = generated(n_persons=80, growth_rule="normal", until_correct=until_correct, **LONGER)
+    fit = fit_attempts(log, replace(kind, **PLAIN))
+    loglik, theta, _ = row_by_row(log, kind, fit.parameters)
+    theta[~log.returned, 1] = np.nan
+    scale = fit.parameters.slopes[0] if kind.rasch else 1
+    assert (fit.method, fit.converged) == ("quadrature", True)
     assert fit.optimum.loglik == pytest.approx(loglik, abs=0.005)
-    np.testing.assert_allclose(fit.abilities.theta, theta, atol=1e-3)
-    if kind.ability != "constant":
-        np.testing.assert_allclose(fit.gain_errors(), gain_sd, atol=2e-3)
+    np.testing.assert_allclose(fit.abilities.theta, scale * theta[:, :2], atol=1e-3)
+
+
+def somewhere(kind, until_correct):
+    """A log, and a point at which every term of a model is far from 0."""
+    log, _ = generated(n_persons=40, until_correct=until_correct, **LONGER | {"max_attempts": 5})
+    objective = Objective.of(Answers.of(log, kind), replace(kind, **EVERY_TERM))
+    x = objective.start() + objective.is_free * np.random.default_rng(0).normal(
+        0, 0.2, objective.size
+    )
+    x[objective.variances] = objective.is_free[objective.variances] * [0.4, 1.5]
+    return log, objective, x
+
+
+KINDS = [
+    (GROWTH, False),
+    (SKIP_AWARE, True),
+    (AttemptModel(), True),
+    (AttemptModel("constant", rasch=True), True),
+    (replace(GROWTH, by_attempt=True, anchors=(1, 2, 3)), False),
+]
+
+
+@pytest.mark.parametrize(("kind", "until_correct"), KINDS)
+def test_propagation_equals_a_row_by_row_integration(kind, until_correct):
+    log, objective, x = somewhere(kind, until_correct)
+    found = objective.evaluate(x, 1e-5)
+    loglik, means, sds = row_by_row(log, kind, objective.parameters(x))
+    found_means, found_variances = objective.moments(found)
+    assert found.loglik == pytest.approx(loglik, abs=0.003 * log.n_persons)
+    np.testing.assert_allclose(found_means / objective.scale(x), means, atol=0.005)
+    np.testing.assert_allclose(found_variances**0.5 / objective.scale(x), sds, rtol=0.02, atol=1e-3)
+
+
+@pytest.mark.parametrize(("kind", "until_correct"), KINDS)
+def test_the_gradient_is_that_of_the_log_posterior(kind, until_correct):
+    _, objective, x = somewhere(kind, until_correct)
+    slopes = replace(objective.priors[0], learnt=np.full(objective.answers.n_curves, 0.3))
+    objective = replace(
+        objective, priors=(slopes, objective.priors[1]), noise=objective.noise + 0.2
+    )
+
+    def value(at):
+        return objective.evaluate(at, 1e-5).loglik - objective.penalty(at)[0]
+
+    steps = 0.01 * np.eye(len(x))[objective.is_free]
+    differences = [(value(x + step) - value(x - step)) / 0.02 for step in steps]
+    gradient = objective.ascent(objective.evaluate(x, 1e-5))[objective.is_free]
+    np.testing.assert_allclose(gradient, differences, atol=0.01, rtol=0.003)
+
+
+@numba.njit
+def compiled(mean, variance, rules):
+    return pairs.logistic_normal(mean, variance, rules)
+
+
+@pytest.mark.parametrize("variance", [0, 0.5, 2.9, 3.1, 30, 3000])
+@pytest.mark.parametrize("sds", [-3, -1, 0, 2, 20])
+def test_one_curve_is_integrated_at_any_steepness(variance, sds):
+    mean, z = sds * np.sqrt(3 + variance), np.linspace(-12, 12, 20_001)
+    p, density = expit(mean + np.sqrt(variance) * z), norm.pdf(z)
+    mass, first, second = trapezoid(density * p * [p**0, 1 - p, (1 - p) * (1 - 2 * p)], z)
+    shift, scaled, slope, curvature = compiled(mean, float(variance), pairs.scratch_for(1).rules)
+    assert shift + np.log(scaled) == pytest.approx(np.log(mass), abs=2e-3)
+    assert slope == pytest.approx(first / mass, abs=1e-3)
+    assert curvature == pytest.approx((first / mass) ** 2 - second / mass, abs=1e-3)
+
+
+def test_errors_are_those_of_the_exact_information():
+    """The engine's own come from Louis's identity on a grid."""
+    log, _ = generated(n_persons=400, n_items=10, bank=20, growth_rule="normal", skip_intercept=-9)
+    fit = fit_attempts(log, replace(GROWTH, **PLAIN))
+    exact = fit.optimum.covariance.uncertainty.errors()
+    objective, sds = fit.maximum.objective, np.sqrt(fit.covariance.matrix.diagonal())
+    assert fit.gain.se == pytest.approx(exact.means[1], rel=0.01)
+    assert sds[objective.place(GAIN_MEAN)] == pytest.approx(exact.means[1], rel=0.01)
+    np.testing.assert_allclose(objective.parts(sds).slopes, exact.slopes[:20, 0], rtol=0.01)
+    np.testing.assert_allclose(objective.parts(sds).intercepts, exact.intercepts[:20, 0], rtol=0.01)
+
+
+def test_priors_maximise_the_marginal_likelihood_of_normal_measurements():
+    rng = np.random.default_rng(0)
+    roots = rng.normal(size=(60, 2, 3))
+    information, measured = 3 * roots @ roots.mT, rng.normal([1, 0], [0.7, 1.5], (60, 2))
+    values = rng.normal(size=(60, 2))
+    priors = tuple(ItemPrior(mean, 1.0, np.empty((60, 0)), 2.0) for mean in (1.0, 0.0))
+    gradient = (information @ (measured - values)[:, :, None])[:, :, 0]
+    found = reestimated(priors, values.T, gradient.T, information[:, [0, 0, 1], [0, 1, 1]].T)
+
+    def density(sds):
+        covariance, x = np.linalg.inv(information) + np.diag(sds**2), measured - [1, 0]
+        squares = np.vecdot(x, np.linalg.solve(covariance, x[:, :, None])[:, :, 0])
+        of_items = -(squares + np.linalg.slogdet(covariance)[1]).sum() / 2
+        return of_items + (np.log(sds) - sds**2 / 8).sum()
+
+    best = np.array([prior.sd for prior in found])
+    assert all(
+        density(best) > density(best + step) for step in np.kron([[0.01], [-0.01]], np.eye(2))
+    )
 
 
 def test_a_constant_gain_off_the_grid_is_found_with_no_spread():
     cell = {"n_persons": 20_000, "n_items": 15, "growth": (0.37, 0.37), "skip_intercept": -9}
-    fits = [fitted(generated(seed, **cell)[0], GROWTH) for seed in range(4)]
-    means, slopes, sds = np.transpose([fit.gain for fit in fits])
+    kind = replace(GROWTH, **PLAIN)
+    fits = [fit_attempts(generated(seed, **cell)[0], kind) for seed in range(4)]
+    known = [fit.parameters for fit in fits]
+    means, slopes, sds = np.transpose([(p.gain_mean, p.gain_slope, p.gain_sd) for p in known])
     assert max(fit.optimum.iterations for fit in fits) < 40
     assert (means.mean(), slopes.mean()) == pytest.approx((0.37, 0), abs=0.01)
     assert sds.min() < 0.02

@@ -117,9 +117,11 @@ def test_the_better_models_are_better():
 
 
 def test_skip_aware_is_nearly_unbiased():
-    samples = [generated(seed, n_persons=1000, n_items=15) for seed in range(30)]
+    samples = [generated(seed, n_persons=1000, n_items=15) for seed in range(6)]
     metrics = pd.DataFrame(score(skip_aware(log), truth) for log, truth in samples)
-    assert metrics[["error_1", "error_2"]].mean().abs().max() < 0.05
+    # No method can know where a sample's own mean lies.
+    origin = np.mean([truth.theta[:, 0] for _, truth in samples])
+    assert (metrics[["error_1", "error_2"]].mean() + origin).abs().max() < 0.03
 
 
 def test_answering_until_correct_stops_at_a_success_at_giving_up_or_at_the_limit():

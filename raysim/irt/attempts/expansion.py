@@ -1,49 +1,85 @@
-"""Expanding a log into a sample and a model, in which each attempt is an item of its own."""
+"""A log as a test whose items are its attempts, for the engine's exact grid.
 
-import math
-from statistics import NormalDist
+That is the fastest way to fit a model with fixed priors and independent answers, like that of Li et
+al. (2022). Each attempt is a binary item, which loads on the ability of its occasion.
+"""
+
+from functools import lru_cache
 
 import numpy as np
 
 from raysim.irt.arrays import Ints
 from raysim.irt.attempts.log import Log
-from raysim.irt.attempts.models import AttemptModel, attempt_model, steps_of
+from raysim.irt.attempts.models import AttemptModel
 from raysim.irt.data.sample import Sample
 from raysim.irt.kernels import attempts as kernels
+from raysim.irt.model.constraints import Constraint, Fix, Free, Prior, Tie, constrain
+from raysim.irt.model.items import Items
 from raysim.irt.model.model import Model
+from raysim.irt.vocabulary import Ability
 
-_NORMAL = NormalDist()
-# Where skipping follows ability strictly, its slope has no finite estimate, and is held at this.
-# A steeper curve needs a finer grid and many more steps, and barely improves the scores.
-STRICT_SLOPE = 5.0
+# Every item gets a place for each attempt that anybody made at any item.
+_MOST_PLACES = 5000
+
+_SECOND = ["theta_2"]
+_ABILITIES: dict[Ability, list[Constraint]] = {
+    "constant": [],
+    "separate": [],
+    "additive": [Fix("sd", 2**0.5, factors=_SECOND), Fix("correlation", 0.5**0.5)],
+    "growing": [Free("mean", factors=_SECOND), Free("sd", factors=_SECOND)],
+}
+
+
+def can_expand(log: Log, kind: AttemptModel) -> bool:
+    is_plain = kind.lasting_effect is False and kind.practice is False and not kind.choices
+    return is_plain and kind.has_fixed_priors and len(log.items) * log.attempt.max() <= _MOST_PLACES
 
 
 def expand(log: Log, kind: AttemptModel) -> tuple[Model, Sample]:
     n_items = len(log.items)
-    out = np.empty((3, (1 + kind.choices) * len(log.person) + 1), np.int32)
+    out = np.empty((3, len(log.person) + 1), np.int32)
     size = kernels.place_rows(
-        log.person, log.item, log.visit, log.attempt, log.correct, log.required,
-        kind.until_solved, kind.by_attempt, kind.choices,
-        np.full((n_items, kernels.N_STATES), -1, np.int32), out,
+        log.person, log.item, log.visit, log.attempt, log.correct, kind.until_solved,
+        kind.by_attempt, np.full((n_items, kernels.N_STATES), -1, np.int32), out,
     )  # fmt: skip
     person, item, code = out[:, :size]
-    n_slots = 2 * max(int(item.max(initial=0)) // (2 * n_items) + 1, 1 + kind.choices)
+    n_slots = 2 * (int(item.max(initial=0)) // (2 * n_items) + 1)
     sample = Sample.from_rows(person, item, code, log.n_persons, np.full(n_slots * n_items, 2))
-    model = attempt_model(kind, log.items, n_slots)
-    if kind.by_attempt:
-        model = _without_unseen(model, sample)
-    if kind.choices:
-        model = with_skip_start(model, sample, log)
-    return model, sample
+    model = _model(kind, log.items, n_slots)
+    return _without_unseen(model, sample) if kind.by_attempt else model, sample
 
 
-def links_occasions(kind: AttemptModel, sample: Sample, n_items: int) -> bool:
-    """Whether some item parameters were met on both occasions, which growth needs."""
-    seen = np.flatnonzero(sample.answers)
-    slot, item = np.divmod(seen, n_items)
-    steps = steps_of(kind, n_items, sample.n_items // n_items)[seen]
-    keys, later = steps * n_items + item, slot % 2 == 1
-    return bool(np.intersect1d(keys[later & (steps >= 0)], keys[~later]).size)
+def population_model(kind: AttemptModel, items: Items) -> Model:
+    """Free items, and the abilities with what `kind` fixes of them and of the slopes."""
+    factors = ["theta_1", "theta_2"][: items.n_factors]
+    model = Model.of(items, factors, [0, 1] if kind.ability in ("additive", "growing") else [])
+    # Gains are small beside abilities.
+    model = model.having(model.table.started(model.select("correlation"), np.arcsin(0.93)))
+    scales = [Tie("sd") if kind.ability == "separate" else Free("sd")] * kind.rasch
+    return constrain(model, [*_ABILITIES[kind.ability], *scales])
+
+
+@lru_cache(maxsize=16)
+def _model(kind: AttemptModel, names: tuple[str, ...], n_slots: int) -> Model:
+    """The model of the slots of `kernels.attempts.place_rows`."""
+    size, n_factors = n_slots * len(names), kind.n_abilities
+    slot, item = np.divmod(np.arange(size), len(names))
+    pattern = (slot % n_factors)[:, None] == np.arange(n_factors)
+    model = population_model(kind, Items.of(names * n_slots, "2pl", np.full(size, 2), pattern))
+    by_item = model.entries.by_item
+    table = model.table.tied(by_item, by_item[2 * _steps(kind, slot, item) * len(names) + item])
+    slopes = model.select("slope")
+    if kind.rasch:
+        table = table.fixed(slopes, 1.0)
+    elif kind.slope_prior:
+        table = table.started(slopes, kind.slope_prior.mean).with_prior(slopes, *kind.slope_prior)
+    priors = [Prior("intercept", *kind.intercept_prior)] if kind.intercept_prior else []
+    return constrain(model.having(table), priors)
+
+
+def _steps(kind: AttemptModel, slot: Ints, item: Ints) -> Ints:
+    """The attempt whose parameters a slot has, from 0."""
+    return np.asarray(slot // 2 * (kind.by_attempt & ~np.isin(item, kind.anchors)))
 
 
 def _without_unseen(model: Model, sample: Sample) -> Model:
@@ -52,39 +88,3 @@ def _without_unseen(model: Model, sample: Sample) -> Model:
     seen = model.table.linked(by_item[sample.answers > 0].ravel())
     unseen = np.setdiff1d(by_item, seen)
     return model.having(model.table.fixed(unseen[model.table.is_free[unseen]], 0))
-
-
-def with_skip_start(model: Model, sample: Sample, log: Log, slope: float | None = None) -> Model:
-    """Start the skip parameters from the data, since steps from a fixed start would take long."""
-    n_items = len(log.items)
-    by_item = sample.counts[: 2 * n_items].reshape(n_items, 2)
-    slope = _skip_slope(log, by_item) if slope is None else slope
-    rates = (by_item[:, 1] + 0.5) / (by_item.sum(axis=1) + 1)
-    logits = np.array([_NORMAL.inv_cdf(rate) for rate in rates]) * math.hypot(1.7, slope)
-    slopes, intercepts = model.entries.by_item[: 2 * n_items].T
-    table = model.table.started(intercepts, np.tile(logits, 2))
-    strict = abs(slope) == STRICT_SLOPE
-    return model.having(table.fixed(slopes, slope) if strict else table.started(slopes, slope))
-
-
-def _skip_slope(log: Log, by_item: Ints) -> float:
-    """From how much persons and items differ in skipping on the first visit.
-
-    With probit curves, a share r of the latent variance gives skip rates the variance
-    φ(z)² · arcsin r, where Φ(z) is the overall rate.
-    """
-    first = (log.visit == 1) & ~log.required
-    tallies = np.bincount((3 * log.person + log.correct + 1)[first], minlength=3 * log.n_persons)
-    skips, wrong, right = tallies.reshape(-1, 3).T
-    rate = (by_item[:, 1].sum() + 0.5) / (by_item.sum() + 1)
-
-    def share(skipped: Ints, met: Ints) -> float:
-        excess = ((skipped - rate * met) ** 2).sum() - rate * (1 - rate) * met.sum()
-        variance = excess / max(float(met @ (met - 1)), 1)
-        return math.sin(np.clip(variance / _NORMAL.pdf(_NORMAL.inv_cdf(rate)) ** 2, 0, math.pi / 2))
-
-    answers = wrong + right
-    of_persons, of_items = share(skips, skips + answers), share(by_item[:, 1], by_item.sum(axis=1))
-    size = min(1.7 * math.sqrt(of_persons / max(1 - of_persons - of_items, 1e-3)), STRICT_SLOPE)
-    ease = right - answers * right.sum() / max(answers.sum(), 1)
-    return size if ease @ (skips - rate * (skips + answers)) > 0 else -size

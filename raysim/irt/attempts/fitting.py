@@ -1,124 +1,86 @@
-"""Fitting an expanded log, and each student's abilities."""
+"""Fitting a model to a log: which terms it needs, and which integrator."""
 
-import math
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from scipy.special import chdtri
 
-from raysim.irt.arrays import Floats
-from raysim.irt.attempts.expansion import STRICT_SLOPE, with_skip_start
+from raysim.irt.attempts.answers import Answers
+from raysim.irt.attempts.expansion import can_expand, expand
 from raysim.irt.attempts.log import Log
+from raysim.irt.attempts.maximisation import FINISH, SEARCH, Ascent, Maximum
 from raysim.irt.attempts.models import AttemptModel
-from raysim.irt.data.sample import Sample
-from raysim.irt.estimation.estimate import Optimum, estimate
-from raysim.irt.model.model import Model
-from raysim.irt.scoring.scores import Scores, score_fitted
+from raysim.irt.attempts.objective import Objective
+from raysim.irt.attempts.preconditioning import Preconditioner
+from raysim.irt.attempts.results import AttemptFit, Gain, GridFit, PropagatedFit
+from raysim.irt.estimation.estimate import MOST_ITERATIONS, estimate
 
-_TILT = 0.05
+__all__ = ["Gain", "fit_attempts"]
 
-
-def fit_expanded(
-    log: Log, kind: AttemptModel, model: Model, sample: Sample, max_iterations: int | None = None
-) -> "AttemptFit":
-    """Estimate what `expand` gave."""
-    optimum = estimate(model, sample, max_iterations=max_iterations)
-    if kind.choices and abs(slope := optimum.model.values[_skip_slope(model)]) > STRICT_SLOPE:
-        model = with_skip_start(model, sample, log, math.copysign(STRICT_SLOPE, slope))
-        optimum = estimate(model, sample, max_iterations=max_iterations)
-    return AttemptFit(optimum, kind, log)
+# The level of the score test that brings in a further term.
+_ALPHA = 0.001
 
 
-class Gain(NamedTuple):
-    """θ₂ − θ₁ ~ N(mean + slope · θ₁, sd²)."""
+def fit_attempts(
+    log: Log, kind: AttemptModel, max_iterations: int | None = None, answers: Answers | None = None
+) -> AttemptFit:
+    """Fit `kind`, whose `answers` the caller may have already.
 
-    mean: float
-    slope: float
-    sd: float
-
-
-@dataclass(frozen=True, eq=False)
-class AttemptFit:
-    """An estimate, on the scale where the first ability has mean 0 and variance 1.
-
-    That is the engine's own scale unless the skip slope is held at `STRICT_SLOPE`. The likelihood
-    then makes skipping look stricter by spreading the students out, which this undoes.
+    A term that it leaves open is estimated if a gain depends on it and the log can tell it from the
+    others. Failing that, it is estimated if a score test plainly asks for it.
     """
-
-    optimum: Optimum
-    kind: AttemptModel
-    log: Log
-
-    @cached_property
-    def abilities(self) -> Scores:
-        """EAP scores [person, occasion]. Only those who returned have a later one."""
-        (theta, se), (origin, unit) = self._scores, self._scale
-        later, known = theta.shape[1] - 1, np.where(self.log.returned, 1 / unit, np.nan)
-        return Scores(
-            *(np.array((x[:, 0] / unit, x[:, later] * known)).T for x in (theta - origin, se))
-        )
-
-    def gain_errors(self) -> Floats:
-        """The posterior SD of θ₂ − θ₁.
-
-        Moving the prior's mean by tΣc tilts every posterior by exp(t·c′θ), and the derivative of
-        the tilted mean of c′θ is its variance. That needs nothing but scores, from any integrator.
-        """
-        model, contrast = self.optimum.model, np.array([-1, 1])
-        shift = model.entries.column(0, 0, _TILT * model.population.covariance @ contrast, 0, 0)
-        up, down = (self.optimum.integrator.moments(model.values + s)[0] for s in (shift, -shift))
-        variances = np.maximum((up - down) @ contrast / (2 * _TILT), 0) / self._scale[1] ** 2
-        if self.holds_skip_slope:
-            # The held curve takes a spread of gains that is below its own error for noise.
-            noise = np.nanmedian(self.abilities.se**2, axis=0).sum()
-            variances += max(noise - self.gain.sd**2, 0)
-        return np.where(self.log.returned, np.sqrt(variances), np.nan)
-
-    @property
-    def gain(self) -> Gain:
-        population, (origin, unit) = self.optimum.model.population, self._scale
-        (first, _), (shared, own) = population.scale
-        slope = shared / first - 1
-        return Gain((population.mean[1] + slope * origin) / unit, slope, abs(own) / unit)
-
-    @property
-    def unit(self) -> float:
-        """The length, on the engine's scale, of one unit of this one."""
-        return self._scale[1]
-
-    @cached_property
-    def model(self) -> Model:
-        """The estimates on this scale."""
-        model, (origin, unit) = self.optimum.model, self._scale
-        if not self.holds_skip_slope:
-            return model
-        entries, (mean, slope, sd) = model.entries, self.gain
-        slopes, intercepts = entries.slopes(model.values), entries.own(model.values)
-        sds, angle = [1, math.hypot(1 + slope, sd)], math.atan2(1 + slope, sd)
-        return model.at(
-            entries.column(slopes * unit, intercepts + origin * slopes, [0, mean], sds, angle)
-        )
-
-    @property
-    def holds_skip_slope(self) -> bool:
-        model = self.optimum.model
-        return self.kind.choices and not model.table.is_free[_skip_slope(model)]
-
-    @cached_property
-    def _scores(self) -> Scores:
-        return score_fitted(self.optimum)
-
-    @cached_property
-    def _scale(self) -> tuple[float, float]:
-        """The mean and SD of the first ability, over the students' posteriors."""
-        if not self.holds_skip_slope:
-            return 0.0, 1.0
-        theta, se = (x[:, 0] for x in self._scores)
-        spread = math.sqrt(np.nanvar(theta) + np.nanmean(se**2))
-        return float(np.nanmean(theta)), spread / abs(self.optimum.model.population.sd[0])
+    most = max_iterations or MOST_ITERATIONS
+    if can_expand(log, kind):
+        return _on_grid(log, kind, most)
+    answers = answers or Answers.of(log, kind)
+    first, open_terms = _terms(kind, answers)
+    objective = Objective.of(answers, first)
+    ascent = Ascent(objective, objective.start())
+    found = ascent.through(SEARCH, most)
+    for term in open_terms:
+        objective = replace(found.objective, kind=replace(found.objective.kind, **term))
+        if found.converged and _is_needed(objective, found):
+            further = Ascent(objective, objective.start(found.at.x), found.iterations)
+            larger = further.through(SEARCH, most)
+            if "practice" not in term or not _mimics_selection(larger):
+                ascent, found = further, larger
+    if can_expand(log, found.objective.kind):
+        return _on_grid(log, found.objective.kind, most)
+    return PropagatedFit(log, found.objective.kind, ascent.through(FINISH, most))
 
 
-def _skip_slope(model: Model) -> int:
-    """The entry of the slope of skipping, whose items come first."""
-    return int(model.select("slope")[0])
+def _on_grid(log: Log, kind: AttemptModel, most_iterations: int) -> GridFit:
+    return GridFit(log, kind, estimate(*expand(log, kind), max_iterations=most_iterations))
+
+
+def _terms(kind: AttemptModel, answers: Answers) -> tuple[AttemptModel, list[dict[str, Any]]]:
+    """The model to begin with, and the changes to it that are to be tested."""
+    is_growing = kind.ability == "growing"
+    settled: dict[str, Any] = {"late_practice": kind.practice is None}
+    open_terms = []
+    for term, is_possible, is_usual in (
+        ("lasting_effect", answers.n_repeats > 0, is_growing),
+        ("practice", len(answers.repeats) > 1, is_growing and answers.repeats_successes),
+        ("gain_by_skipping", kind.choices, False),
+    ):
+        asked = getattr(kind, term)
+        settled[term] = is_possible and (is_usual if asked is None else asked)
+        if is_possible and asked is None and not is_usual:
+            open_terms.append({term: True})
+    return replace(kind, **settled), open_terms
+
+
+def _mimics_selection(found: Maximum) -> bool:
+    """Where only wrong answers are retried, practice that harms is the lasting effect again."""
+    practice = found.objective.parts(found.at.x).practice
+    return not found.objective.answers.repeats_successes and bool(practice[1] < 0)
+
+
+def _is_needed(larger: Objective, found: Maximum) -> bool:
+    """Rao's test of the parameters that a larger model frees. A variance can only rise."""
+    is_new = larger.is_free & ~found.objective.is_free
+    score = found.at.gradient * is_new
+    score[larger.variances] = np.maximum(score[larger.variances], 0)
+    statistic = score @ Preconditioner.at(larger, found.at)(score)
+    return bool(statistic > chdtri(max(is_new.sum(), 1), _ALPHA))

@@ -21,7 +21,7 @@ from raysim.irt.model.free import FreeParameters
 from raysim.irt.model.model import Model
 from raysim.irt.vocabulary import Method
 
-_MOST_ITERATIONS, _MOST_MHRM_ITERATIONS = 500, 10_000
+MOST_ITERATIONS, _MOST_MHRM_ITERATIONS = 500, 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +88,7 @@ def estimate(
         x = free.oriented(x)
         evaluated = likelihood.evaluated(free.values(x))
         return Optimum(likelihood, free, x, *evaluated, method, iterations, converged, mcse, mcse)
-    most = max_iterations or _MOST_ITERATIONS
+    most = max_iterations or MOST_ITERATIONS
     return _finished(highest_optimum(likelihood, free, start, most, thorough=thorough))
 
 

@@ -10,7 +10,7 @@ from raysim.irt import progress
 from raysim.irt.arrays import Floats
 from raysim.irt.estimation.optimiser import Lbfgs, Point
 from raysim.irt.estimation.preconditioning import CrossProduct, ExpandedEm
-from raysim.irt.integration.integrator import Correction, Integrator
+from raysim.irt.integration.integrator import Correction, Evaluation, Integrator
 from raysim.irt.integration.likelihood import LARGE_GRID, Likelihood
 from raysim.irt.model.free import MOST_DENSE, FreeParameters
 
@@ -45,7 +45,7 @@ class Position:
     likelihood: Likelihood
     free: FreeParameters
     integrator: Integrator
-    point: Point
+    point: Point[Evaluation]
     preconditioner: ExpandedEm | CrossProduct
     memory: Lbfgs
     iterations: int = 0
@@ -173,7 +173,7 @@ def moved(position: Position, integrator: Integrator, x: Floats) -> Position:
 
 def _objective(
     free: FreeParameters, integrator: Integrator, correction: Correction | None, x: Floats
-) -> Point | None:
+) -> Point[Evaluation] | None:
     x = free.within_limits(x)
     values = free.values(x)
     if not free.model.allows(values):

@@ -2,19 +2,20 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from raysim.irt.arrays import Bools, Floats
 from raysim.irt.estimation.preconditioning import Preconditioner
-from raysim.irt.integration.integrator import Evaluation
 from raysim.irt.kernels import algebra
 
 _MEMORY, _LONGEST_STEP, _MOST_HALVINGS = 24, 1.5, 20
 
+Evaluated = TypeVar("Evaluated")
 
-class Point(NamedTuple):
+
+class Point(NamedTuple, Generic[Evaluated]):
     """An objective at x. A `pinned` parameter is at a limit, and its gradient counts as zero.
 
     `inward` marks those that it would have moved back.
@@ -24,12 +25,12 @@ class Point(NamedTuple):
     values: Floats
     value: float
     gradient: Floats
-    evaluation: Evaluation
+    evaluation: Evaluated
     pinned: Bools
     inward: Bools
 
 
-Objective = Callable[[Floats], Point | None]
+Objective = Callable[[Floats], Point[Evaluated] | None]
 
 
 class Lbfgs:
@@ -52,8 +53,12 @@ class Lbfgs:
         self._count = 0
 
     def step(
-        self, objective: Objective, point: Point, precondition: Preconditioner, tolerance: float
-    ) -> Point | None:
+        self,
+        objective: Objective[Evaluated],
+        point: Point[Evaluated],
+        precondition: Preconditioner,
+        tolerance: float,
+    ) -> Point[Evaluated] | None:
         """A higher point. None if no step helps, or the `decrement` g′H⁻¹g is within tolerance."""
         direction = point.gradient.copy()
         algebra.deflate(self._steps, self._changes, self._count, direction, self._shares)
@@ -78,7 +83,7 @@ class Lbfgs:
             self._count += 1
         return better
 
-    def _reach(self, point: Point) -> float:
+    def _reach(self, point: Point[Evaluated]) -> float:
         """How much of the direction to try: not far, and no further than the first limit."""
         size, distance = np.abs(self.direction), np.abs(point.x)
         if (size < np.minimum(self._limit - distance, _LONGEST_STEP)).all():
@@ -91,8 +96,12 @@ class Lbfgs:
 
 
 def _search(
-    objective: Objective, point: Point, direction: Floats, slope: float, length: float
-) -> Point | None:
+    objective: Objective[Evaluated],
+    point: Point[Evaluated],
+    direction: Floats,
+    slope: float,
+    length: float,
+) -> Point[Evaluated] | None:
     """Backtrack until the objective rises."""
     noise = 2e-5 * math.sqrt(abs(point.value) + 1)
     for _ in range(_MOST_HALVINGS):

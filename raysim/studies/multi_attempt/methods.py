@@ -1,4 +1,8 @@
-"""Ways to estimate both visits' abilities from a log. Each returns EAP scores [person, visit]."""
+"""Ways to estimate both visits' abilities from a log. Each returns EAP scores [person, visit].
+
+The priors are by default the paper's study's, whose slopes are known to lie near 1.5. Its answers
+are independent given ability, so the methods leave out the lasting effect and practice.
+"""
 
 from dataclasses import replace
 from typing import Literal
@@ -6,17 +10,19 @@ from typing import Literal
 import numpy as np
 
 from raysim.irt.attempts.expansion import expand
-from raysim.irt.attempts.fitting import fit_expanded
+from raysim.irt.attempts.fitting import fit_attempts
 from raysim.irt.attempts.log import SKIPPED, Log
-from raysim.irt.attempts.models import GROWTH, SKIP_AWARE, AttemptModel
-from raysim.irt.data.sample import Sample
-from raysim.irt.estimation.diagnosis import evident_problems
+from raysim.irt.attempts.models import GROWTH, SKIP_AWARE, AttemptModel, Normal
+from raysim.irt.attempts.results import AttemptFit, GridFit
+from raysim.irt.estimation.estimate import estimate
 from raysim.irt.model.constraints import Fix, constrain
-from raysim.irt.model.model import Model
 from raysim.irt.scoring.scores import Scores
 from raysim.irt.vocabulary import Ability
 from raysim.studies.multi_attempt.log import Truth
 from raysim.studies.status import record
+
+Prior = tuple[float, float] | Literal["estimated"]
+SLOPE_PRIOR, INTERCEPT_PRIOR = (1.5, 0.5), (0.0, 3.0)
 
 
 def sequential(
@@ -25,38 +31,54 @@ def sequential(
     loading: Ability = "separate",
     itemtype: Literal["2pl", "rasch"] = "2pl",
     item_parameters: Literal["estimated", "known", "free"] = "estimated",
+    slope_prior: Prior = SLOPE_PRIOR,
+    intercept_prior: Prior = INTERCEPT_PRIOR,
     truth: Truth | None = None,
 ) -> Scores:
     """The paper's sequential model, whose likelihood ends at an item's first success."""
     kind = AttemptModel(loading, by_attempt=item_parameters == "free", rasch=itemtype == "rasch")
+    kind = _with_priors(kind, slope_prior, intercept_prior)
+    if item_parameters != "known":
+        return _scores(fit_attempts(log, kind))
+    if truth is None:
+        raise ValueError("Known item parameters need the truth: declare the method an oracle.")
     model, sample = expand(log, kind)
-    if item_parameters == "known":
-        if truth is None:
-            raise ValueError("Known item parameters need the truth: declare the method an oracle.")
-        copies = len(model.items) // len(log.items)
-        slope, intercept = np.tile((truth.slope, -truth.slope * truth.difficulty), copies)
-        model = constrain(model, [Fix("slope", slope), Fix("intercept", intercept)])
-    return _scores(log, kind, model, sample)
+    copies = len(model.items) // len(log.items)
+    slope, intercept = np.tile((truth.slope, -truth.slope * truth.difficulty), copies)
+    model = constrain(model, [Fix("slope", slope), Fix("intercept", intercept)])
+    return _scores(GridFit(log, kind, estimate(model, sample)))
 
 
-def first_attempts(log: Log) -> Scores:
+def first_attempts(
+    log: Log, *, slope_prior: Prior = SLOPE_PRIOR, intercept_prior: Prior = INTERCEPT_PRIOR
+) -> Scores:
     """A 2PL model of first attempts only, with one ability for both visits."""
     first = replace(log, correct=np.where(log.attempt == 1, log.correct, np.int32(SKIPPED)))
-    kind = AttemptModel("constant")
-    return _scores(log, kind, *expand(first, kind))
+    kind = _with_priors(AttemptModel("constant"), slope_prior, intercept_prior)
+    return _scores(fit_attempts(first, kind))
 
 
-def growth(log: Log) -> Scores:
+def growth(
+    log: Log, *, slope_prior: Prior = SLOPE_PRIOR, intercept_prior: Prior = INTERCEPT_PRIOR
+) -> Scores:
     """Every response counts, and the second ability is the first plus a normal gain."""
-    return _scores(log, GROWTH, *expand(log, GROWTH))
+    return _scores(fit_attempts(log, _with_priors(GROWTH, slope_prior, intercept_prior)))
 
 
-def skip_aware(log: Log) -> Scores:
+def skip_aware(
+    log: Log, *, slope_prior: Prior = SLOPE_PRIOR, intercept_prior: Prior = INTERCEPT_PRIOR
+) -> Scores:
     """The growth model, in which skipping an item is a second indicator of ability."""
-    return _scores(log, SKIP_AWARE, *expand(log, SKIP_AWARE))
+    return _scores(fit_attempts(log, _with_priors(SKIP_AWARE, slope_prior, intercept_prior)))
 
 
-def _scores(log: Log, kind: AttemptModel, model: Model, sample: Sample) -> Scores:
-    fit = fit_expanded(log, kind, model, sample)
-    record(evident_problems(fit.optimum))
+def _with_priors(kind: AttemptModel, *priors: Prior) -> AttemptModel:
+    slopes, intercepts = (None if prior == "estimated" else Normal.of(prior) for prior in priors)
+    return replace(
+        kind, slope_prior=slopes, intercept_prior=intercepts, lasting_effect=False, practice=False
+    )
+
+
+def _scores(fit: AttemptFit) -> Scores:
+    record(fit.evident_problems)
     return fit.abilities

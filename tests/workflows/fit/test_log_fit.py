@@ -11,6 +11,7 @@ import raysim
 from raysim.studies.multi_attempt.methods import sequential
 from raysim.workflows.study.look_alike import overrides
 from tests.studies.logs import generated
+from tests.workflows.fit.logs import PAPER_PRIORS, fitted
 
 REFERENCE = Path(__file__).parents[2] / "reference" / "attempts"
 REAL = Path(__file__).parents[4] / "shared" / "data"
@@ -30,6 +31,12 @@ def test_the_command_needs_no_flags_for_a_simulated_log(log, tmp_path):
     assert (record["status"], record["n_parameters"], len(record["items"])) == ("converged", 60, 30)
     assert "after a right answer" in finished.stderr
     assert list(scores)[:5] == ["person", "theta_1", "se_1", "theta_2", "se_2"]
+    own = sequential(log, slope_prior="estimated", intercept_prior="estimated")
+    np.testing.assert_allclose(scores[["theta_1", "theta_2"]], own.theta, atol=1e-3)
+
+
+def test_fixed_priors_give_the_scores_of_the_study(log):
+    scores = fitted(log.to_frame(), "sequential", **PAPER_PRIORS).scores()
     np.testing.assert_allclose(scores[["theta_1", "theta_2"]], sequential(log).theta, atol=1e-3)
 
 
@@ -41,22 +48,32 @@ def test_intervals_for_abilities_and_growth_cover_the_truth():
     z = ((scores.iloc[:, ::2] - true) / scores.iloc[:, 1::2].to_numpy()).dropna()
     np.testing.assert_allclose((z.abs() < 1.96).mean(), 0.95, atol=0.015)
     assert fit.gain == pytest.approx((0, 0, 0.6), abs=0.05)
-    assert fit.items.skip_slope.iloc[0] == pytest.approx(
-        -1, abs=4 * fit.se.items.skip_slope.iloc[0]
-    )
+    assert fit.items.skip_slope.iloc[0] == pytest.approx(-1, abs=0.05)
 
 
-def test_strict_skipping_leaves_parameters_on_the_standard_scale():
-    log, truth = generated(n_persons=4000, n_items=30)
-    fit = raysim.fit(log.to_frame(), model="skip-aware")
+@pytest.mark.parametrize("gains", [{}, {"growth_rule": "normal"}])
+def test_under_strict_skipping_intervals_cover_and_the_scale_is_standard(gains):
+    covered, errors = [], []
+    for seed in range(3):
+        log, truth = generated(seed, n_persons=500, n_items=20, bank=40, **gains)
+        fit = raysim.fit(log.to_frame(), model="skip-aware")
+        # All students share the error in the origin, so a few samples can't show its coverage.
+        theta = truth.theta - truth.theta[:, 0].mean()
+        scores, true = fit.scores(), np.c_[theta, np.diff(theta)]
+        z = ((scores.iloc[:, ::2] - true) / scores.iloc[:, 1::2].to_numpy()).dropna()
+        covered.append((z.abs() < 1.96).mean())
+        errors.append(fit.gain.sd - np.std(residual_gains(truth)))
+    assert np.mean(covered, axis=0).min() > 0.93
+    assert np.mean(errors) == pytest.approx(0, abs=0.05)
+    assert "almost strictly" in fit.notes[-1]
     items = fit.items.rename(index=int).sort_index()
-    covered = (
-        np.abs(fit.scores().growth - np.diff(truth.theta)[:, 0]) < 1.96 * fit.scores().se_growth
-    )
-    assert covered[log.returned].mean() > 0.85
-    assert "held fixed" in fit.notes[-1]
     assert np.median(items.slope / truth.slope) == pytest.approx(1, abs=0.08)
     assert np.median(np.abs(items.skip_intercept / items.skip_slope + 1.2 * truth.difficulty)) < 0.1
+
+
+def residual_gains(truth):
+    first, later = truth.theta[~np.isnan(truth.theta[:, 1])].T
+    return later - np.polyval(np.polyfit(first, later, 1), first)
 
 
 def test_attempts_past_the_maximum_are_counted():
@@ -69,7 +86,7 @@ def test_free_item_parameters_are_listed_by_attempt(log):
     fit = raysim.fit(log.to_frame(), model="growth", item_parameters="free", anchors=["3"])
     assert fit.items.loc["3"].index.tolist() == [1]
     assert fit.items.loc["4"].index.tolist() == [1, 2]
-    assert fit.n_parameters == 2 * len(fit.items) + 3
+    assert fit.n_parameters == 2 * len(fit.items) + len(("mean", "slope", "sd", "lasting"))
 
 
 @pytest.mark.parametrize(
@@ -106,7 +123,7 @@ def test_a_look_alike_recovers_the_platform_that_made_the_log():
 @pytest.mark.parametrize("item_parameters", ["free", "tied"])
 def test_a_table_of_attempt_counts_matches_mirt(item_parameters):
     options = {"model": "sequential", "max_attempts": 3, "item_parameters": item_parameters}
-    fit = raysim.fit(REFERENCE / "counts.csv", **options)
+    fit = fitted(REFERENCE / "counts.csv", **options, **PAPER_PRIORS)
     mirt = pd.read_csv(REFERENCE / f"mirt_{item_parameters}_scores.csv")
     ours = fit.scores()[["theta_1", "se_1"]]
     np.testing.assert_allclose(ours.dropna(), mirt.dropna(), atol=0.002)

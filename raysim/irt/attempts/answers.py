@@ -1,0 +1,193 @@
+"""The rows of a log that a model uses, by student and item."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from raysim.irt.arrays import Bools, Floats, Ints
+from raysim.irt.attempts.log import SKIPPED, Log
+from raysim.irt.attempts.models import AttemptModel
+from raysim.irt.kernels.answers import Rows
+
+# A level of practice begins at each of these numbers of earlier answers, if enough reach it.
+_REPEATS = np.array([0, 1, 2, 3, 4, 5, 7, 10, 15, 25, 50])
+_FEWEST_AT_LEVEL = 30
+_N_BANDS = 10
+# The share of repeats after a right answer that shows that not only wrong ones are retried.
+_LEAST_SHARE = 0.05
+
+
+class _Events(NamedTuple):
+    source: Ints
+    begins_pair: Bools
+    curve: Ints
+    level: Ints
+    happened: Bools
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """The kernels' `rows`, each of which comes from the log's row `source`.
+
+    Curve c is that of item `item[c]` at the attempt `step[c]`, counted from 0, or at every attempt
+    if the item is tied. If the model has choices, a curve of skipping follows for each item.
+    Level l of practice begins at `repeats[l]` earlier answers to the item on the same visit.
+    A student's `band` is the tenth in which their share of skips on the first visit lies.
+    """
+
+    rows: Rows
+    source: Ints
+    item: Ints
+    step: Ints
+    repeats: Ints
+    n_choices: int
+    band: Ints
+
+    @classmethod
+    def of(cls, log: Log, kind: AttemptModel) -> "Answers":
+        n_items = len(log.items)
+        pair = log.person.astype(np.int64) * n_items + log.item
+        order = np.argsort(pair, kind="stable").astype(np.int32)
+        source = order[log.correct[order] != SKIPPED]
+        if kind.until_solved:
+            source = source[_earlier(log.correct[source], _begins(pair[source])) == 0]
+        begins = _begins(pair[source])
+
+        keys = log.item[source].astype(np.int64)
+        if kind.by_attempt:
+            keys += n_items * (log.attempt[source] - 1) * ~np.isin(keys, kind.anchors)
+        is_met = np.bincount(keys) > 0
+        curve = (is_met.cumsum(dtype=np.int32) - 1)[keys]
+        step, item = np.divmod(np.flatnonzero(is_met), n_items)
+
+        anew = begins if kind.ability == "constant" else begins | _begins(log.visit[source])
+        earlier = _earlier(np.ones(len(source), np.int32), anew)
+        repeats = _levels(earlier)
+        level = np.searchsorted(repeats, earlier, side="right") - 1
+        events = _Events(source, begins | _begins(curve), curve, level, log.correct[source] == 1)
+
+        band: Ints = np.zeros(log.n_persons, np.uint8)
+        if kind.choices:
+            is_first = _begins(2 * pair[order] + (log.visit[order] > 1))
+            chosen = order[is_first & (log.attempt[order] == 1) & ~log.required[order]]
+            events, band = _with_choices(events, log, chosen, len(item)), _bands(log, chosen)
+        return cls(
+            _rows(events, log), events.source, item, step, repeats, n_items * kind.choices, band
+        )
+
+    @property
+    def n_curves(self) -> int:
+        """Of answers, without those of skipping."""
+        return len(self.item)
+
+    @cached_property
+    def lengths(self) -> Ints:
+        """How many rows each pair has."""
+        return np.diff(self.rows.pairs)
+
+    @cached_property
+    def most_repeats(self) -> int:
+        return int(self.lengths.max())
+
+    @cached_property
+    def band_shares(self) -> Floats:
+        return np.bincount(self.band, minlength=_N_BANDS if self.n_choices else 1) / len(self.band)
+
+    @cached_property
+    def n_pairs(self) -> Floats:
+        """For each curve."""
+        return self.tally(None)
+
+    @cached_property
+    def logits(self) -> Floats:
+        """Roughly each curve's intercept, from the first row of each pair."""
+        happened = self.tally(self.rows.sign[self.rows.pairs[:-1]] > 0)
+        # Averaging over abilities flattens a curve by about this much.
+        return np.asarray(1.2 * np.log((happened + 1) / (self.n_pairs - happened + 1)))
+
+    @property
+    def is_answer(self) -> Bools:
+        """For each row."""
+        return np.repeat(self.rows.curve < self.n_curves, self.lengths)
+
+    @cached_property
+    def has_rows(self) -> Bools:
+        """For each student."""
+        return np.asarray(np.diff(self.rows.students) > 0)
+
+    def tally(self, by_pair: Bools | None) -> Floats:
+        """The sum for each curve, or its number of pairs."""
+        return np.bincount(self.rows.curve, by_pair, self.n_curves + self.n_choices).astype(float)
+
+    @property
+    def links_occasions(self) -> bool:
+        """Whether some item parameters were met on both occasions, which growth needs."""
+        pairs, later = self.rows.pairs, self.rows.later
+        both = np.minimum(self.tally(later > pairs[:-1]), self.tally(later < pairs[1:]))
+        return bool(both[: self.n_curves].any())
+
+    @property
+    def n_repeats(self) -> int:
+        """The answers to an item that their student has answered before."""
+        return len(self.source) - len(self.rows.curve)
+
+    @property
+    def repeats_successes(self) -> bool:
+        """Whether right answers are repeated too, which tells practice from the lasting effect."""
+        right = self.rows.sign > 0
+        repeated = np.count_nonzero(right) - np.count_nonzero(right[self.rows.pairs[1:] - 1])
+        return bool(repeated >= max(_FEWEST_AT_LEVEL, _LEAST_SHARE * self.n_repeats))
+
+    @property
+    def lateness(self) -> Floats:
+        """The share of each answered curve's students who first met it on a later visit."""
+        late = self.tally(self.rows.later == self.rows.pairs[:-1])
+        return np.asarray(late[: self.n_curves] / self.n_pairs[: self.n_curves])
+
+
+def _begins(keys: Ints) -> Bools:
+    """Where a run of equal keys begins."""
+    return np.asarray(np.diff(keys, prepend=keys[:1] - 1) != 0)
+
+
+def _earlier(counts: Ints, begins: Bools) -> Ints:
+    """The sum of the earlier counts in each one's run."""
+    before = counts.cumsum(dtype=np.int32) - counts
+    return np.asarray(before - np.maximum.accumulate(before * begins))
+
+
+def _with_choices(answers: _Events, log: Log, chosen: Ints, first_curve: int) -> _Events:
+    """Whether each `chosen` row was skipped is an event of its own."""
+    alone, skipped = np.ones(len(chosen), bool), log.correct[chosen] == SKIPPED
+    choices = _Events(chosen, alone, first_curve + log.item[chosen], 0 * chosen, skipped)
+    by_student = np.argsort(log.person[np.append(answers.source, chosen)], kind="stable")
+    return _Events(*(np.append(*both)[by_student] for both in zip(answers, choices, strict=True)))
+
+
+def _rows(events: _Events, log: Log) -> Rows:
+    starts = np.flatnonzero(events.begins_pair)
+    bounds = np.append(starts, len(events.source))
+    n_later = np.diff(np.append(0, (log.visit[events.source] > 1).cumsum())[bounds])
+    students = np.searchsorted(log.person[events.source[starts]], np.arange(log.n_persons + 1))
+    return Rows(
+        students=students.astype(np.uint32),
+        pairs=bounds.astype(np.uint32),
+        later=(bounds[1:] - n_later).astype(np.uint32),
+        curve=events.curve[starts].astype(np.uint32),
+        level=events.level.astype(np.uint8),
+        sign=np.where(events.happened, np.int8(1), np.int8(-1)),
+    )
+
+
+def _bands(log: Log, chosen: Ints) -> Ints:
+    first = chosen[log.visit[chosen] == 1]
+    met = np.bincount(log.person[first], minlength=log.n_persons)
+    skipped = np.bincount(log.person[first], log.correct[first] == SKIPPED, log.n_persons)
+    return np.minimum(_N_BANDS * skipped // np.maximum(met, 1), _N_BANDS - 1).astype(np.uint8)
+
+
+def _levels(earlier: Ints) -> Ints:
+    reached = np.bincount(earlier, minlength=_REPEATS[-1] + 1)[::-1].cumsum()[::-1]
+    return np.asarray(_REPEATS[(reached[_REPEATS] >= _FEWEST_AT_LEVEL) | (_REPEATS == 0)])

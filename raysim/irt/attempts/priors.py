@@ -1,0 +1,120 @@
+"""The priors of items' slopes and intercepts, and their estimation from a log."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.optimize import minimize
+
+from raysim.irt.arrays import Floats
+from raysim.irt.attempts.answers import Answers
+from raysim.irt.attempts.models import AttemptModel, Normal
+
+_LEAST_SD, _MOST_SD = 1e-3, 20.0
+_OPTIONS = {"eps": 1e-5, "gtol": 1e-2}
+# How far relative slopes and intercepts may plausibly differ, among items or kinds of items.
+_SLOPE_SCALE, _INTERCEPT_SCALE = 0.5, 5.0
+
+
+@dataclass(frozen=True, eq=False)
+class ItemPrior:
+    """value ~ N(mean + covariates · w, sd²), with standard normal weights w integrated out.
+
+    An SD that is to be estimated has a `scale` s, and the prior sd · exp(−sd² / 2s²). That vanishes
+    at 0, so a few items that happen to be alike are not declared equal.
+
+    `learnt` is the share of each item's prior variance that its answers remove, if the prior is
+    estimated.
+    """
+
+    mean: float
+    sd: float
+    covariates: Floats
+    scale: float | None = None
+    learnt: Floats | float = 0.0
+
+    def expected(self, values: Floats) -> Floats:
+        """Each item's prior mean, at the weights that these values suggest."""
+        return np.asarray(self.mean + self.covariates @ (self._regression @ (values - self.mean)))
+
+    def gradient(self, values: Floats) -> Floats:
+        """Of minus the log density, which is half its product with `values − mean`."""
+        return (values - self.expected(values)) / self.sd**2
+
+    def overall(self, values: Floats) -> Normal:
+        """The prior of an item whose covariates are unknown."""
+        return Normal(self.mean, math.hypot(self.sd, self.expected(values).std()))
+
+    @cached_property
+    def _regression(self) -> Floats:
+        x = self.covariates
+        return np.asarray(np.linalg.solve(x.T @ x + self.sd**2 * np.eye(x.shape[1]), x.T), float)
+
+
+def starting_priors(answers: Answers, kind: AttemptModel) -> tuple[ItemPrior, ItemPrior]:
+    """Of relative slopes and of intercepts.
+
+    Items that come late in a course may differ from the early ones, and retries from first
+    attempts. An estimated prior allows for that, or it would link occasions that no answers link.
+    """
+    kinds = np.column_stack((answers.lateness, answers.step > 0)).astype(float)
+    kinds -= kinds.mean(axis=0)
+    centre = float(answers.logits[: answers.n_curves].mean())
+    slopes = ItemPrior(1.0, _SLOPE_SCALE / 2, _SLOPE_SCALE * kinds, _SLOPE_SCALE)
+    intercepts = ItemPrior(centre, 1.5, _INTERCEPT_SCALE * kinds, _INTERCEPT_SCALE)
+    if fixed := Normal(1.0, 1.0) if kind.rasch else kind.slope_prior:
+        slopes = ItemPrior(*fixed, kinds[:, :0])
+    if fixed := kind.intercept_prior:
+        intercepts = ItemPrior(*fixed, kinds[:, :0])
+    return slopes, intercepts
+
+
+def reestimated(
+    priors: tuple[ItemPrior, ItemPrior], values: Floats, gradient: Floats, information: Floats
+) -> tuple[ItemPrior, ItemPrior]:
+    """The priors of slopes and intercepts whose SDs maximise the marginal likelihood.
+
+    Each item's parameters are integrated out by Laplace's method: its log-likelihood is taken as
+    quadratic, with `gradient[parameter, item]` at `values[parameter, item]`. The rows of
+    `information` are by slope twice, by both, and by intercept twice.
+    """
+    unknown = [k for k, prior in enumerate(priors) if prior.scale]
+    if not unknown:
+        return priors
+    scales = np.array([priors[k].scale for k in unknown])
+    sds = np.array([prior.sd for prior in priors])
+    slope, intercept = (
+        each - prior.expected(each) for prior, each in zip(priors, values, strict=True)
+    )
+    aa, ad, dd = information
+    by_slope = gradient[0] + aa * slope + ad * intercept
+    by_intercept = gradient[1] + ad * slope + dd * intercept
+
+    def deviance(logs: Floats) -> float:
+        sds[unknown] = np.exp(logs)
+        u, v = sds**2
+        determinant = (1 + u * aa) * (1 + v * dd) - u * v * ad**2
+        explained = (
+            u * (1 + v * dd) * by_slope**2
+            - 2 * u * v * ad * by_slope * by_intercept
+            + v * (1 + u * aa) * by_intercept**2
+        )
+        of_items = (np.log(determinant) - explained / determinant).sum()
+        return float(of_items + ((sds[unknown] / scales) ** 2 - 2 * logs).sum())
+
+    start, bounds = np.log(sds[unknown]), [np.log([_LEAST_SD, _MOST_SD])] * len(unknown)
+    level = deviance(start)
+    # SciPy's stubs want callbacks that take further arguments.
+    found = minimize(  # type: ignore[call-overload]
+        lambda logs: deviance(logs) - level, start, bounds=bounds, options=_OPTIONS
+    )
+    sds[unknown] = np.exp(found.x)
+    u, v = sds**2
+    determinant = (1 + u * aa) * (1 + v * dd) - u * v * ad**2
+    learnt = 1 - np.array([1 + v * dd, 1 + u * aa]) / determinant
+    found = [
+        replace(prior, sd=float(sd), learnt=share) if prior.scale else prior
+        for prior, sd, share in zip(priors, sds, learnt, strict=True)
+    ]
+    return found[0], found[1]
