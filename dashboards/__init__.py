@@ -1,1 +1,1 @@
-"""The template of every page, the theme of every chart, and the charts of a run."""
+"""The template, style and script of every page, and the Grafana dashboard."""

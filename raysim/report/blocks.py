@@ -1,6 +1,6 @@
 """What a page is made of. All text is shown as text, so nothing needs escaping.
 
-`raysim.dashboards.theme` has the colours, and the encodings that keep levels in order and users'
+`raysim.report.charts.theme` has the colours, and the encodings that keep levels in order and users'
 labels out of Vega's expressions.
 """
 
@@ -10,8 +10,8 @@ from typing import Any
 
 import pandas as pd
 
-from raysim.dashboards.theme import Chart
 from raysim.errors import unknown
+from raysim.report.charts.theme import Chart
 
 Chosen = Mapping[str, str]
 """The option that each selector shows."""

@@ -4,8 +4,8 @@ import pandas as pd
 
 from raysim.analysis.display import with_mcse
 from raysim.analysis.summary import cell_values, measured_cells, pooled
-from raysim.dashboards import study_charts
 from raysim.report.blocks import Block, Table, Views, options
+from raysim.report.charts import study as charts
 from raysim.report.measured import Measured, remarks
 from raysim.report.wording import measure_parts
 
@@ -48,7 +48,7 @@ def _exhibits(means: pd.DataFrame, paired: pd.DataFrame, reference: str) -> list
             "differences.",
             paired,
             {"Outcome": "outcome"},
-            lambda rows, chosen: study_charts.by_method(rows, chosen["Outcome"], others).properties(
+            lambda rows, chosen: charts.by_method(rows, chosen["Outcome"], others).properties(
                 title=f"Difference from {reference}"
             ),
         ),

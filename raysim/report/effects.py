@@ -8,9 +8,9 @@ import pandas as pd
 from raysim.analysis.anova import anova
 from raysim.analysis.display import p_values
 from raysim.analysis.terms import Error
-from raysim.dashboards import study_charts
 from raysim.design.study import Anova
 from raysim.report.blocks import Block, Table, Views
+from raysim.report.charts import study as charts
 from raysim.report.measured import Measured, in_order, remarks
 
 MOST_BARS = 20
@@ -77,7 +77,7 @@ def effects(measured: Measured, defaults: Anova) -> Effects:
         f"Effect sizes in the ANOVA of the cells' measures, for at most {MOST_BARS} terms.",
         bars[["outcome", "method", "term", "eta_sq", "clear"]],
         selectors,
-        lambda rows, chosen: study_charts.effect_sizes(rows, chosen["Outcome"]),
+        lambda rows, chosen: charts.effect_sizes(rows, chosen["Outcome"]),
     )
     return Effects([_leading(ranked)], [figure, *details])
 

@@ -14,8 +14,8 @@ from typing import Any
 
 import altair as alt
 
-from raysim.dashboards.theme import Chart
 from raysim.errors import RaysimError
+from raysim.report.charts.theme import Chart
 from raysim.tables.writing import write_whole
 
 VEGA_LITE = alt.SCHEMA_VERSION.rpartition(".")[0]

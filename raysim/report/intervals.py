@@ -8,8 +8,8 @@ import pandas as pd
 from raysim.analysis.measures import CONVERGENCE
 from raysim.analysis.results import numbered
 from raysim.analysis.terms import Terms, named_queries
-from raysim.dashboards import study_charts
 from raysim.report.blocks import Block, Views
+from raysim.report.charts import study as charts
 from raysim.report.measured import Measured, in_order
 
 MOST_PANELS = 150
@@ -57,6 +57,6 @@ def zip_plots(measured: Measured) -> list[Block]:
             caption,
             points,
             selectors,
-            lambda rows, chosen: study_charts.zip_plot(rows, chosen["Estimand"], methods),
+            lambda rows, chosen: charts.zip_plot(rows, chosen["Estimand"], methods),
         )
     ]

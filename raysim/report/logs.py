@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from raysim.dashboards import logs as charts
 from raysim.report.blocks import Block, Facts, Figure, Notice, Section, Table, Views
+from raysim.report.charts import logs as charts
 from raysim.report.page import Page
 
 MOST_STEPS, MOST_SKILLS, MOST_STUDENTS, MOST_POINTS, MOST_ITEMS = 150, 200, 30, 300, 5000

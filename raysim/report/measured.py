@@ -12,10 +12,10 @@ import pandas as pd
 from raysim.analysis.measures import CONVERGENCE, catalogue, choose, main_outcomes
 from raysim.analysis.results import Caveat, Results
 from raysim.analysis.summary import Summary, summarise
-from raysim.dashboards.study_charts import Axis
 from raysim.design.study import Study
 from raysim.errors import RaysimError
 from raysim.report.blocks import Block, Folded
+from raysim.report.charts.study import Axis
 from raysim.report.extent import Extent, abridged
 from raysim.report.notes import Notes
 from raysim.report.wording import Wording, counted, measure_parts, value_words

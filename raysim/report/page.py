@@ -18,9 +18,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from raysim.dashboards.theme import Chart, themed
 from raysim.errors import RaysimError
 from raysim.report.blocks import Chosen, Figure, Section, Table, Views, exhibits, matched, selected
+from raysim.report.charts.theme import Chart, themed
 from raysim.report.images import save_chart
 from raysim.report.rendering import render_page
 from raysim.tables.writing import write, write_whole

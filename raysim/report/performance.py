@@ -9,9 +9,9 @@ import pandas as pd
 
 from raysim.analysis.display import with_mcse
 from raysim.analysis.terms import NO_PARAMETER
-from raysim.dashboards import study_charts
-from raysim.dashboards.study_charts import Axis
 from raysim.report.blocks import Block, Table, Views, options
+from raysim.report.charts import study as charts
+from raysim.report.charts.study import Axis
 from raysim.report.measured import EFFORT, Measured
 from raysim.report.wording import in_sentence, joined, measure_parts
 
@@ -86,7 +86,7 @@ def _panels(measured: Measured, name: str, subject: str, measures: Sequence[str]
                 f"{subject} by method. {_BARS}",
                 rows,
                 {"Outcome": "outcome"},
-                lambda rows, chosen: study_charts.by_method(rows, chosen["Outcome"], methods),
+                lambda rows, chosen: charts.by_method(rows, chosen["Outcome"], methods),
             )
         ]
     x = max(left, key=lambda axis: (axis.numeric, len(axis.levels)))
@@ -102,9 +102,7 @@ def _panels(measured: Measured, name: str, subject: str, measures: Sequence[str]
             f"{subject} by {shown}. {_BARS}",
             rows,
             {"Outcome": "outcome", "Method": "method"} | {axis.title: axis.field for axis in left},
-            lambda rows, chosen: study_charts.panels(
-                rows, chosen["Outcome"], x, colour, column, row
-            ),
+            lambda rows, chosen: charts.panels(rows, chosen["Outcome"], x, colour, column, row),
         )
     ]
 
@@ -142,7 +140,7 @@ def _nested_loop(measured: Measured) -> list[Views]:
             "factor's level, rising in the order listed. A line breaks where a cell has no value.",
             rows,
             {"Outcome": "outcome"} | {axis.title: axis.field for axis in outer},
-            lambda rows, chosen: study_charts.nested_loop(rows, chosen["Outcome"], loops, methods),
+            lambda rows, chosen: charts.nested_loop(rows, chosen["Outcome"], loops, methods),
         )
     ]
 

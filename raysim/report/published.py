@@ -8,10 +8,10 @@ import pandas as pd
 from raysim.analysis.anova import anova
 from raysim.analysis.results import design_frame
 from raysim.analysis.summary import summarise
-from raysim.dashboards import study_charts
 from raysim.design.study import Anova, Study, canonical
 from raysim.errors import RaysimError
 from raysim.report.blocks import Block, Bullets, Notice, Table, Views
+from raysim.report.charts import study as charts
 from raysim.report.measured import Measured, Z, in_order, remarks
 from raysim.report.notes import Check, Largest, Matters, Published, Smaller
 from raysim.report.wording import Wording, in_sentence, joined, value_words
@@ -132,7 +132,7 @@ class _Reproduction:
                 "Effect sizes in the paper and in this run.",
                 table.melt(["outcome", "term"], var_name="source", value_name="eta_sq"),
                 {"Outcome": "outcome"},
-                lambda rows, chosen: study_charts.beside_published(
+                lambda rows, chosen: charts.beside_published(
                     rows, chosen["Outcome"], SOURCES, terms
                 ),
             ),

@@ -10,8 +10,8 @@ import jinja2
 import numpy as np
 import pandas as pd
 
-from raysim.dashboards.theme import themed
 from raysim.report.blocks import Figure, Section, Table, Views, exhibits, options, selected
+from raysim.report.charts.theme import themed
 from raysim.report.images import DrawingError, drawing_library, specification
 
 PAGE_ROWS = 20

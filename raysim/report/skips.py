@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from raysim.dashboards.skips import autocorrelation, gelman_rubin_brooks
 from raysim.report.blocks import Block, Figure, Notice, Section, Table
+from raysim.report.charts.skips import autocorrelation, gelman_rubin_brooks
 from raysim.report.page import Page
 
 _HEADINGS = {

@@ -29,7 +29,7 @@ from raysim.workflows.fit.inputs import Table, as_frame
 from raysim.workflows.fit.logs import engine_log
 
 if TYPE_CHECKING:
-    from raysim.dashboards.theme import Chart
+    from raysim.report.charts.theme import Chart
     from raysim.report.page import Page
 
 FEWEST_ITERATIONS, MOST_DRAWS, MOST_CHAINS = 200, 10_000_000, 32

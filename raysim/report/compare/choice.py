@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from raysim.dashboards import compare as charts
 from raysim.report.blocks import Block, Bullets, Figure, Table, Views
+from raysim.report.charts import compare as charts
 from raysim.report.compare.diagrams import diagram_rows
 
 _CRITERIA = {"aic": "AIC", "aicc": "AICc", "bic": "BIC", "sabic": "SABIC"}

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from contourpy import contour_generator
 
-from raysim.dashboards import compare as charts
 from raysim.report.blocks import Block, Figure, Views
+from raysim.report.charts import compare as charts
 from raysim.report.compare.scores import first
 
 _HIGHEST_ERROR = 2.0

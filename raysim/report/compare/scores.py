@@ -4,8 +4,8 @@ from typing import Any
 
 import pandas as pd
 
-from raysim.dashboards import compare as charts
 from raysim.report.blocks import Block, Figure, Table, Views
+from raysim.report.charts import compare as charts
 
 _FLAGS = {"misfit": "Misfit: Zh below −2", "overfit": "Overfit: Zh above 2"}
 # A wider matrix has no room for its numbers.

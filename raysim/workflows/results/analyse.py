@@ -28,7 +28,7 @@ from raysim.tables.rows import rows_at_fault, without_rows
 from raysim.workflows.results.querying import querying, study_results
 
 if TYPE_CHECKING:
-    from raysim.dashboards.theme import Chart
+    from raysim.report.charts.theme import Chart
     from raysim.report.page import Page
 
 Location = str | os.PathLike[str]

@@ -9,7 +9,7 @@ from typing import Any
 import altair as alt
 import pandas as pd
 
-from raysim.dashboards.theme import COLOURS, GREY, Chart, series, tooltip, wrapped
+from raysim.report.charts.theme import COLOURS, GREY, Chart, series, tooltip, wrapped
 
 WIDTH = 720
 _MOST_TICKS = 12

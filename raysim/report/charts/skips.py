@@ -3,7 +3,7 @@
 import altair as alt
 import pandas as pd
 
-from raysim.dashboards.theme import GREY, Chart, tooltip
+from raysim.report.charts.theme import GREY, Chart, tooltip
 
 _LINES = {"r_hat": "R-hat", "r_hat_upper": "97.5% limit"}
 

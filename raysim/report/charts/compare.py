@@ -6,7 +6,7 @@ from typing import Any
 import altair as alt
 import pandas as pd
 
-from raysim.dashboards.theme import COLOURS, GREY, Chart, series, tooltip
+from raysim.report.charts.theme import COLOURS, GREY, Chart, series, tooltip
 
 _ROW = alt.Step(20)
 _THETA = alt.X("theta:Q", title="θ", scale=alt.Scale(domain=[-4, 4]))

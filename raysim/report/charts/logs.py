@@ -6,7 +6,7 @@ from typing import Any
 import altair as alt
 import pandas as pd
 
-from raysim.dashboards.theme import COLOURS, GREY, Chart, series, tooltip
+from raysim.report.charts.theme import COLOURS, GREY, Chart, series, tooltip
 
 _SOURCES = ["Observed", "Predicted"]
 _SHARE = alt.Scale(domain=[0, 1])

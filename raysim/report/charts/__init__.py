@@ -1,0 +1,1 @@
+"""The charts of the pages, as Altair specifications: data in, a chart out."""
