@@ -37,6 +37,19 @@ def rows(wanted: Callable[[str], bool], with_peers: bool) -> Iterator[Row]:
         (seconds, _, done, actor), _ = isolated(_drive, TRIVIAL / "study.toml", REPS)
         beside = ("SimDesign", 1e6 / _simdesign_rate(), 4) if with_peers else ()
         yield Row(work, 1e6 * seconds / done, actor, *beside)
+    if wanted(work := "A whole `raysim run` of 160 trivial replications"):
+        trees = [Path(raysim.__file__).parents[1]]
+        trees += [Path(os.environ["RAYSIM_RELEASED"])] if with_peers else []
+        # In turns, so that both meet the same load.
+        own, *released = map(min, zip(*([*map(_wait, trees)] for _ in range(5)), strict=True))
+        yield Row(work, own, None, *(("raysim 0.1.0", *released, 2) if released else ()))
+
+
+def _wait(tree):
+    """The seconds of the whole command, report included, with the raysim in this folder."""
+    with tempfile.TemporaryDirectory() as folder:
+        run = "run", TRIVIAL / "study.toml", "--reps", 32, "--workers", CORES, "--address", "local"
+        return command(*run, cwd=folder, env=os.environ | {"PYTHONPATH": str(tree)})[0]
 
 
 def _drive(study, reps):

@@ -6,6 +6,7 @@ Names are imported on first use, so that no job loads the libraries of another.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from raysim import compile_time
 from raysim.errors import NotConverged, RaysimError
 from raysim.version import __version__
 
@@ -75,7 +76,8 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'raysim' has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f"raysim.{_HOMES[name]}"), name)
+    with compile_time.paused():
+        globals()[name] = getattr(import_module(f"raysim.{_HOMES[name]}"), name)
     return globals()[name]
 
 

@@ -1,7 +1,8 @@
 """Makes every fault of numba's cache a miss, for raysim's kernels and for a study's own.
 
 numba raises from inside a kernel's call when its cache is full, damaged or can't be written, and
-it runs whatever machine code a damaged file holds.
+it runs whatever machine code a damaged file holds. Its time in compiling is left out of
+`compile_time.clock`.
 """
 
 import hashlib
@@ -13,6 +14,8 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+
+from raysim import compile_time
 
 _CACHING = "numba.core.caching"
 
@@ -68,11 +71,26 @@ def _mend(caching: Any) -> None:
             """A save that failed halfway leaves the code of an older source under the new name."""
             return hashlib.sha256(content + repr(self._source_stamp).encode()).digest()
 
+    _pause_the_clock()
     caching.IndexDataCacheFile = SealedFiles
     # A cache that finds no writable folder stays like this, and its kernel is compiled each time.
     caching.Cache._enabled, caching.Cache._cache_path = False, None
     for name in ("__init__", "load_overload", "save_overload"):
         setattr(caching.Cache, name, _forgiving(getattr(caching.Cache, name)))
+
+
+def _pause_the_clock() -> None:
+    """numba holds one lock both to compile a kernel and to load one from its cache."""
+    from numba.core import event
+
+    class Pausing(event.Listener):  # type: ignore[misc]
+        def on_start(self, _: object) -> None:
+            compile_time.pause()
+
+        def on_end(self, _: object) -> None:
+            compile_time.resume()
+
+    event.register("numba:compiler_lock", Pausing())
 
 
 def _forgiving(method: Callable[..., Any]) -> Callable[..., Any]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy import optimize, special
+from scipy import special
 
 from raysim.analysis.squares import Squares
 
@@ -61,6 +61,9 @@ def _interval(f: float, df: int, residual_df: int) -> tuple[float, float]:
     def end(probability: float) -> float:
         if excess(0, probability) <= 0:
             return 0
+        # Importing it takes as long as a small report does, and most never need it.
+        from scipy import optimize
+
         noncentrality = optimize.brentq(excess, 0, 10 * f * df + 100, args=(probability,))
         return noncentrality / (noncentrality + df + residual_df + 1)
 

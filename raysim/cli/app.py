@@ -1,5 +1,7 @@
 """The `raysim` command."""
 
+import atexit
+import gc
 import logging
 import sys
 import traceback
@@ -39,6 +41,9 @@ def options(
 
 
 def main() -> None:
+    # The collector would walk the libraries' objects again and again as they load, and at the end.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     prepare_streams()
     notices = logging.getLogger("raysim")
     notices.addHandler(logging.StreamHandler())

@@ -7,6 +7,13 @@ from raysim.errors import listed
 from raysim.tables.formats import Format
 
 
+def prepare_report() -> None:
+    """Have the page's drawing library bundled while the run starts."""
+    from raysim.report.vega import drawing_library
+
+    drawing_library()
+
+
 def close_run(location: str, format: Format, *, report: bool) -> None:
     from raysim.workflows.results.analyse import open_run
 

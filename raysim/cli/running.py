@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from raysim.cli.closing import close_run
+from raysim.cli.closing import close_run, prepare_report
 from raysim.cli.options import FormatOption, MethodOption, RunArgument, names
 from raysim.cli.printing import print_table, say
 from raysim.errors import listed
@@ -67,6 +67,8 @@ def run(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Run, resume or extend a study."""
+    if not (dry_run or no_report):
+        prepare_report()
     from raysim.design.overrides import parse_assignments
     from raysim.design.study import spelled
     from raysim.workflows.study.running import check_resources, prepare

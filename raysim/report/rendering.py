@@ -12,7 +12,8 @@ import pandas as pd
 
 from raysim.report.blocks import Figure, Section, Table, Views, exhibits, options, selected
 from raysim.report.charts.theme import themed
-from raysim.report.images import DrawingError, drawing_library, specification
+from raysim.report.images import specification
+from raysim.report.vega import DrawingError, drawing_library
 
 PAGE_ROWS = 20
 
@@ -35,7 +36,7 @@ def render_page(title: str, subtitle: str, sections: Sequence[Section]) -> str:
     figures = {name: b for name, b in exhibits(sections).items() if not isinstance(b, Table)}
     library = warning = ""
     try:
-        library = drawing_library() if figures else ""
+        library = drawing_library().result() if figures else ""
     except DrawingError as error:
         figures, warning = {}, f"The page has no figures. {error}"
         logging.getLogger("raysim").warning(warning)

@@ -6,6 +6,7 @@ import re
 import secrets
 import shutil
 import socket
+import subprocess
 import sys
 import tempfile
 import warnings
@@ -30,6 +31,23 @@ PRIVATE_NODE: dict[str, Any] = {
     "object_store_memory": OBJECT_STORE_BYTES,
 }
 """The arguments of every node that is started under `private_settings`."""
+
+# The raylet insists on starting its agents. This stand-in waits for the end of the raylet's pipe.
+_IDLE = subprocess.list2cmdline([sys.executable, "-I", "-S", "-c", "import os; os.read(0, 1)"])
+_NO_AGENTS = [
+    f"--dashboard_agent_command={_IDLE}",
+    f"--runtime_env_agent_command={_IDLE}",
+    # The raylet would wait for the agents to choose any port that is 0.
+    "--dashboard_agent_listen_port=-1",
+    "--metrics-agent-port=-1",
+    "--metrics_export_port=-1",
+    "--runtime_env_agent_port=-1",
+]
+_BARE_SETTINGS = {
+    "RAY_enable_metrics_collection": "0",
+    "RAY_task_events_report_interval_ms": "0",
+    "RAY_enable_pipe_based_agent_to_parent_health_check": "1",
+}
 
 
 @dataclass(frozen=True)
@@ -127,6 +145,7 @@ def _embedded(workers: int) -> Iterator[Cluster]:
     with (
         private_settings() as scratch,
         watchdog(scratch) as take_note,
+        _bare_node(),
         _connection(address="local", num_cpus=workers, **PRIVATE_NODE),
     ):
         take_note()
@@ -134,6 +153,43 @@ def _embedded(workers: int) -> Iterator[Cluster]:
             yield Cluster(f"a private Ray with {workers} worker{'s' * (workers > 1)}", workers)
         finally:
             take_note()
+
+
+@contextmanager
+def _bare_node() -> Iterator[None]:
+    """A node of only the GCS, the raylet and workers, which ends without a period of grace.
+
+    Ray's monitors and agents serve autoscaling, logs, metrics and runtime environments. One private
+    node has no use for them, and starting them takes longer than a small study does.
+    """
+    from ray._private import node, services
+
+    start, kill = services.start_ray_process, node.Node.kill_all_processes
+
+    def start_without_agents(command: list[str], *arguments: Any, **options: Any) -> Any:
+        is_raylet = command[0] == services.RAYLET_EXECUTABLE
+        return start(command + _NO_AGENTS * is_raylet, *arguments, **options)
+
+    def kill_at_once(self: Any, **options: Any) -> None:
+        kill(self, **options | {"allow_graceful": False})
+
+    def nothing(*_: object) -> None:
+        pass
+
+    with (
+        patch.dict(os.environ, _BARE_SETTINGS),
+        patch.multiple(
+            node.Node,
+            start_monitor=nothing,
+            start_log_monitor=nothing,
+            kill_all_processes=kill_at_once,
+        ),
+        patch.object(services, "start_ray_process", start_without_agents),
+        # Finding out whether the agent's libraries are installed would import them all.
+        patch("ray._private.utils.get_dashboard_dependency_error", ImportError),
+    ):
+        _reload_settings()
+        yield
 
 
 @contextmanager

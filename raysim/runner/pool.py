@@ -238,6 +238,8 @@ def _actor_class() -> type:
                     f"This is raysim {version}, and the worker on {socket.gethostname()} has "
                     f"{found}. Install the same version on every node."
                 )
+            # The collector would otherwise walk every imported module again and again.
+            gc.disable()
             import pyarrow
             import threadpoolctl
 
@@ -245,8 +247,8 @@ def _actor_class() -> type:
             self.work = pickle.loads(build)()
             # Libraries that Ray loaded before this call have already read their variables.
             threadpoolctl.threadpool_limits(1)
-            # The collector would otherwise walk every imported module again and again.
             gc.freeze()
+            gc.enable()
             return None
 
         def call(self, task: Any) -> Any:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from raysim.compile_time import clock
 from raysim.design.copies import read_only
 from raysim.design.global_streams import global_streams
 from raysim.design.imports import own_frames
@@ -138,13 +139,13 @@ class Replicator:
                 extras["truth"] = read_only(truth)
             if self.time_limit:
                 signal.setitimer(signal.ITIMER_REAL, self.time_limit)
-            stage, start = "", perf_counter()
+            stage, start = "", clock()
             try:
                 estimates = run(method.call, read_only(data), **extras)
-                stage, seconds = "In scoring: ", perf_counter() - start
+                stage, seconds = "In scoring: ", clock() - start
                 metrics, named = self._sorted(run(score, estimates, read_only(truth)))
             except BaseException as error:
-                outcomes.append(self._failure(error, perf_counter() - start, stage))
+                outcomes.append(self._failure(error, clock() - start, stage))
             else:
                 message = _warned(caught) if caught else None
                 outcomes.append(Outcome("ok", seconds, message, metrics, named))

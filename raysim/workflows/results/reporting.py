@@ -1,16 +1,15 @@
 """The report of a run, and where it is written."""
 
 import os
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from raysim.design.study import Study
 from raysim.design.study_file import built_in_studies, read_study
 from raysim.errors import RaysimError
-from raysim.report.images import drawing_library
 from raysim.report.notes import NOTES, Notes, parse_notes, read_notes
 from raysim.report.page import PAGE_SUFFIXES, Page
 from raysim.report.run_page import run_page
+from raysim.report.vega import drawing_library
 from raysim.store.reading import Store
 from raysim.tables.destinations import check_outputs
 from raysim.workflows.results.querying import stored_results
@@ -51,10 +50,8 @@ def write_report(run: Store | Location) -> str:
 
 
 def _page_to_save(store: Store, notes: Location | None) -> Page:
-    """The drawing library takes a second or two to bundle, which can pass during the analysis."""
-    with ThreadPoolExecutor(1) as background:
-        background.submit(drawing_library)
-        return report_page(store, notes, abridge=True)
+    drawing_library()
+    return report_page(store, notes, abridge=True)
 
 
 def _notes(store: Store, path: Location | None) -> tuple[Notes, Study | None]:
