@@ -25,7 +25,7 @@ from raysim.irt.dynamic.estimation import estimate
 from raysim.irt.dynamic.simulation import simulate
 from raysim.tables.logs import LogLayout
 from raysim.tables.writing import render
-from raysim.workflows.fit.dynamic import as_answers, fit_dynamic
+from raysim.workflows.fit.dynamic import as_histories, fit_dynamic
 from raysim.workflows.fit.logs import read_attempts
 
 LOGS = {
@@ -78,7 +78,7 @@ def last_fifth():
     """The split of `--holdout`. Frozen items learn nothing from the held-out answers."""
     for name in ("LKT", "FORGET-SE"):
         log = _log(name)
-        answers = as_answers(log)
+        answers = as_histories(log)
         held_out = answers.last_share(0.2)
         model = fit_dynamic(log.take(~held_out)).log_model
         predictions = {
@@ -98,8 +98,8 @@ def coverage():
         shares = []
         for rep in range(REPS):
             drawn = simulate(model, like, np.random.default_rng(rep))
-            refitted = estimate(drawn.answers, model.itemtype).model
-            found = (each.trajectories(drawn.answers) for each in (drawn.model, refitted))
+            refitted = estimate(drawn.histories, model.itemtype).model
+            found = (each.trajectories(drawn.histories) for each in (drawn.model, refitted))
             shares.append([np.mean(abs(x.theta - drawn.theta) < 1.96 * x.se, 0) for x in found])
         for ability, (true, again) in zip(("overall", "skill"), np.transpose(shares), strict=False):
             mcse = again.std(ddof=1) / np.sqrt(REPS)
@@ -139,7 +139,7 @@ def rows(wanted: Callable[[str], bool], with_peers: bool) -> Iterator[Row]:
     is_real = "RAYSIM_LOGS" in os.environ
     if wanted(work := f"`dynamic`, 220,000 {'ASSISTments' if is_real else 'simulated'} answers"):
         frame = pd.read_csv(_path(LOGS["ASSISTments"][0])) if is_real else inputs.practice(220_000)
-        answers = as_answers(read_attempts(frame, LogLayout()))
+        answers = as_histories(read_attempts(frame, LogLayout()))
         peer = logistic_regression(_for_regression(answers, False))[0] if with_peers else None
         yield Row(work, *isolated(_time, frame), "scikit-learn", peer, 2)
 

@@ -41,6 +41,9 @@ def _option(panel: str | None, help: str, *names: str, **settings: Any) -> Any:
 Trajectories = Annotated[
     Path | None, _option(_OF_LOG, "Write the dynamic ability after each row here.", metavar="FILE")
 ]
+Prior = Annotated[
+    str | None, _option(_LOG_MODEL, "A fixed normal prior. Default: estimated.", metavar="MEAN,SD")
+]
 
 
 @app.command(cls=Sectioned)
@@ -92,6 +95,8 @@ def fit(
     anchors: Annotated[
         list[str] | None, _option(_LOG_MODEL, "Items that stay tied.", metavar="I1,I2")
     ] = None,
+    slope_prior: Prior = None,
+    intercept_prior: Prior = None,
 ) -> None:
     """Fit an item response model to a test or a log of attempts, and score its persons."""
     from raysim.irt import progress
@@ -104,7 +109,7 @@ def fit(
 
     is_modal = scoring not in (None, "eap")
     if model in get_args(LogModelName):
-        misplaced = data.given({"m2": m2, "scoring": is_modal, "item_error": item_error})
+        misplaced = data.given({"m2": m2, "scoring": is_modal})
     else:
         misplaced = data.given({"holdout": holdout, "trajectories": trajectories, "report": report})
     if misplaced:
@@ -124,6 +129,8 @@ def fit(
         "ability": ability,
         "item_parameters": item_parameters,
         "anchors": data.split(anchors),
+        "slope_prior": slope_prior,
+        "intercept_prior": intercept_prior,
     }
     with progress.shown("Reading"):
         keywords = data.given(options) | log.layout(context)

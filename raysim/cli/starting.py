@@ -10,6 +10,7 @@ from raysim.cli import data_options as data
 from raysim.cli import log_options as log
 from raysim.cli.flag_groups import Sectioned
 from raysim.cli.printing import say
+from raysim.errors import listed
 
 app = typer.Typer()
 
@@ -31,6 +32,6 @@ def init(
     from raysim.workflows.study import starting
 
     layout = log.layout(context) | data.given({"items": items})
-    study_file, module = starting.init(study, out=out, like=like, **layout)
-    say(f"Wrote {study_file} and {module}.")
+    study_file, *others = starting.init(study, out=out, like=like, **layout)
+    say(f"Wrote {study_file}, with {listed(path.name for path in others)} beside it.")
     say(f"\nNext:\n  raysim run {shlex.quote(str(study_file))}")

@@ -27,7 +27,7 @@ class LogFindings:
     problems: Sequence[str]
     notes: Sequence[str]
     answers: pd.DataFrame
-    trajectories: pd.DataFrame | None
+    trajectories: pd.DataFrame
     calibration: pd.DataFrame
     holdout: pd.DataFrame | None
     parameters: Mapping[str, pd.DataFrame]
@@ -86,9 +86,9 @@ def _curve(answers: pd.DataFrame, step: "pd.Series[int]") -> pd.DataFrame:
     return curve.assign(lower=middle - half, upper=middle + half)
 
 
-def _trajectories(table: pd.DataFrame | None) -> list[Block]:
-    if table is None:
-        return []
+def _trajectories(table: pd.DataFrame) -> list[Block]:
+    longest = table.groupby(table.iloc[:, 0])["step"].transform("max").to_numpy()
+    table = table.iloc[np.argsort(-longest, kind="stable")]
     outcome = table["correct"].map({1: "Right", 0: "Wrong"}).fillna("Skipped")
     rows = table.iloc[:, 1:].assign(student=table.iloc[:, 0].astype("str"), outcome=outcome)
     parts = [rows.drop_duplicates(["student", "step"]).assign(ability=_OVERALL)]

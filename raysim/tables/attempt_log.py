@@ -10,7 +10,10 @@ from numpy.typing import NDArray
 
 from raysim.irt.arrays import Bools, Floats, Ints
 
-COLUMNS = ("person", "item", "visit", "attempt", "correct", "required", "time", "skill_set", "row")
+COLUMNS = (
+    "person", "item", "visit", "attempt", "correct", "required", "time", "skill_set", "visit_label",
+    "row",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,8 @@ class AttemptLog:
     not have been skipped. `dropped` counts the rows that were left out, by reason.
 
     If the table has them, `time` is in seconds or its own numbers, `skill_set` is a position in
-    `skill_sets`, and `row` is the entry's position in a table that has a row for each.
+    `skill_sets`, `visit_label` is a checksum of what the table calls the visit, and `row` is the
+    entry's position in a table that has a row for each. A pause above any `gap` began a visit.
     """
 
     ids: "pd.Index[Any]"
@@ -39,7 +43,9 @@ class AttemptLog:
     time: Floats | None = None
     skill_set: NDArray[np.int32] | None = None
     skill_sets: tuple[tuple[str, ...], ...] = ()
+    visit_label: NDArray[np.int32] | None = None
     row: NDArray[np.int32] | None = None
+    gap: float | None = None
 
     @property
     def skills(self) -> tuple[str, ...]:

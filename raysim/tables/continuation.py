@@ -37,10 +37,8 @@ def continued(earlier: AttemptLog, later: AttemptLog, carry_on: bool | None = No
     elif not carry_on:
         history = history.take(np.zeros(0, int))
 
-    last_visit = np.zeros(len(later.ids), np.int32)
-    np.maximum.at(last_visit, history.person, history.visit * earlier.has_visits)
     before = history.columns | {"row": np.full(len(history.person), -1, np.int32)}
-    after = later.columns | {"visit": later.visit + last_visit[later.person]}
+    after = later.columns | {"visit": later.visit + _visits_before(history, later)[later.person]}
     order = np.argsort(np.concatenate((history.person, later.person)), kind="stable")
     joined: dict[str, Any] = {k: np.concatenate((before[k], x))[order] for k, x in after.items()}
     log = replace(later, **joined)
@@ -48,6 +46,20 @@ def continued(earlier: AttemptLog, later: AttemptLog, carry_on: bool | None = No
     counted = number_attempts(log.item, previous, log.correct, None, None, -np.inf, np.inf)
     log = replace(log, attempt=np.maximum(log.attempt, counted, dtype=np.int32))
     return Continued(log, order >= len(history.person), n_known)
+
+
+def _visits_before(history: AttemptLog, later: AttemptLog) -> NDArray[np.int32]:
+    """How many visits each person ended before the new log, which may go on with the last one."""
+    visits = np.zeros(len(later.ids), np.int32)
+    last = np.flatnonzero(np.diff(history.person, append=-1))
+    first = np.searchsorted(later.person, history.person[last]).clip(max=len(later.person) - 1)
+    goes_on = np.full(len(last), not later.has_visits)
+    if history.visit_label is not None and later.visit_label is not None:
+        goes_on = history.visit_label[last] == later.visit_label[first]
+    elif history.time is not None and later.time is not None and later.gap is not None:
+        goes_on = later.time[first] - history.time[last] <= later.gap
+    visits[history.person[last]] = history.visit[last] - goes_on
+    return visits
 
 
 def _in_terms_of(earlier: AttemptLog, later: AttemptLog) -> AttemptLog:
@@ -66,6 +78,7 @@ def _in_terms_of(earlier: AttemptLog, later: AttemptLog) -> AttemptLog:
         item=item_at[later.item],
         has_visits=earlier.has_visits,
         visit=later.visit if earlier.has_visits else np.ones_like(later.visit),
+        visit_label=None if earlier.visit_label is None else later.visit_label,
         time=None if earlier.time is None else later.time,
     )
     if earlier.skill_set is None or later.skill_set is None:
@@ -97,7 +110,8 @@ def _as_later_persons(earlier: AttemptLog, later: AttemptLog) -> NDArray[np.int3
 def _precede(history: AttemptLog, later: AttemptLog) -> Bools:
     """The rows that come before their person's first new row.
 
-    Without times, that is all of them, unless every person's new rows begin with the same items.
+    Without times, that is all of them, unless the new rows repeat them: they begin with the same
+    attempts at the same items on the same visits, for this person and for half of all.
     """
     first, end = (np.searchsorted(later.person, history.person, side) for side in ("left", "right"))
     at = first.clip(max=len(later.person) - 1)
@@ -111,4 +125,8 @@ def _precede(history: AttemptLog, later: AttemptLog) -> Bools:
     starts = np.maximum.accumulate(rows * (np.diff(history.person, prepend=-1) != 0))
     twin = first + rows - starts
     shared = twin < end
-    return np.full(len(rows), (history.item[shared] != later.item[twin[shared]]).any())
+    names = {"item", "attempt", "visit_label"} & later.columns.keys()
+    differs = [history.columns[name][shared] != later.columns[name][twin[shared]] for name in names]
+    goes_on = np.isin(history.person, history.person[shared][np.any(differs, axis=0)])
+    # A few new rows may begin like the old ones by chance.
+    return np.asarray(goes_on | (2 * goes_on[starts == rows].sum() > (starts == rows).sum()))

@@ -14,6 +14,7 @@ from raysim.irt.arrays import Bools, Floats, Ints
 from raysim.tables.attempt_counts import expand_counts
 from raysim.tables.attempt_log import AttemptLog, past_maximum
 from raysim.tables.attempt_order import TOO_LATE, TOO_SOON, number_attempts, previous_rows
+from raysim.tables.column_types import whole_as_integers
 from raysim.tables.labels import column_names, item_codes, person_codes, with_labels
 from raysim.tables.log_layout import Duration, LogLayout
 from raysim.tables.names import letters
@@ -169,8 +170,18 @@ def _long(columns: Columns, layout: LogLayout) -> AttemptLog:
         time=None if rows.times is None else rows.times + origin,
         skill_set=skill_set,
         skill_sets=skill_sets,
+        visit_label=_checksums(columns["visit"].loc[pd.Index(rows.row)])
+        if "visit" in columns
+        else None,
         row=np.asarray(rows.row, np.int32),
+        gap=None if layout.gap is None else gap,
     )
+
+
+def _checksums(column: "pd.Series[Any]") -> NDArray[np.int32]:
+    codes, labels = pd.factorize(column)
+    texts = whole_as_integers(pd.Series(labels)).astype("str")
+    return (pd.util.hash_array(texts.to_numpy(object)) >> 33).astype(np.int32)[codes]
 
 
 def _clock(columns: Columns, layout: LogLayout) -> Clock | None:

@@ -23,10 +23,12 @@ from raysim.irt.attempts.skipping import (
     sample_as_paper,
     sample_choices,
 )
-from raysim.tables.logs import AttemptLog, LogLayout, read_log
+from raysim.tables.logs import AttemptLog, LogLayout
 from raysim.tables.outcomes import SKIPPED
-from raysim.workflows.fit.inputs import Table, as_frame
-from raysim.workflows.fit.logs import engine_log
+from raysim.workflows.fit.following import left_out
+from raysim.workflows.fit.inputs import Table
+from raysim.workflows.fit.logs import read_attempts
+from raysim.workflows.fit.occasions import engine_log
 
 if TYPE_CHECKING:
     from raysim.report.charts.theme import Chart
@@ -124,7 +126,7 @@ class Skips:
             f"{n_chains} chains of {iterations:,} iterations on {self.n_rows:,} {source}. The "
             f"first {self.chains.burn_in:,} of each are discarded, and "
             f"{self.chains.acceptance:.1%} of later proposals were accepted.",
-            *(f"Left out {count:,} rows {reason}." for reason, count in self.dropped.items()),
+            *left_out(self.dropped),
         ]
 
     @property
@@ -180,7 +182,7 @@ def skips(
         if flags != LogLayout():
             raise RaysimError("These flags describe a log. Name its file, or leave them out.")
         return Skips(sample_as_paper(seed, chains, iterations), True, PAPER_ROWS, {})
-    choices, dropped = _choices(read_log(as_frame(log, flags), flags))
+    choices, dropped = _choices(read_attempts(log, flags))
     sampled = sample_choices(choices, seed, chains, iterations)
     return Skips(sampled, False, len(choices.skipped), dropped)
 

@@ -8,6 +8,7 @@ from scipy.special import expit, log_expit, logsumexp, softmax
 from scipy.stats import norm
 
 from raysim.irt.attempts.answers import Answers
+from raysim.irt.attempts.calibration import OccasionModel
 from raysim.irt.attempts.fitting import fit_attempts
 from raysim.irt.attempts.models import GROWTH, SKIP_AWARE, AttemptModel, Normal
 from raysim.irt.attempts.objective import GAIN_MEAN, Objective
@@ -154,6 +155,37 @@ def test_one_curve_is_integrated_at_any_steepness(variance, sds):
     assert shift + np.log(scaled) == pytest.approx(np.log(mass), abs=2e-3)
     assert slope == pytest.approx(first / mass, abs=1e-3)
     assert curvature == pytest.approx((first / mass) ** 2 - second / mass, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        AttemptModel(),
+        AttemptModel("constant", by_attempt=True),
+        replace(SKIP_AWARE, **EVERY_TERM),
+    ],
+)
+def test_a_forecast_is_the_ratio_of_row_by_row_likelihoods(kind):
+    log, _ = generated(n_persons=300, n_items=5, proportion=1, growth=(0.2, 0.8), **LONGER)
+    known = fit_attempts(log, kind).parameters
+    known = replace(known, noise=0 * known.noise, lasting_sd=0.8)
+    forecast = OccasionModel(kind, known).forecast(log)
+
+    def up_to(row, correct, required):
+        rows = np.flatnonzero(log.person[: row + 1] == log.person[row])
+        own = {name: x[rows] for name, x in vars(log).items() if isinstance(x, np.ndarray)}
+        own["correct"][-1], own["required"][-1] = correct, required
+        own.pop("returned", None)
+        return row_by_row(replace(log, **own), kind, known)
+
+    used = np.flatnonzero(np.isin(np.arange(len(log.person)), Answers.of(log, kind).source))
+    for row in used[log.person[used] < 2]:
+        odds = up_to(row, 1, True)[0] - up_to(row, 0, True)[0]
+        assert forecast.p[row] == pytest.approx(expit(odds), abs=0.015)
+        _, means, sds = up_to(row, log.correct[row], log.required[row])
+        occasion = min(log.visit[row], 2) - 1
+        assert forecast.theta[row] == pytest.approx(means[0, occasion], abs=0.03)
+        assert forecast.se[row] == pytest.approx(sds[0, occasion], abs=0.03)
 
 
 def test_errors_are_those_of_the_exact_information():

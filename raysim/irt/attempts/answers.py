@@ -1,20 +1,23 @@
 """The rows of a log that a model uses, by student and item."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from raysim.irt import progress
 from raysim.irt.arrays import Bools, Floats, Ints
 from raysim.irt.attempts.log import SKIPPED, Log
 from raysim.irt.attempts.models import AttemptModel
-from raysim.irt.kernels.answers import Rows
+from raysim.irt.attempts.roles import N_BANDS, Roles, band_of, begins
+from raysim.irt.kernels.answers import Rows, Sums, Values, propagate
+from raysim.irt.kernels.pairs import scratch_for
 
 # A level of practice begins at each of these numbers of earlier answers, if enough reach it.
 _REPEATS = np.array([0, 1, 2, 3, 4, 5, 7, 10, 15, 25, 50])
 _FEWEST_AT_LEVEL = 30
-_N_BANDS = 10
 # The share of repeats after a right answer that shows that not only wrong ones are retried.
 _LEAST_SHARE = 0.05
 
@@ -46,36 +49,27 @@ class Answers:
     band: Ints
 
     @classmethod
-    def of(cls, log: Log, kind: AttemptModel) -> "Answers":
-        n_items = len(log.items)
-        pair = log.person.astype(np.int64) * n_items + log.item
-        order = np.argsort(pair, kind="stable").astype(np.int32)
-        source = order[log.correct[order] != SKIPPED]
-        if kind.until_solved:
-            source = source[_earlier(log.correct[source], _begins(pair[source])) == 0]
-        begins = _begins(pair[source])
-
-        keys = log.item[source].astype(np.int64)
-        if kind.by_attempt:
-            keys += n_items * (log.attempt[source] - 1) * ~np.isin(keys, kind.anchors)
-        is_met = np.bincount(keys) > 0
-        curve = (is_met.cumsum(dtype=np.int32) - 1)[keys]
-        step, item = np.divmod(np.flatnonzero(is_met), n_items)
-
-        anew = begins if kind.ability == "constant" else begins | _begins(log.visit[source])
-        earlier = _earlier(np.ones(len(source), np.int32), anew)
-        repeats = _levels(earlier)
-        level = np.searchsorted(repeats, earlier, side="right") - 1
-        events = _Events(source, begins | _begins(curve), curve, level, log.correct[source] == 1)
-
-        band: Ints = np.zeros(log.n_persons, np.uint8)
+    def of(cls, log: Log, kind: AttemptModel, repeats: Ints | None = None) -> "Answers":
+        """Unless `repeats` gives them, the levels of practice are those that the log can show."""
+        roles = Roles.of(log, kind)
+        chosen, roles = roles.source[roles.is_choice], roles.take(roles.is_answer)
+        curve, item, step = roles.curves(log)
+        repeats = _levels(roles.earlier) if repeats is None else repeats
+        starts, happened = begins(roles.pair) | begins(curve), log.correct[roles.source] == 1
+        events = _Events(roles.source, starts, curve, roles.levels(repeats), happened)
         if kind.choices:
-            is_first = _begins(2 * pair[order] + (log.visit[order] > 1))
-            chosen = order[is_first & (log.attempt[order] == 1) & ~log.required[order]]
-            events, band = _with_choices(events, log, chosen, len(item)), _bands(log, chosen)
-        return cls(
-            _rows(events, log), events.source, item, step, repeats, n_items * kind.choices, band
-        )
+            events = _with_choices(events, log, chosen, len(item))
+        n_choices, band = len(log.items) * kind.choices, _bands(log, chosen)
+        return cls(_rows(events, log), events.source, item, step, repeats, n_choices, band)
+
+    def propagate(self, values: Values, tolerance: float, sites: Floats) -> tuple[float, Sums]:
+        """The log-likelihood and sums of one pass, which converges `sites` to the `tolerance`."""
+        progress.report()
+        sums, scratch = Sums.zeros(self.rows, values), scratch_for(self.most_repeats)
+        loglik = propagate(self.rows, values, tolerance, sites, scratch, sums)
+        if not math.isfinite(loglik):
+            sites.fill(0)
+        return loglik, sums
 
     @property
     def n_curves(self) -> int:
@@ -89,11 +83,11 @@ class Answers:
 
     @cached_property
     def most_repeats(self) -> int:
-        return int(self.lengths.max())
+        return int(self.lengths.max(initial=1))
 
     @cached_property
     def band_shares(self) -> Floats:
-        return np.bincount(self.band, minlength=_N_BANDS if self.n_choices else 1) / len(self.band)
+        return np.bincount(self.band, minlength=N_BANDS if self.n_choices else 1) / len(self.band)
 
     @cached_property
     def n_pairs(self) -> Floats:
@@ -147,17 +141,6 @@ class Answers:
         return np.asarray(late[: self.n_curves] / self.n_pairs[: self.n_curves])
 
 
-def _begins(keys: Ints) -> Bools:
-    """Where a run of equal keys begins."""
-    return np.asarray(np.diff(keys, prepend=keys[:1] - 1) != 0)
-
-
-def _earlier(counts: Ints, begins: Bools) -> Ints:
-    """The sum of the earlier counts in each one's run."""
-    before = counts.cumsum(dtype=np.int32) - counts
-    return np.asarray(before - np.maximum.accumulate(before * begins))
-
-
 def _with_choices(answers: _Events, log: Log, chosen: Ints, first_curve: int) -> _Events:
     """Whether each `chosen` row was skipped is an event of its own."""
     alone, skipped = np.ones(len(chosen), bool), log.correct[chosen] == SKIPPED
@@ -184,8 +167,8 @@ def _rows(events: _Events, log: Log) -> Rows:
 def _bands(log: Log, chosen: Ints) -> Ints:
     first = chosen[log.visit[chosen] == 1]
     met = np.bincount(log.person[first], minlength=log.n_persons)
-    skipped = np.bincount(log.person[first], log.correct[first] == SKIPPED, log.n_persons)
-    return np.minimum(_N_BANDS * skipped // np.maximum(met, 1), _N_BANDS - 1).astype(np.uint8)
+    skipped = first[log.correct[first] == SKIPPED]
+    return band_of(np.bincount(log.person[skipped], minlength=log.n_persons), met)
 
 
 def _levels(earlier: Ints) -> Ints:

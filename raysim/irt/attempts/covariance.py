@@ -1,7 +1,9 @@
 """The error in the estimates of a model of a log, and what it adds to each student's."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import qr
@@ -19,13 +21,38 @@ from raysim.irt.attempts.objective import (
     Objective,
     Pass,
 )
+from raysim.irt.attempts.parameters import Parameters
 from raysim.irt.attempts.preconditioning import Preconditioner
 from raysim.irt.model.free import MOST_DENSE
 
 # Derivatives are differences over this many logits, with the sites converged far beyond that.
-_STEP, _SITES = 2e-3, 2e-5
+_STEP, SITES = 2e-3, 2e-5
 # A variance is settled when what its residual could plainly add is below this share of it.
 _SETTLED, _MOST_ROUNDS = 1e-3, 12
+
+
+class SharedError(NamedTuple):
+    """The error in what all students share, as parameters at which to score them again.
+
+    Each of `nearby` lies so many standard errors from the `centre`, in an independent direction.
+    `widened` has as large a variance of the gains as the log leaves likely.
+    """
+
+    centre: Parameters
+    nearby: list[tuple[float, Parameters]]
+    widened: Parameters | None
+
+
+def added_variances(
+    means: Floats, variances: Floats, rates: Iterable[Floats], widened: tuple[Floats, Floats] | None
+) -> Floats:
+    """From how fast posterior means move with each independent error, and the `widened` moments."""
+    added = np.zeros(means.shape)
+    for rate in rates:
+        added += rate**2
+    if widened:
+        added += widened[1] - variances + (widened[0] - means) ** 2
+    return added
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,24 +77,29 @@ class Covariance:
 
     @cached_property
     def students(self) -> Floats:
-        """What the error in the estimates adds to the variances [student, (θ₁, θ₂, θ₂ − θ₁)].
+        """What the error in the estimates adds to the variances [student, (θ₁, θ₂, θ₂ − θ₁)]."""
+        moments, x = self.objective.moments, self._widened
+        widened = None if x is None else moments(self._near(x))
+        return added_variances(*moments(self.optimum), self._basis[2], widened)
 
-        The gains' variance is often estimated as 0 when it is not, and no student's interval
-        should claim that. So it is set to its own posterior mean, given that it is positive.
-        """
-        objective, (directions, _, changes) = self.objective, self._basis
-        means, variances = objective.moments(self.optimum)
-        added = np.zeros(means.shape)
-        for change in changes:
-            added += change**2
-        place = objective.place(GAIN_VARIANCE)
-        if objective.is_free[place]:
-            sd = float(np.linalg.norm(directions[:, place]))
-            x = self.x.copy()
-            x[place] += sd * np.sqrt(2 / np.pi) / erfcx(-x[place] / sd / np.sqrt(2))
-            moved, wider = objective.moments(self._near(x))
-            added += wider - variances + (moved - means) ** 2
-        return added
+    @property
+    def shared_error(self) -> SharedError:
+        """What `students` needs, for the students of another log."""
+        parameters, x, centre = self.objective.parameters, self._widened, self._at.x
+        steps = ((self._step(direction), direction) for direction in self._basis[0])
+        nearby = [(step, parameters(centre + step * direction)) for step, direction in steps]
+        return SharedError(parameters(centre), nearby, None if x is None else parameters(x))
+
+    @property
+    def _widened(self) -> Floats | None:
+        """The gains' variance is often estimated as 0 when it is not, and no student's interval
+        should claim that. This sets it to its own posterior mean, given that it is positive."""
+        x, place = self.x.copy(), self.objective.place(GAIN_VARIANCE)
+        if not self.objective.is_free[place]:
+            return None
+        sd = float(np.linalg.norm(self._basis[0][:, place]))
+        x[place] += sd * np.sqrt(2 / np.pi) / erfcx(-x[place] / sd / np.sqrt(2))
+        return x
 
     @cached_property
     def matrix(self) -> Floats:
@@ -91,7 +123,7 @@ class Covariance:
         """Where derivatives are taken: so far inside that no step makes a variance negative."""
         x, variances = self.x.copy(), self.objective.variances
         x[variances] = np.maximum(x[variances], _STEP * self.objective.is_free[variances])
-        return self.objective.evaluate(x, _SITES)
+        return self.objective.evaluate(x, SITES)
 
     @cached_property
     def _basis(self) -> tuple[Floats, Floats, list[Floats]]:
@@ -138,12 +170,14 @@ class Covariance:
         gradients[2:, wanted] = np.eye(len(wanted))
         return np.asarray(gradients * objective.is_free)
 
+    def _step(self, direction: Floats) -> float:
+        steepness = np.cosh(self.x[self.objective.place(STEEPNESS)])
+        of_thresholds = np.abs(self.objective.parts(direction).thresholds).max(initial=0)
+        return float(_STEP / max(np.abs(direction).max(), np.sqrt(steepness) * of_thresholds))
+
     def _along(self, direction: Floats) -> tuple[Floats, Floats]:
         """H times a direction, and the derivative of the students' means along it."""
-        objective = self.objective
-        steepness = np.cosh(self.x[objective.place(STEEPNESS)])
-        of_thresholds = np.abs(objective.parts(direction).thresholds).max(initial=0)
-        step = _STEP / max(np.abs(direction).max(), np.sqrt(steepness) * of_thresholds)
+        objective, step = self.objective, self._step(direction)
         gradient = objective.ascent(self._at)
         near = self._near(self._at.x + step * direction)
         product = (gradient - objective.ascent(near)) / step
@@ -154,4 +188,4 @@ class Covariance:
 
     def _near(self, x: Floats) -> Pass:
         """Leaves the sites as `_at` had them, for the next pass to start from."""
-        return replace(self.objective, sites=self.objective.sites.copy()).evaluate(x, _SITES)
+        return replace(self.objective, sites=self.objective.sites.copy()).evaluate(x, SITES)

@@ -75,6 +75,11 @@ class AttemptModel:
     def has_fixed_priors(self) -> bool:
         return bool(self.intercept_prior and (self.rasch or self.slope_prior))
 
+    @property
+    def takes_all_as_known(self) -> bool:
+        """Whether nothing is estimated whose error all students would share."""
+        return self.has_fixed_priors and self.ability != "growing"
+
 
 GROWTH = AttemptModel("growing", until_solved=False)
 SKIP_AWARE = replace(GROWTH, choices=True)

@@ -13,14 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from raysim.irt import progress
 from raysim.irt.arrays import Bools, Floats
 from raysim.irt.attempts.answers import Answers
 from raysim.irt.attempts.models import AttemptModel, Normal
 from raysim.irt.attempts.parameters import Parameters, ability_covariance
 from raysim.irt.attempts.priors import ItemPrior, starting_priors
 from raysim.irt.kernels import answers as kernels
-from raysim.irt.kernels.pairs import scratch_for
 
 LOG_UNIT, ORIGIN, STEEPNESS, GAIN_MEAN, GAIN_SLOPE, GAIN_VARIANCE, LASTING = range(7)
 """The parameters that all items share. Skipping has the logit θ · sinh(steepness) + threshold ·
@@ -55,6 +53,13 @@ class Pass(NamedTuple):
     loglik: float
     gradient: Floats
     sums: kernels.Sums
+
+
+def reported_moments(sums: kernels.Sums, scale: float) -> tuple[Floats, Floats]:
+    """Posterior means and variances [student, (θ₁, θ₂, θ₂ − θ₁)], where θ₁ has the SD `scale`."""
+    m1, m2, s11, s12, s22 = sums.moments.T
+    variances = np.column_stack((s11, s22, np.maximum(s11 + s22 - 2 * s12, 0)))
+    return scale * np.column_stack((m1, m2, m2 - m1)), scale**2 * variances
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,24 +158,17 @@ class Objective:
         return np.asarray((x[self.place(GAIN_MEAN)] + self.band_gains(x))[self.answers.band])
 
     def moments(self, at: Pass) -> tuple[Floats, Floats]:
-        """Posterior means and variances as reported, as [student, (θ₁, θ₂, θ₂ − θ₁)]."""
-        (m1, m2, s11, s12, s22), scale = at.sums.moments.T, self.scale(at.x)
-        variances = np.column_stack((s11, s22, np.maximum(s11 + s22 - 2 * s12, 0)))
-        return scale * np.column_stack((m1, m2, m2 - m1)), scale**2 * variances
+        return reported_moments(at.sums, self.scale(at.x))
 
     def evaluate(self, x: Floats, tolerance: float) -> Pass:
         """One pass over the log, with the sites converged to `tolerance`."""
-        progress.report()
         answers, at, curves = self.answers, self.parts(x), self.curves(x)
         population = self.later_means(x), self.covariance(x)
+        lasting = at.shared[LASTING] * (np.arange(len(curves)) < answers.n_curves)
         values = kernels.Values(
-            curves, self.noise, at.practice, *population, at.shared[LASTING], answers.n_curves
+            curves, self.noise, at.practice, *population, lasting, answers.n_curves
         )
-        sums = kernels.Sums.zeros(answers.rows, values)
-        scratch = scratch_for(answers.most_repeats)
-        loglik = kernels.propagate(answers.rows, values, tolerance, self.sites, scratch, sums)
-        if not math.isfinite(loglik):
-            self.sites.fill(0)
+        loglik, sums = answers.propagate(values, tolerance, self.sites)
         return Pass(x, loglik, self._gradient(x, sums), sums)
 
     def loglik(self, x: Floats, tolerance: float) -> float:
@@ -260,6 +258,7 @@ class Objective:
             step=answers.step,
             slopes=of_answers[:, 0],
             intercepts=of_answers[:, 1],
+            noise=self.noise[: answers.n_curves],
             slope_prior=Normal(unit * slope.mean, unit * slope.sd),
             intercept_prior=Normal(
                 intercept.mean + origin * slope.mean, math.hypot(intercept.sd, origin * slope.sd)

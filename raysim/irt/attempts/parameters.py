@@ -13,18 +13,19 @@ from raysim.irt.vocabulary import Ability
 class Parameters:
     """On the scale where θ₁ ~ N(0, 1), an answer's logit is slope · (θ + practice) + intercept + u.
 
-    Slope and intercept c are those of item `item[c]` at the attempt `step[c]`, counted from 0.
-    `practice[l]` holds from `repeats[l]` earlier answers to the item on the same visit. The lasting
-    effect u of a student and item has the SD `lasting_sd`. Skipping has the logit
-    `skip_slope` · θ + `skip_intercepts[item]`. θ₂ − θ₁ is normal with `gain_sd`, around
-    `gain_mean` + `gain_slope` · θ₁ + `band_gains[band]`, for the bands of `Answers`. The priors
-    describe an item that the log lacks.
+    Slope and intercept c are those of item `item[c]` at the attempt `step[c]`, counted from 0, and
+    their error gives a logit the variance `noise[c]`. `practice[l]` holds from `repeats[l]` earlier
+    answers to the item on the same visit. The lasting effect u of a student and item has the SD
+    `lasting_sd`. Skipping has the logit `skip_slope` · θ + `skip_intercepts[item]`. θ₂ − θ₁ is
+    normal with `gain_sd`, around `gain_mean` + `gain_slope` · θ₁ + `band_gains[band]`, for the
+    bands of `Answers`. The priors describe an item that the log lacks.
     """
 
     item: Ints
     step: Ints
     slopes: Floats
     intercepts: Floats
+    noise: Floats
     slope_prior: Normal
     intercept_prior: Normal
     gain_mean: float

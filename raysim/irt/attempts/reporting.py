@@ -19,7 +19,7 @@ _LEAST_VARIANCE, _STEP = 1e-5, 1e-7
 
 
 @dataclass(frozen=True, eq=False)
-class LogOptimum:
+class Reported:
     """The estimates as a `Model`, with their `Uncertainty`.
 
     The model has an item for each curve that the log met: those of answers, and then those of
@@ -27,10 +27,6 @@ class LogOptimum:
     """
 
     fit: AttemptFit
-
-    @property
-    def converged(self) -> bool:
-        return self.fit.converged
 
     @property
     def n_parameters(self) -> int:

@@ -6,31 +6,33 @@ Each takes the rows that are not `held_out` first, and goes on learning as it pr
 import numpy as np
 
 from raysim.irt.arrays import Bools, Floats
-from raysim.irt.dynamic.answers import Answers
+from raysim.irt.dynamic.histories import Histories
 from raysim.irt.kernels.elo import rate
 
 _PRIOR_ANSWERS = 5
 
 
-def item_means(answers: Answers, held_out: Bools) -> Floats:
+def item_means(histories: Histories, held_out: Bools) -> Floats:
     """The share of the item's earlier answers that were right, shrunk toward that of all items."""
-    right, answered = answers.correct == 1, answers.answered
+    right, answered = histories.correct == 1, histories.answered
     overall = (right[~held_out].sum() + 1) / (answered[~held_out].sum() + 2)
-    order = np.lexsort((held_out, answers.item))
-    first = np.searchsorted(answers.item[order], answers.item[order])
+    order = np.lexsort((held_out, histories.item))
+    first = np.searchsorted(histories.item[order], histories.item[order])
     rights, counts = (x[order].cumsum() - x[order] for x in (right, answered))
-    p = np.empty(len(answers))
+    p = np.empty(len(histories))
     p[order] = (rights - rights[first] + _PRIOR_ANSWERS * overall) / (
         counts - counts[first] + _PRIOR_ANSWERS
     )
     return p[held_out]
 
 
-def elo(answers: Answers, held_out: Bools) -> Floats:
-    ordered = answers.take(np.argsort(held_out, kind="stable"))
+def elo(histories: Histories, held_out: Bools) -> Floats:
+    ordered = histories.take(np.argsort(held_out, kind="stable"))
     person, item, correct = (
         x.astype(np.int32) for x in (ordered.person, ordered.item, ordered.correct)
     )
-    p = np.empty(len(answers))
-    rate(person, item, correct, np.zeros((person.max() + 1, 2)), np.zeros((answers.n_items, 2)), p)
+    p = np.empty(len(histories))
+    rate(
+        person, item, correct, np.zeros((person.max() + 1, 2)), np.zeros((histories.n_items, 2)), p
+    )
     return p[len(p) - held_out.sum() :]

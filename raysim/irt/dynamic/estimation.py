@@ -12,8 +12,8 @@ from scipy.special import expit, log_expit
 
 from raysim.irt import progress
 from raysim.irt.arrays import Floats, Singles
-from raysim.irt.dynamic.answers import Answers
 from raysim.irt.dynamic.effects import priors
+from raysim.irt.dynamic.histories import Histories
 from raysim.irt.dynamic.hyperparameters import HYPERPARAMETERS, as_rules
 from raysim.irt.dynamic.model import (
     DynamicModel,
@@ -41,54 +41,56 @@ class DynamicFit:
     converged: bool
 
 
-def estimate(answers: Answers, itemtype: str, max_iterations: int | None = None) -> DynamicFit:
-    objective = _Objective(_part(answers), itemtype, _estimable(answers, itemtype))
+def estimate(histories: Histories, itemtype: str, max_iterations: int | None = None) -> DynamicFit:
+    objective = _Objective(_part(histories), itemtype, _estimable(histories, itemtype))
     point, iterations, converged = _maximise(objective, max_iterations or MAX_ITERATIONS)
     values = {name: float(value) for name, value in objective.values(point.x).items()}
     by_x = [1 if HYPERPARAMETERS[name].kind == "mean" else values[name] for name in values]
     covariance = np.linalg.inv(point.information) * np.outer(by_x, by_x)
-    uncertainty = Uncertainty(covariance, len(answers.first_row) - 1)
-    prior = DynamicModel.from_prior(itemtype, values, answers.n_skills, answers.n_items)
+    uncertainty = Uncertainty(covariance, len(histories.first_row) - 1)
+    prior = DynamicModel.from_prior(itemtype, values, histories.n_skills, histories.n_items)
     return DynamicFit(
-        replace(_refined(prior, answers), uncertainty=uncertainty), iterations, converged
+        replace(_refined(prior, histories), uncertainty=uncertainty), iterations, converged
     )
 
 
-def marginal_loglik(model: DynamicModel, answers: Answers) -> float:
+def marginal_loglik(model: DynamicModel, histories: Histories) -> float:
     """Σ log P(answer | all earlier rows), with skills and items starting at their priors."""
     prior = model.from_prior(
-        model.itemtype, model.hyperparameters, answers.n_skills, answers.n_items
+        model.itemtype, model.hyperparameters, histories.n_skills, histories.n_items
     )
     return _loglik(
-        answers, run(prior.filter(answers), answers, answers.answered)[:, 0].astype(float)
+        histories, run(prior.filter(histories), histories, histories.answered)[:, 0].astype(float)
     )
 
 
-def _loglik(answers: Answers, log_odds: Floats) -> float:
-    return float(log_expit(np.where(answers.correct == 1, log_odds, -log_odds)) @ answers.answered)
+def _loglik(histories: Histories, log_odds: Floats) -> float:
+    return float(
+        log_expit(np.where(histories.correct == 1, log_odds, -log_odds)) @ histories.answered
+    )
 
 
-def _estimable(answers: Answers, itemtype: str) -> list[str]:
-    pairs = answers.person.astype(np.int64) * answers.n_items + answers.item
+def _estimable(histories: Histories, itemtype: str) -> list[str]:
+    pairs = histories.person.astype(np.int64) * histories.n_items + histories.item
     pairs.sort()
     has = {
-        "skills": answers.n_skills > 0,
-        "times": answers.time is not None,
+        "skills": histories.n_skills > 0,
+        "times": histories.time is not None,
         "repeats": (pairs[1:] == pairs[:-1]).any(),
         "slopes": binary_type(itemtype).slopes == "free",
     }
     return [name for name, each in HYPERPARAMETERS.items() if all(map(has.get, each.needs))]
 
 
-def _part(answers: Answers) -> Answers:
-    if len(answers) <= MOST_ROWS:
-        return answers
-    lengths = np.diff(answers.first_row)
+def _part(histories: Histories) -> Histories:
+    if len(histories) <= MOST_ROWS:
+        return histories
+    lengths = np.diff(histories.first_row)
     order = np.random.default_rng(0).permutation(len(lengths))
     # A few very long histories would leave too few students to show how they differ.
     longest = MOST_ROWS // min(len(lengths), _FEWEST_STUDENTS)
     chosen = order[lengths[order].clip(max=longest).cumsum() <= MOST_ROWS]
-    return answers.of_students(np.sort(chosen), longest)
+    return histories.take(histories.rows_of(np.sort(chosen), longest)[0])
 
 
 class _Point(NamedTuple):
@@ -102,7 +104,7 @@ class _Point(NamedTuple):
 
 @dataclass(frozen=True)
 class _Objective:
-    answers: Answers
+    histories: Histories
     itemtype: str
     names: list[str]
 
@@ -122,7 +124,7 @@ class _Objective:
             log_odds = self._log_odds(x[:, None] + _DIFFERENCE * moves)
             differences.append(log_odds[:, 1 : 1 + len(x) - first] - log_odds[:, :1])
         jacobian = np.hstack(differences)
-        correct, base = self.answers.correct, log_odds[:, 0].astype(float)
+        correct, base = self.histories.correct, log_odds[:, 0].astype(float)
         answered, p = correct >= 0, expit(base)
         residuals = ((correct - p) * answered / _DIFFERENCE).astype(np.float32)
         gradient = residuals @ jacobian
@@ -130,16 +132,16 @@ class _Objective:
         mean, sd = self.prior
         return _Point(
             x=x,
-            value=_loglik(self.answers, base) - np.square((x - mean) / sd).sum() / 2,
+            value=_loglik(self.histories, base) - np.square((x - mean) / sd).sum() / 2,
             gradient=gradient - (x - mean) / sd**2,
             information=jacobian.T @ jacobian + np.diag(sd**-2),
         )
 
     def _log_odds(self, by_lane: Floats) -> Singles:
-        answers, rules = self.answers, as_rules(self.values(by_lane))
-        effects = priors(rules, answers.n_skills, answers.n_items)
-        state = new_filter(self.itemtype, rules, *effects, answers)
-        return run(state, answers, answers.answered, lanes=LANES)
+        histories, rules = self.histories, as_rules(self.values(by_lane))
+        effects = priors(rules, histories.n_skills, histories.n_items)
+        state = new_filter(self.itemtype, rules, *effects, histories)
+        return run(state, histories, histories.answered, lanes=LANES)
 
 
 def _maximise(objective: _Objective, max_iterations: int) -> tuple[_Point, int, bool]:
@@ -161,15 +163,15 @@ def _maximise(objective: _Objective, max_iterations: int) -> tuple[_Point, int, 
     return point, max_iterations, False
 
 
-def _refined(prior: DynamicModel, answers: Answers) -> DynamicModel:
+def _refined(prior: DynamicModel, histories: Histories) -> DynamicModel:
     """One pass judges the first answers by items that it hardly knows, so more passes follow.
 
     Each multiplies the posterior by the prior and the likelihood once more, and takes the square
     root. The fixed point counts both once.
     """
-    model = prior.taught(answers)
+    model = prior.taught(histories)
     for _ in range(REFINEMENTS):
         progress.report("Refining the items")
-        model = replace(model, effects=model.effects.times(prior.effects)).taught(answers)
+        model = replace(model, effects=model.effects.times(prior.effects)).taught(histories)
         model = replace(model, effects=model.effects.square_root())
     return model

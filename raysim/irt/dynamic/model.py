@@ -9,8 +9,8 @@ from scipy.special import expit
 
 from raysim.errors import unknown
 from raysim.irt.arrays import Bools, Floats, Singles
-from raysim.irt.dynamic.answers import Answers
 from raysim.irt.dynamic.effects import Effects, priors
+from raysim.irt.dynamic.histories import Histories
 from raysim.irt.dynamic.hyperparameters import HYPERPARAMETERS, as_rules
 from raysim.irt.kernels import states
 from raysim.irt.kernels.curves import FORMULAS, OWN
@@ -90,22 +90,22 @@ class DynamicModel:
         effects = Effects(skills * mask, items * mask, 0 * outcomes, 0 * attempts)
         return replace(self, hyperparameters=values, effects=effects, uncertainty=None)
 
-    def predict(self, answers: Answers, teaches: Bools | None = None) -> Floats:
+    def predict(self, histories: Histories, teaches: Bools | None = None) -> Floats:
         """Each row's probability of a right answer, from the student's earlier rows.
 
         Skills and items stay as they are, but for what they learn from the rows marked `teaches`.
         """
-        log_odds = run(self.filter(answers), answers, teaches)[:, 0]
+        log_odds = run(self.filter(histories), histories, teaches)[:, 0]
         return np.asarray(expit(log_odds, dtype=float))
 
-    def trajectories(self, answers: Answers) -> Trajectories:
+    def trajectories(self, histories: Histories) -> Trajectories:
         """Their errors include those of the gains from practice, and of the scale's origin."""
-        state, origin_variance = self.filter(answers), 0.0
+        state, origin_variance = self.filter(histories), 0.0
         if self.uncertainty:
             state = state._replace(rules=as_rules(self._gains_by_lane(self.uncertainty.covariance)))
             origin_variance = self.hyperparameters["ability_sd"] ** 2 / self.uncertainty.n_persons
-        abilities = empty_abilities(len(answers), answers)
-        run(state, answers, abilities=abilities)
+        abilities = empty_abilities(len(histories), histories)
+        run(state, histories, abilities=abilities)
         theta, variance, practised = np.moveaxis(abilities, -1, 0)
         return Trajectories(theta, np.sqrt(variance + origin_variance), practised)
 
@@ -116,22 +116,22 @@ class DynamicModel:
         by_lane[gains, 1 : 1 + len(gains)] += np.linalg.cholesky(covariance[np.ix_(gains, gains)])
         return dict(zip(self.hyperparameters, by_lane, strict=True))
 
-    def taught(self, answers: Answers) -> Self:
+    def taught(self, histories: Histories) -> Self:
         """The model after one pass in which the shared effects learn from every answer."""
-        state = self.filter(answers)
-        run(state, answers, answers.answered)
+        state = self.filter(histories)
+        run(state, histories, histories.answered)
         return replace(self, effects=Effects.of(state.effects, state.patterns))
 
-    def filter(self, answers: Answers) -> Filter:
+    def filter(self, histories: Histories) -> Filter:
         rules = as_rules(self.hyperparameters)
-        return new_filter(self.itemtype, rules, *self.effects.in_lanes(), answers)
+        return new_filter(self.itemtype, rules, *self.effects.in_lanes(), histories)
 
 
 def new_filter(
-    itemtype: str, rules: Singles, effects: Singles, patterns: Singles, answers: Answers
+    itemtype: str, rules: Singles, effects: Singles, patterns: Singles, histories: Histories
 ) -> Filter:
-    first_item = 1 + answers.n_skills
-    n_units, in_row = first_item + answers.n_items, 2 + answers.skills.shape[1]
+    first_item = 1 + histories.n_skills
+    n_units, in_row = first_item + histories.n_items, 2 + histories.skills.shape[1]
     return Filter(
         formula=FORMULAS.index(binary_type(itemtype).curves),
         own=np.zeros(1),
@@ -153,33 +153,33 @@ def new_filter(
     )
 
 
-def empty_abilities(n_rows: int, like: Answers) -> Singles:
+def empty_abilities(n_rows: int, like: Histories) -> Singles:
     return np.full((n_rows, 1 + like.skills.shape[1], 3), np.nan, np.float32)
 
 
-def as_rows(answers: Answers) -> Rows:
-    pause = np.zeros(len(answers), np.float32)
-    if answers.time is not None:
-        pause[1:] = np.diff(answers.time).clip(0)
-    columns = answers.item, answers.skill_set, answers.skills, answers.correct
+def as_rows(histories: Histories) -> Rows:
+    pause = np.zeros(len(histories), np.float32)
+    if histories.time is not None:
+        pause[1:] = np.diff(histories.time).clip(0)
+    columns = histories.item, histories.skill_set, histories.skills, histories.correct
     item, skill_set, skills, correct = (np.require(x, np.int32, ["C", "W"]) for x in columns)
-    return Rows(answers.first_row, item, skill_set, skills, correct, pause)
+    return Rows(histories.first_row, item, skill_set, skills, correct, pause)
 
 
 def run(
     state: Filter,
-    answers: Answers,
+    histories: Histories,
     teaches: Bools | None = None,
     *,
     lanes: int = 1,
     abilities: Singles | None = None,
 ) -> Singles:
     """Filter a log, and return the predicted `log_odds[row, lane]`."""
-    log_odds = aligned(len(answers), lanes)
+    log_odds = aligned(len(histories), lanes)
     filter_rows(
         state,
-        as_rows(answers),
-        np.zeros(len(answers), bool) if teaches is None else teaches,
+        as_rows(histories),
+        np.zeros(len(histories), bool) if teaches is None else teaches,
         log_odds,
         np.empty((0, 0, 0), np.float32) if abilities is None else abilities,
     )

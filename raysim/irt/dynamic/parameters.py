@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from raysim.irt.arrays import Floats, Singles
-from raysim.irt.dynamic.answers import Answers
+from raysim.irt.dynamic.histories import Histories
 from raysim.irt.dynamic.model import DynamicModel
 from raysim.irt.kernels.states import INTERCEPT, LOG_SLOPE, OWN_PRACTICE
 
@@ -25,11 +25,11 @@ def skill_parameters(model: DynamicModel) -> tuple[Parameters, Parameters]:
     return _parameters(model, model.effects.skills, "skill_practice")
 
 
-def item_parameters(model: DynamicModel, answers: Answers) -> tuple[Parameters, Parameters]:
+def item_parameters(model: DynamicModel, histories: Histories) -> tuple[Parameters, Parameters]:
     """An item's slope and intercept include those of the skills in its last row."""
-    skill_set = np.zeros(answers.n_items, int)
-    skill_set[answers.item] = answers.skill_set
-    skills = answers.skills[skill_set]
+    skill_set = np.zeros(histories.n_items, int)
+    skill_set[histories.item] = histories.skill_set
+    skills = histories.skills[skill_set]
     shares = (skills >= 0) / (skills >= 0).sum(axis=1, keepdims=True).clip(1)
     blocks, both = model.effects.items.copy(), slice(OWN_PRACTICE)
     of_skills = model.effects.skills[skills]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from raysim.irt.arrays import Ints, Singles
-from raysim.irt.dynamic.answers import Answers
+from raysim.irt.dynamic.histories import Histories
 from raysim.irt.dynamic.model import DynamicModel, as_rows, empty_abilities
 from raysim.irt.kernels.simulating import Retries, simulate_rows
 from raysim.irt.kernels.states import MEAN
@@ -19,7 +19,7 @@ class Simulated(NamedTuple):
     `model` is the one that generated it, with a value in place of each effect's distribution.
     """
 
-    answers: Answers
+    histories: Histories
     source: Ints
     attempt: Ints
     theta: Singles
@@ -27,15 +27,22 @@ class Simulated(NamedTuple):
 
 
 def simulate(
-    model: DynamicModel, like: Answers, rng: Generator, *, ranked: bool = False
+    model: DynamicModel,
+    like: Histories,
+    rng: Generator,
+    *,
+    ranked: bool = False,
+    still: bool = False,
 ) -> Simulated:
     """Each student takes the place of a real one, with their items, times and skips.
 
     Answers are drawn from the model, and retries as often as in the real log after that attempt and
     outcome. If `ranked`, the drawn abilities are given out in the order of the real students', so
     that those who practise or skip much stay the stronger or the weaker. The model assumes not.
+    If `still`, no ability moves.
     """
     drawn = replace(model, effects=model.effects.drawn(rng), uncertainty=None)
+    drawn = drawn.without_change() if still else drawn
     most_rows = 2 * len(like) + 1000
     out = np.empty((3, most_rows), np.int32)
     abilities = empty_abilities(most_rows, like)
@@ -44,14 +51,16 @@ def simulate(
         starts = np.sort(starts)[_ranks(model, like, rng)]
     size = simulate_rows(drawn.filter(like), as_rows(like), retries, starts, rng, out, abilities)
     source, attempt, correct = out[:, :size]
-    answers = replace(like.take(source), correct=correct)
-    if answers.time is not None:
+    histories = replace(like.take(source), correct=correct)
+    if histories.time is not None:
         # A retry that the real log lacks takes one typical pause, and delays what follows.
-        answers = replace(answers, time=answers.time + (np.diff(source, prepend=-1) == 0).cumsum())
-    return Simulated(answers, source, attempt, abilities[:size, :, MEAN], drawn)
+        histories = replace(
+            histories, time=histories.time + (np.diff(source, prepend=-1) == 0).cumsum()
+        )
+    return Simulated(histories, source, attempt, abilities[:size, :, MEAN], drawn)
 
 
-def _ranks(model: DynamicModel, like: Answers, rng: Generator) -> Ints:
+def _ranks(model: DynamicModel, like: Histories, rng: Generator) -> Ints:
     """Of a draw of each real student's mean ability, apart from practice."""
     found, starts, lengths = model.trajectories(like), like.first_row[:-1], np.diff(like.first_row)
     theta = np.add.reduceat((found.theta - found.practised)[:, 0], starts) / lengths
@@ -59,7 +68,7 @@ def _ranks(model: DynamicModel, like: Answers, rng: Generator) -> Ints:
     return np.argsort(np.argsort(theta + se * rng.standard_normal(len(starts))))
 
 
-def _retries(like: Answers, rng: Generator) -> Retries:
+def _retries(like: Histories, rng: Generator) -> Retries:
     rows = np.flatnonzero(like.answered)
     rows = rows[np.lexsort((like.item[rows], like.person[rows]))]
     attempt = like.attempt[rows]

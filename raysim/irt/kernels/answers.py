@@ -51,17 +51,16 @@ class Rows(NamedTuple):
 
 
 class Values(NamedTuple):
-    """`curves[curve]` is a slope and an intercept, and `noise[curve]` its V.
-    Those from `n_lasting` on have no lasting
-    effect, and the others one of variance `lasting`. The abilities have this `covariance`,
-    and the means 0 and `later_mean[student]`."""
+    """`curves[curve]` is a slope and an intercept, `noise[curve]` its V, and `lasting[curve]` the
+    variance of its u. The first `n_lasting` curves share that variance as a parameter. The
+    abilities have this `covariance`, and the means 0 and `later_mean[student]`."""
 
     curves: Floats
     noise: Floats
     practice: Floats
     later_mean: Floats
     covariance: Floats
-    lasting: float
+    lasting: Floats
     n_lasting: int
 
 
@@ -135,7 +134,7 @@ def _is_flat(sites: Floats, pair: int) -> bool:
 def _pair(rows: Rows, values: Values, i: int, sites: Floats, pair: int) -> _Pair:
     curve = rows.curve[pair]
     slope, intercept = values.curves[curve, 0], values.curves[curve, 1] + sites[pair, _DELTA]
-    lasting = values.lasting * (curve < values.n_lasting) + values.noise[curve]
+    lasting = values.lasting[curve] + values.noise[curve]
     offset1, offset2 = intercept, slope * values.later_mean[i] + intercept
     site = _centred(_site(sites, pair), offset1, offset2)
     weight = site.p11 + 2 * site.p12 + site.p22

@@ -39,7 +39,7 @@ _NEARLY_KNOWN = 0.4
 
 
 @cache
-def _hermite_rules() -> Singles:
+def hermite_rules() -> Singles:
     """Row n holds the points, and then the weights, of the rule with n points."""
     rules = np.zeros((LANES + 1, 2, LANES), np.float32)
     for n in range(1, LANES + 1):
@@ -72,7 +72,7 @@ class Update(NamedTuple):
 
 class Scratch(NamedTuple):
     """`misses[row, point]` and `points[4, point]` are room for vectors, and `shifts[row]` for what
-    practice adds to each logit of a pair. `rules` are the `_hermite_rules`."""
+    practice adds to each logit of a pair. `rules` are the `hermite_rules`."""
 
     rules: Singles
     misses: Singles
@@ -82,7 +82,7 @@ class Scratch(NamedTuple):
 
 def scratch_for(most_rows: int) -> Scratch:
     misses, points = aligned(most_rows, _MOST_POINTS, LANES), aligned(4, _MOST_POINTS, LANES)
-    return Scratch(_hermite_rules(), misses, points, np.empty(most_rows))
+    return Scratch(hermite_rules(), misses, points, np.empty(most_rows))
 
 
 @inlined

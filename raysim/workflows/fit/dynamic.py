@@ -3,22 +3,23 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from raysim.irt.arrays import Bools, Floats, Ints
-from raysim.irt.dynamic.answers import BETWEEN_VISITS, Answers, typical_pause
 from raysim.irt.dynamic.estimation import DynamicFit, estimate, marginal_loglik
+from raysim.irt.dynamic.histories import BETWEEN_VISITS, Histories, typical_pause
 from raysim.irt.dynamic.model import DynamicModel
 from raysim.irt.dynamic.parameters import Parameters, item_parameters, skill_parameters
 from raysim.irt.estimation.diagnosis import Problem
 from raysim.irt.vocabulary import Scoring
 from raysim.tables.logs import AttemptLog
 from raysim.workflows.fit.estimates import beside
-from raysim.workflows.fit.fitted import Fitted, Overview
-from raysim.workflows.fit.following import LogModel, entries, left_out, plain_eap
+from raysim.workflows.fit.fitted import Overview
+from raysim.workflows.fit.fitted_log import FittedLog
+from raysim.workflows.fit.following import LogModel, plain_eap, steps
 
 _STARTING = ["ability_sd", "ability_passing_sd"]
 
@@ -31,41 +32,43 @@ class DynamicLogModel(LogModel):
     pause: float
 
     def predict(self, log: AttemptLog, teaches: Bools | None = None) -> Floats:
-        model, answers = self.applied_to(log)
-        return model.predict(answers, teaches)
+        model, histories = self.applied_to(log)
+        return model.predict(histories, teaches)
 
     def trajectories(self, log: AttemptLog) -> pd.DataFrame:
         """An entry with several skills has a row for each."""
-        model, answers = self.applied_to(log)
-        theta, se, _ = model.trajectories(answers)
-        table = entries(log).assign(step=answers.position + 1, theta=theta[:, 0], se=se[:, 0])
+        model, histories = self.applied_to(log)
+        theta, se, _ = model.trajectories(histories)
+        table = steps(log).assign(theta=theta[:, 0], se=se[:, 0])
         if not log.skills:
             return table
-        entry, k, skill = by_skill(answers, log.skills)
+        entry, k, skill = by_skill(histories, log.skills)
         return table.iloc[entry].assign(
             skill=skill, theta_skill=theta[entry, 1 + k], se_skill=se[entry, 1 + k]
         )
 
     def scores(self, log: AttemptLog) -> pd.DataFrame:
         """The ability after a person's last row, and in each skill after their last row in it."""
-        model, answers = self.applied_to(log)
-        found = model.trajectories(answers)
+        model, histories = self.applied_to(log)
+        found = model.trajectories(histories)
         scores = np.full((len(log.ids), 1 + len(log.skills), 2), np.nan, np.float32)
-        abilities = np.column_stack((np.zeros(len(answers.skills), np.int32), 1 + answers.skills))
+        abilities = np.column_stack(
+            (np.zeros(len(histories.skills), np.int32), 1 + histories.skills)
+        )
         entry, k = np.nonzero(~np.isnan(found.theta))
         # Where a cell is assigned more than once, its last value stays.
-        cell = log.person[entry], abilities[answers.skill_set[entry], k]
+        cell = log.person[entry], abilities[histories.skill_set[entry], k]
         scores[cell] = np.column_stack((found.theta[entry, k], found.se[entry, k]))
         ends = ["", *(f"_{skill}" for skill in log.skills)]
         columns = [stem + end for end in ends for stem in ("theta", "se")]
         return pd.DataFrame(scores.reshape(len(log.ids), -1), log.ids, columns, copy=False)
 
-    def applied_to(self, log: AttemptLog) -> tuple[DynamicModel, Answers]:
-        answers = as_answers(log, self.pause)
-        return self.model.extended(answers.n_skills, answers.n_items), answers
+    def applied_to(self, log: AttemptLog) -> tuple[DynamicModel, Histories]:
+        histories = as_histories(log, self.pause)
+        return self.model.extended(histories.n_skills, histories.n_items), histories
 
 
-def as_answers(log: AttemptLog, pause: float = 1.0) -> Answers:
+def as_histories(log: AttemptLog, pause: float = 1.0) -> Histories:
     """Without times, visits are a long break apart."""
     time = None if log.time is None else log.time / pause
     if time is None and log.visit.max() > 1:
@@ -77,12 +80,14 @@ def as_answers(log: AttemptLog, pause: float = 1.0) -> Answers:
         listed[: len(names)] = [numbers[name] for name in names]
     skill_set = np.zeros_like(log.item) if log.skill_set is None else log.skill_set
     rows = log.person, log.item, log.correct, skill_set
-    return Answers(*rows, skills, time, len(log.items), len(numbers))
+    return Histories(*rows, skills, time, len(log.items), len(numbers))
 
 
-def by_skill(answers: Answers, names: Sequence[str]) -> tuple[Ints, Ints, "pd.Categorical[str]"]:
+def by_skill(
+    histories: Histories, names: Sequence[str]
+) -> tuple[Ints, Ints, "pd.Categorical[str]"]:
     """Each row once for each of its skills, or once without any: the row, which skill, its name."""
-    skills = answers.skills[answers.skill_set]
+    skills = histories.skills[histories.skill_set]
     row, k = np.nonzero((skills >= 0) | (np.arange(skills.shape[1]) == 0))
     return row, k, pd.Categorical.from_codes(skills[row, k], pd.Index(names))
 
@@ -111,26 +116,14 @@ def _table(parameters: Parameters, names: Sequence[str], kind: str) -> pd.DataFr
 
 
 @dataclass(frozen=True, eq=False)
-class FittedDynamic(Fitted):
+class FittedDynamic(FittedLog):
     found: DynamicFit
-    log: AttemptLog
     pause: float
 
-    @property
-    def item_names(self) -> Sequence[str]:
-        return self.log.items
-
-    @property
-    def ids(self) -> "pd.Index[Any]":
-        return self.log.ids
-
-    @property
-    def rows_left_out(self) -> dict[str, int]:
-        return dict(self.log.dropped)
-
-    @property
-    def notes(self) -> list[str]:
-        return left_out(self.log)
+    def expected(self) -> tuple[Ints, Floats]:
+        """From the student's earlier rows."""
+        used = np.flatnonzero(self.log.correct >= 0)
+        return used, self.log_model.predict(self.log)[used]
 
     @property
     def log_model(self) -> DynamicLogModel:
@@ -142,15 +135,15 @@ class FittedDynamic(Fitted):
 
     def problems(self) -> list[Problem]:
         if self.found.converged:
-            return []
+            return self.misfit("Check that the rows are in order of time, and name any --skill")
         message = "The hyperparameters were still moving. Raise --max-iterations."
         return [Problem("out_of_iterations", (), message)]
 
     def overview(self) -> Overview:
         """The likelihood is that of each answer given all earlier ones, with the items unknown."""
-        model, answers = self.log_model.applied_to(self.log)
-        n_persons = len(np.unique(answers.person[answers.answered]))
-        loglik = marginal_loglik(model, answers)
+        model, histories = self.log_model.applied_to(self.log)
+        n_persons = len(np.unique(histories.person[histories.answered]))
+        loglik = marginal_loglik(model, histories)
         return Overview("filter", self.found.iterations, loglik, len(self._values), n_persons)
 
     def estimates(self) -> _Estimates:
@@ -167,9 +160,6 @@ class FittedDynamic(Fitted):
         names = self._values.index
         return pd.DataFrame(self.found.model.uncertainty.covariance, names, list(names))
 
-    def mcse(self) -> None:
-        return None
-
     @property
     def estimates_covariance(self) -> bool:
         return False
@@ -182,7 +172,8 @@ class FittedDynamic(Fitted):
             )
             tables["skills"] = beside({"": values, "_se": errors})
         se = np.sqrt(np.diag(self.vcov()))
-        return tables | {"hyperparameters": self._values.to_frame("estimate").assign(se=se)}
+        tables["hyperparameters"] = self._values.to_frame("estimate").assign(se=se)
+        return tables | {"accuracy": self.accuracy}
 
     @cached_property
     def _values(self) -> "pd.Series[float]":
@@ -199,4 +190,4 @@ def fit_dynamic(
     log: AttemptLog, itemtype: str = "2pl", max_iterations: int | None = None
 ) -> FittedDynamic:
     pause = 1.0 if log.time is None else typical_pause(log.person, log.time)
-    return FittedDynamic(estimate(as_answers(log, pause), itemtype, max_iterations), log, pause)
+    return FittedDynamic(log, estimate(as_histories(log, pause), itemtype, max_iterations), pause)

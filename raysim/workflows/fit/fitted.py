@@ -143,4 +143,4 @@ class Fitted(ABC):
 
     @property
     def log_model(self) -> LogModel:
-        raise RaysimError("That needs a fit of a log with --model dynamic.")
+        raise RaysimError("That is for logs of attempts, and this is a fit of a test.")

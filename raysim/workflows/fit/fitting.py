@@ -22,7 +22,7 @@ from raysim.tables.formats import Duplicates
 from raysim.tables.key import KeySource
 from raysim.tables.layout import Layout, as_flags
 from raysim.tables.log_layout import Codes, Duration, LogLayout
-from raysim.tables.logs import AttemptLog, read_log
+from raysim.tables.logs import AttemptLog
 from raysim.workflows.fit.calibration import itemtype_of
 from raysim.workflows.fit.dynamic import fit_dynamic
 from raysim.workflows.fit.fitted import Fitted
@@ -63,6 +63,8 @@ def fit(
     ability: Ability | None = None,
     item_parameters: ItemParameters | None = None,
     anchors: Sequence[str] = (),
+    slope_prior: Sequence[float] | None = None,
+    intercept_prior: Sequence[float] | None = None,
     attempt: str | None = None,
     time: str | None = None,
     visit: str | None = None,
@@ -121,6 +123,8 @@ def fit(
             has visits, as in Li et al. (2022), and otherwise "constant", as in Tutz (1990).
         item_parameters: Across attempts. "tied", unless the ability is constant by default.
         anchors: Items that stay tied when the others are free.
+        slope_prior, intercept_prior: The mean and SD of the items' normal priors, in place of
+            those that are estimated from the log.
         attempt, time, visit, required: The columns that hold these.
         skill: The column of each row's skills, for the dynamic model.
         gap: A pause of this length begins a new visit.
@@ -145,6 +149,8 @@ def fit(
         "ability": ability,
         "item_parameters": item_parameters,
         "anchors": anchors,
+        "slope_prior": slope_prior,
+        "intercept_prior": intercept_prior,
     }
     name = "custom" if isinstance(model, Structure) else str(model)
     with progress.shown("Fitting", quiet=quiet):
@@ -154,11 +160,7 @@ def fit(
             _refuse(name, of_test | {"method": None if method == "auto" else method})
             flags = LogLayout(**of_table, **of_log)
             fitters = _log_fitters(name, itemtype, max_iterations, of_attempts)
-            log = (
-                read_log(as_frame(data, flags), flags)
-                if model == "dynamic"
-                else read_attempts(data, flags)
-            )
+            log = read_attempts(data, flags)
             return Fit(fitters[name](log), name, itemtype, quiet, LogSource(log, flags, fitters))
         if not (isinstance(model, Structure) or _is_structure(model)):
             raise unknown("model", str(model), _STRUCTURES + get_args(LogModelName))

@@ -1,6 +1,7 @@
 """A fitted model of a log, apart from its fitting, for following students through another log."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,9 +33,9 @@ class LogModel(ABC):
     def scores(self, log: AttemptLog) -> pd.DataFrame:
         """A row for each person."""
 
+    @abstractmethod
     def trajectories(self, log: AttemptLog) -> pd.DataFrame:
-        """Indexed by the log's entries."""
-        raise RaysimError("This model has two abilities and no trajectories. Use --model dynamic.")
+        """The ability after each of the log's entries, which are its index."""
 
 
 def plain_eap(method: Scoring, *, item_error: bool = False) -> None:
@@ -42,8 +43,8 @@ def plain_eap(method: Scoring, *, item_error: bool = False) -> None:
         raise RaysimError("A fit of a log has only plain EAP scores. Ask for those.")
 
 
-def left_out(log: AttemptLog) -> list[str]:
-    return [f"Left out {n:,} rows {reason}." for reason, n in log.dropped.items()]
+def left_out(dropped: Mapping[str, int]) -> list[str]:
+    return [f"Left out {n:,} rows {reason}." for reason, n in dropped.items()]
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +111,7 @@ class Followed:
             f"New items, taken to be like the fitted ones: {n_items:,}.": n_items,
             f"New skills, taken to be like the fitted ones: {n_skills:,}.": n_skills,
         }
-        return [*left_out(log), *(note for note, applies in said.items() if applies)]
+        return [*left_out(log.dropped), *(note for note, applies in said.items() if applies)]
 
     def scores(self) -> pd.DataFrame:
         return self.calibration.model.scores(self.continued.log)
@@ -128,6 +129,12 @@ class Followed:
         by_row = np.full(len(self.frame), np.nan)
         by_row[log.row[is_new]] = p
         return self.frame.assign(p_correct=by_row)
+
+
+def steps(log: AttemptLog) -> pd.DataFrame:
+    """The `entries`, each with its place among its person's."""
+    place = np.arange(len(log.person)) - np.searchsorted(log.person, log.person)
+    return entries(log).assign(step=place + 1)
 
 
 def entries(log: AttemptLog) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from raysim.irt.arrays import Floats, Ints
 from raysim.irt.assessment import prediction
 from raysim.irt.dynamic import baselines
 from raysim.tables.logs import AttemptLog
-from raysim.workflows.fit.dynamic import as_answers
+from raysim.workflows.fit.dynamic import as_histories
 from raysim.workflows.fit.fitted import Fitted
 
 SHARE = 0.2
@@ -35,7 +35,7 @@ def holdout(log: AttemptLog, fitters: Mapping[str, Callable[[AttemptLog], Fitted
 
     Like Elo's, each model's items go on learning from the held-out answers of earlier students.
     """
-    answers = as_answers(log)
+    answers = as_histories(log)
     held_out = answers.last_share(SHARE)
     if not ((held_out & answers.answered).any() and (~held_out & answers.answered).any()):
         raise RaysimError(

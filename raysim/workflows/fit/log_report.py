@@ -9,7 +9,7 @@ from raysim.irt.estimation.diagnosis import Problem
 from raysim.report.logs import MOST_STUDENTS, LogFindings, log_page
 from raysim.report.page import Page
 from raysim.tables.logs import AttemptLog
-from raysim.workflows.fit.dynamic import DynamicLogModel, as_answers, by_skill
+from raysim.workflows.fit.dynamic import as_histories, by_skill
 from raysim.workflows.fit.following import LogCalibration
 from raysim.workflows.fit.holdout import Holdout, calibration_table
 
@@ -31,7 +31,7 @@ def log_report(
     else:
         bins = calibration_table(log.correct[answered], {name: answers["p"].to_numpy()[answered]})
     if log.skills:
-        entry, _, skill = by_skill(as_answers(log), log.skills)
+        entry, _, skill = by_skill(as_histories(log), log.skills)
         answers = answers.iloc[entry].assign(skill=skill)
     counts = {
         "Students": len(np.unique(log.person)),
@@ -40,7 +40,6 @@ def log_report(
         "Answers": answered.sum(),
         "Skips": (~answered).sum(),
     }
-    has_trajectories = isinstance(model, DynamicLogModel)
     return log_page(
         LogFindings(
             model=name,
@@ -48,7 +47,7 @@ def log_report(
             problems=[problem.message for problem in problems],
             notes=[*notes, *(holdout.notes if holdout else ())],
             answers=answers[answers["correct"] >= 0],
-            trajectories=model.trajectories(_some_students(log)) if has_trajectories else None,
+            trajectories=model.trajectories(_some_students(log)),
             calibration=bins,
             holdout=holdout.table if holdout else None,
             parameters={name: table.reset_index() for name, table in parameters.items()},
@@ -61,4 +60,4 @@ def _some_students(log: AttemptLog) -> AttemptLog:
     lengths = np.bincount(log.person)
     ranked = np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)]
     places = np.unique(np.linspace(0, len(ranked) - 1, MOST_STUDENTS).round().astype(int))
-    return log.take(np.concatenate([np.flatnonzero(log.person == k) for k in ranked[places]]))
+    return log.take(np.isin(log.person, ranked[places]))

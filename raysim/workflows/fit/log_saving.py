@@ -1,5 +1,6 @@
 """The JSON that keeps a fit of a log. It holds the log too: students' ids, answers and times."""
 
+import math
 from datetime import timedelta
 from typing import Annotated, Any, Literal, Self
 
@@ -9,6 +10,11 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from raysim.errors import RaysimError
 from raysim.irt.arrays import Singles
+from raysim.irt.attempts.calibration import OccasionModel
+from raysim.irt.attempts.covariance import SharedError
+from raysim.irt.attempts.models import AttemptModel, Normal
+from raysim.irt.attempts.parameters import Parameters
+from raysim.irt.attempts.roles import N_BANDS
 from raysim.irt.dynamic.effects import Effects
 from raysim.irt.dynamic.hyperparameters import HYPERPARAMETERS
 from raysim.irt.dynamic.model import ITEM_TYPE_NAMES, DynamicModel, Uncertainty
@@ -16,8 +22,10 @@ from raysim.tables.layout import as_tuple
 from raysim.tables.logs import AttemptLog, LogLayout
 from raysim.workflows.fit.dynamic import DynamicLogModel
 from raysim.workflows.fit.following import LogCalibration
+from raysim.workflows.fit.occasions import OccasionLogModel
 
 _Count = Annotated[int, Field(ge=0, lt=2**31)]
+_OF_CURVES = ("item", "step", "noise", "repeats")
 
 
 class _Part(BaseModel):
@@ -40,6 +48,7 @@ class _Log(_Part):
     required: list[bool]
     time: list[float] | None = None
     skill_set: list[_Count] | None = None
+    visit_label: list[_Count] | None = None
 
     @classmethod
     def of(cls, log: AttemptLog) -> "_Log":
@@ -53,7 +62,10 @@ class _Log(_Part):
         )
 
     def restored(self) -> AttemptLog:
-        whole = ("person", "item", "visit", "attempt", "correct")
+        whole = ("person", "item", "visit", "attempt", "correct", "skill_set", "visit_label")
+        numbers: dict[str, Any] = {
+            name: np.array(x, np.int32) for name in whole if (x := getattr(self, name)) is not None
+        }
         log = AttemptLog(
             ids=pd.Index(self.ids, name=self.id_column),
             items=tuple(self.items),
@@ -62,8 +74,7 @@ class _Log(_Part):
             dropped={},
             required=np.array(self.required, bool),
             time=None if self.time is None else np.array(self.time),
-            skill_set=None if self.skill_set is None else np.array(self.skill_set, np.int32),
-            **{name: np.array(getattr(self, name), np.int32) for name in whole},
+            **numbers,
         )
         if (
             len(set(map(len, log.columns.values()))) > 1
@@ -130,20 +141,113 @@ def _blocks(values: list[float], like: Singles) -> Singles:
     return blocks
 
 
+class _Values(_Part):
+    """The fields of `Parameters` that have an error."""
+
+    slopes: list[float]
+    intercepts: list[float]
+    slope_prior: tuple[float, float]
+    intercept_prior: tuple[float, float]
+    gain_mean: float
+    gain_slope: float
+    gain_sd: float
+    band_gains: list[float]
+    lasting_sd: float
+    practice: list[float]
+    skip_slope: float
+    skip_intercepts: list[float | None]
+
+    @classmethod
+    def of(cls, known: Parameters) -> Self:
+        values = {name: np.asarray(getattr(known, name)).tolist() for name in cls.model_fields}
+        met = [None if math.isnan(x) else x for x in values["skip_intercepts"]]
+        return cls(**values | {"skip_intercepts": met})
+
+    def restored(self, model: "_Occasions", log: AttemptLog) -> Parameters:
+        n_curves, choices = len(model.item), model.terms.choices
+        if (
+            {len(self.slopes), len(self.intercepts), len(model.step), len(model.noise)}
+            != {n_curves}
+            or max(model.item) >= len(log.items)
+            or model.repeats != sorted({0, *model.repeats})
+            or not len(self.practice) == len(model.repeats) < 256
+            or len(self.band_gains) != (N_BANDS if choices else 1)
+            or len(self.skip_intercepts) != len(log.items) * choices
+            or (choices and set(self.skip_intercepts) == {None})
+        ):
+            raise ValueError("the parameters don't suit the model")
+        values: dict[str, Any] = {
+            name: np.array(x, float) if isinstance(x, list) else x for name, x in self
+        }
+        values |= {name: Normal(*x) for name, x in self if isinstance(x, tuple)}
+        values |= {name: np.array(getattr(model, name)) for name in _OF_CURVES}
+        return Parameters(**values)
+
+
+class _Error(_Part):
+    centre: _Values
+    nearby: list[tuple[Annotated[float, Field(gt=0)], _Values]]
+    widened: _Values | None = None
+
+    @classmethod
+    def of(cls, error: SharedError) -> Self:
+        return cls(
+            centre=_Values.of(error.centre),
+            nearby=[(step, _Values.of(each)) for step, each in error.nearby],
+            widened=_Values.of(error.widened) if error.widened else None,
+        )
+
+    def restored(self, model: "_Occasions", log: AttemptLog) -> SharedError:
+        return SharedError(
+            self.centre.restored(model, log),
+            [(step, each.restored(model, log)) for step, each in self.nearby],
+            self.widened.restored(model, log) if self.widened else None,
+        )
+
+
+class _Occasions(_Part):
+    kind: Literal["occasions"]
+    terms: AttemptModel
+    item: list[_Count] = Field(min_length=1)
+    step: list[_Count]
+    noise: list[Annotated[float, Field(ge=0)]]
+    repeats: list[_Count]
+    values: _Values
+    error: _Error | None = None
+
+    @classmethod
+    def of(cls, fitted: OccasionLogModel) -> Self:
+        known, error = fitted.model.parameters, fitted.error()
+        return cls(
+            kind="occasions",
+            terms=fitted.model.kind,
+            **{name: getattr(known, name).tolist() for name in _OF_CURVES},
+            values=_Values.of(known),
+            error=_Error.of(error) if error else None,
+        )
+
+    def restored(self, log: AttemptLog) -> OccasionLogModel:
+        error = self.error.restored(self, log) if self.error else None
+        model = OccasionModel(self.terms, self.values.restored(self, log))
+        return OccasionLogModel(model, lambda: error)
+
+
 class LogFile(_Part):
     raysim_fit: Literal[3]
     layout: dict[str, str | int | float | list[str]]
-    model: _Dynamic
+    model: _Dynamic | _Occasions = Field(discriminator="kind")
     log: _Log
 
     @classmethod
     def of(cls, calibration: LogCalibration) -> Self:
-        flags = vars(calibration.layout.for_other_files())
-        assert isinstance(calibration.model, DynamicLogModel)
+        flags, model = vars(calibration.layout.for_other_files()), calibration.model
+        assert isinstance(model, DynamicLogModel | OccasionLogModel)
         return cls(
             raysim_fit=3,
             layout={name: _plain(x) for name, x in flags.items() if x is not False and as_tuple(x)},
-            model=_Dynamic.of(calibration.model),
+            model=_Dynamic.of(model)
+            if isinstance(model, DynamicLogModel)
+            else _Occasions.of(model),
             log=_Log.of(calibration.log),
         )
 

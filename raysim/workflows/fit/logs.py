@@ -4,21 +4,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import get_args
 
-import numpy as np
-
 from raysim.errors import RaysimError, unknown
 from raysim.irt.attempts.answers import Answers
 from raysim.irt.attempts.fitting import fit_attempts
-from raysim.irt.attempts.log import SKIPPED, Log
+from raysim.irt.attempts.log import SKIPPED
 from raysim.irt.attempts.models import AttemptModel, Normal
 from raysim.irt.vocabulary import Ability, AttemptModelName, ItemParameters
 from raysim.tables.layout import as_tuple
 from raysim.tables.logs import AttemptLog, LogLayout, read_log
 from raysim.tables.names import positions
-from raysim.workflows.fit.fitted_log import FittedLog
 from raysim.workflows.fit.inputs import Table, as_frame
-
-__all__ = ["FittedLog", "engine_log", "fit_log", "read_attempts"]
+from raysim.workflows.fit.occasions import FittedOccasions, engine_log
 
 
 def fit_log(
@@ -34,7 +30,7 @@ def fit_log(
     lasting_effect: bool | None = None,
     practice: bool | None = None,
     max_iterations: int | None = None,
-) -> FittedLog:
+) -> FittedOccasions:
     """See `raysim.fit`."""
     if ability is None and model == "sequential" and not log.has_visits:
         ability, item_parameters = "constant", item_parameters or "free"
@@ -72,18 +68,11 @@ def fit_log(
             "Growth can't be told from a change in the items, since no item parameters serve both "
             "occasions. Use --item-parameters tied, or name items that stay tied with --anchors."
         )
-    return FittedLog.of(fit_attempts(occasions, kind, max_iterations, answers), log)
+    return FittedOccasions(log, fit_attempts(occasions, kind, max_iterations, answers))
 
 
 def read_attempts(data: Table, layout: LogLayout) -> AttemptLog:
     return read_log(as_frame(data, layout), layout)
-
-
-def engine_log(log: AttemptLog) -> Log:
-    """Without visits, every attempt after the first is the later occasion."""
-    visit = log.visit if log.has_visits else np.minimum(log.attempt, 2)
-    rows = log.person, log.item, visit, log.attempt, log.correct, log.required
-    return Log(*rows, len(log.ids), log.items)
 
 
 def _kind(

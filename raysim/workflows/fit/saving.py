@@ -98,11 +98,13 @@ class _File(BaseModel):
 
 
 def save(calibration: Calibration | LogCalibration, path: str | PathLike[str]) -> None:
+    write_whole(Path(path), as_text(calibration), replacing=[".json"])
+
+
+def as_text(calibration: Calibration | LogCalibration) -> str:
     if isinstance(calibration, LogCalibration):
-        text = LogFile.of(calibration).model_dump_json(exclude_none=True)
-    else:
-        text = _file(calibration).model_dump_json(indent=1, exclude_none=True)
-    write_whole(Path(path), text + "\n", replacing=[".json"])
+        return LogFile.of(calibration).model_dump_json(exclude_none=True) + "\n"
+    return _file(calibration).model_dump_json(indent=1, exclude_none=True) + "\n"
 
 
 def _file(calibration: Calibration) -> _File:

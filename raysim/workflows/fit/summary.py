@@ -86,7 +86,7 @@ def _tables(fit: Fit, extras: Extras) -> list[pd.DataFrame]:
         if extras.se:
             tables.append(extras.se.covariance.round(3).reset_index(names="covariance_se"))
     if fit.gain:
-        tables.append(pd.DataFrame([fit.gain]).add_prefix("gain_").round(3))
+        tables.append(pd.DataFrame([fit.gain._asdict()]).add_prefix("gain_").round(3))
     tables += [table.round(3).reset_index() for table in fit.tables.values()]
     if extras.holdout:
         tables.append(extras.holdout.table)

@@ -9,7 +9,8 @@ import tomlkit
 
 from raysim.design.overrides import plain
 from raysim.design.program import Program
-from raysim.design.study_file import built_in_studies, from_document, read_study
+from raysim.design.study import Study
+from raysim.design.study_file import built_in_studies, from_document
 from raysim.errors import RaysimError, listed, unknown
 from raysim.tables.destinations import check_outputs
 
@@ -95,7 +96,8 @@ def init(
     """Write a study file and its module into the folder `out`, and return their paths.
 
     `study` is a built-in study to start from. `like` is a data file whose shape it should take,
-    and `layout` says how to read that, with the keywords of `raysim.fit`.
+    and `layout` says how to read that, with the keywords of `raysim.fit`. A study like a log gets
+    two more files: a generator, and the log's dynamic model.
     """
     if layout and like is None:
         raise RaysimError(f"These describe the file of --like, so give one: {listed(layout)}.")
@@ -105,10 +107,14 @@ def init(
         raise unknown("built-in study", study, built_in_studies())
     folder = Path(out).expanduser()
     paths = [folder / STUDY_FILE, folder / ("my_methods.py" if study else "my_study.py")]
+    if like is not None and study == "multi-attempt":
+        from raysim.workflows.study.look_alike.multi_attempt import FIT_FILE, MODULE_FILE
+
+        paths += [folder / MODULE_FILE, folder / FIT_FILE]
     if taken := [path for path in paths if os.path.lexists(path)]:
         raise RaysimError(f"This would replace {listed(taken)}. Choose another folder with --out.")
     check_outputs(paths)
-    texts = [_study_file(study, like, layout), _own_module(study)] if study else [_STUDY, _MODULE]
+    texts = _from_built_in(study, like, layout) if study else [_STUDY, _MODULE]
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for path, text in zip(paths, texts, strict=True):
@@ -119,20 +125,30 @@ def init(
     return paths
 
 
-def _study_file(study: str, like: str | os.PathLike[str] | None, layout: Mapping[str, Any]) -> str:
+def _from_built_in(
+    study: str, like: str | os.PathLike[str] | None, layout: Mapping[str, Any]
+) -> list[str]:
+    """The text of the study file, of its module, and of any further files."""
     source = built_in_studies()[study]
+    further: list[str] = []
     document = tomlkit.parse(source.read_text(encoding="utf-8"))
     # Under the built-in name, an edited study would collide with the built-in one's run.
     document["name"] = f"my-{study}"
-    if like is not None:
+    if like is not None and study == "multi-attempt":
+        from raysim.workflows.study.look_alike.multi_attempt import like_log
+
+        document, further = like_log(document, Path(like), **layout)
+    elif like is not None:
         from raysim.workflows.study.look_alike import overrides
 
         for key, value in plain(overrides(study, Path(like), **layout)).items():
             _assign(document, key, value)
         document.pop("simulate", None)
-        shaped = from_document(document.unwrap(), f"{study} shaped like {like}", source.parent)
-        Program(shaped).check_cells()
-    return tomlkit.dumps(document) + _OWN_TABLE
+        Program(
+            from_document(document.unwrap(), f"{study} like {like}", source.parent)
+        ).check_cells()
+    module = _own_module(study, from_document(document.unwrap(), study, source.parent))
+    return [tomlkit.dumps(document) + _OWN_TABLE, module, *further]
 
 
 def _assign(document: Any, key: str, value: Any) -> None:
@@ -151,9 +167,8 @@ def _assign(document: Any, key: str, value: Any) -> None:
         document.setdefault("settings", tomlkit.table())[key] = value
 
 
-def _own_module(study: str) -> str:
-    methods = read_study(study)[0].methods.values()
-    model = next(method for method in methods if method.oracle is not True)
+def _own_module(study: str, design: Study) -> str:
+    model = next(method for method in design.methods.values() if method.oracle is not True)
     module, _, function = model.function.partition(":")
     arguments = ", ".join(["data", *(f"{k}={v!r}" for k, v in model.settings.items())])
     return _OWN_MODULE.format(study=study, module=module, function=function, arguments=arguments)

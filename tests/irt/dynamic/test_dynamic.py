@@ -7,8 +7,8 @@ from scipy.special import expit
 from raysim import RaysimError
 from raysim.irt.assessment import prediction
 from raysim.irt.dynamic import baselines, estimation
-from raysim.irt.dynamic.answers import BETWEEN_VISITS, Answers, typical_pause
 from raysim.irt.dynamic.estimation import estimate
+from raysim.irt.dynamic.histories import BETWEEN_VISITS, Histories, typical_pause
 from raysim.irt.dynamic.hyperparameters import HYPERPARAMETERS
 from raysim.irt.dynamic.model import DynamicModel
 from raysim.irt.dynamic.parameters import item_parameters
@@ -44,7 +44,13 @@ def design(n_persons, length, n_items=40, n_skills=5, timed=True, seed=0):
     item = rng.integers(n_items, size=size)
     pauses = rng.exponential(np.where(rng.random(size) < 0.05, 2000, 1))
     person, time = np.arange(n_persons).repeat(length), pauses.cumsum() if timed else None
-    return Answers(person, item, rng.integers(2, size=size), item, skills, time, n_items, n_skills)
+    return Histories(
+        person, item, rng.integers(2, size=size), item, skills, time, n_items, n_skills
+    )
+
+
+def position(histories):
+    return np.arange(len(histories)) - histories.first_row[histories.person]
 
 
 def drawn(like, truth=TRUTH, seed=0):
@@ -54,7 +60,7 @@ def drawn(like, truth=TRUTH, seed=0):
 
 def kernel_and_twin(truth, moments, **shape):
     """For one student who skips some rows, with items that are known only roughly."""
-    answers = drawn(design(30, 120, **shape), truth).answers
+    answers = drawn(design(30, 120, **shape), truth).histories
     model = DynamicModel.from_prior("2pl", truth, answers.n_skills, answers.n_items).taught(answers)
     one = answers.take(answers.person == 7)
     one.correct[5::11] = -1
@@ -95,13 +101,13 @@ def simulated():
 
 @pytest.fixture(scope="module")
 def fitted(simulated):
-    return estimate(simulated.answers, "2pl")
+    return estimate(simulated.histories, "2pl")
 
 
 @pytest.mark.parametrize("learning", [False, True])
 @pytest.mark.parametrize("row", [0, 79, 1000, 20_011])
 def test_changing_an_answer_changes_no_prediction_at_or_before_it(simulated, fitted, row, learning):
-    answers = simulated.answers
+    answers = simulated.histories
     changed = answers.correct.copy()
     changed[row] = 1 - changed[row]
     teaches = answers.answered if learning else None
@@ -123,8 +129,8 @@ def test_the_estimates_are_near_the_truth_by_their_own_errors(simulated, fitted)
     z = errors / np.sqrt(np.diag(model.uncertainty.covariance))
     assert np.abs(z).max() < 3.5
     assert np.mean(z**2) < 2
-    found, se = item_parameters(model, simulated.answers)
-    true, _ = item_parameters(simulated.model, simulated.answers)
+    found, se = item_parameters(model, simulated.histories)
+    true, _ = item_parameters(simulated.model, simulated.histories)
     assert np.corrcoef(found.intercept, true.intercept)[0, 1] > 0.95
     assert np.corrcoef(found.slope, true.slope)[0, 1] > 0.8
     assert np.all(np.abs(np.log(np.std(np.subtract(found, true) / se, axis=1))) < np.log(1.5))
@@ -135,8 +141,8 @@ def test_intervals_cover_with_the_true_model_and_with_the_estimated_one():
     shares = []
     for seed in range(8):
         log = drawn(design(500, 80), seed=seed)
-        for model in (log.model, estimate(log.answers, "2pl").model):
-            theta, se, _ = model.trajectories(log.answers)
+        for model in (log.model, estimate(log.histories, "2pl").model):
+            theta, se, _ = model.trajectories(log.histories)
             covered = np.abs(theta - log.theta) < 1.96 * se
             shares.append(covered.sum(axis=0) / np.isfinite(theta).sum(axis=0))
     np.testing.assert_allclose(np.reshape(shares, (8, -1)).mean(axis=0), 0.95, atol=0.02)
@@ -145,7 +151,7 @@ def test_intervals_cover_with_the_true_model_and_with_the_estimated_one():
 def test_it_follows_a_jump_that_is_no_part_of_the_model():
     like, rng = design(300, 100, n_items=200, n_skills=0, timed=False), np.random.default_rng(1)
     jump = rng.choice([-1.5, 1.5], 300)
-    theta = rng.normal(size=300)[like.person] + jump[like.person] * (like.position >= 40)
+    theta = rng.normal(size=300)[like.person] + jump[like.person] * (position(like) >= 40)
     correct = rng.random(len(like)) < expit(theta + rng.normal(size=200)[like.item])
     answers = replace(like, correct=correct.astype(int))
     path = estimate(answers, "rasch").model.trajectories(answers).theta.reshape(300, 100)
@@ -154,7 +160,7 @@ def test_it_follows_a_jump_that_is_no_part_of_the_model():
 
 def test_a_log_estimates_only_what_it_can_show():
     like = design(50, 10, n_skills=0, timed=False)
-    once = replace(like, item=like.position, skill_set=like.position)
+    once = replace(like, item=position(like), skill_set=position(like))
     model = estimate(once, "rasch").model
     assert not [name for name in model.hyperparameters if HYPERPARAMETERS[name].needs]
     assert not model.effects.items[:, 1].any()
@@ -166,7 +172,7 @@ def test_a_log_estimates_only_what_it_can_show():
     ("n_persons", "length", "n_items"), [(1, 1, 2), (3, 4, 5), (1, 30_000, 40), (200, 20, 5000)]
 )
 def test_odd_shapes_give_sound_answers(n_persons, length, n_items):
-    answers = drawn(design(n_persons, length, n_items), TRUTH | {"ability_drift": 0.01}).answers
+    answers = drawn(design(n_persons, length, n_items), TRUTH | {"ability_drift": 0.01}).histories
     for correct in (answers.correct, np.ones(len(answers), int)):
         answers = replace(answers, correct=correct)
         fit = estimate(answers, "2pl")
@@ -178,7 +184,7 @@ def test_odd_shapes_give_sound_answers(n_persons, length, n_items):
 
 def test_a_long_log_takes_its_hyperparameters_from_a_part(simulated, fitted, monkeypatch):
     monkeypatch.setattr(estimation, "MOST_ROWS", 10_000)
-    answers = simulated.answers
+    answers = simulated.histories
     part = estimate(answers, "2pl").model
     assert part.hyperparameters != fitted.model.hyperparameters
     losses = [
@@ -188,11 +194,13 @@ def test_a_long_log_takes_its_hyperparameters_from_a_part(simulated, fitted, mon
 
 
 def test_too_few_iterations_are_reported(simulated):
-    assert not estimate(simulated.answers.take(np.arange(8000)), "2pl", max_iterations=1).converged
+    assert not estimate(
+        simulated.histories.take(np.arange(8000)), "2pl", max_iterations=1
+    ).converged
 
 
 def test_new_items_and_skills_start_at_their_priors(simulated, fitted):
-    answers = simulated.answers.take(np.arange(200))
+    answers = simulated.histories.take(np.arange(200))
     wider = fitted.model.extended(7, 50)
     more = replace(answers, n_skills=7, n_items=50)
     np.testing.assert_array_equal(wider.predict(more), fitted.model.predict(answers))
@@ -210,9 +218,9 @@ def test_a_look_alike_retries_as_the_log_does():
                 if rows[-1][2] or rng.random() < 0.2:
                     break
     person, item, correct = np.transpose(rows)
-    real = Answers(person, item, correct, 0 * item, np.empty((1, 0), int), None, 12, 0)
+    real = Histories(person, item, correct, 0 * item, np.empty((1, 0), int), None, 12, 0)
     alike = simulate(estimate(real, "2pl").model, real, rng, ranked=True)
-    answers = alike.answers
+    answers = alike.histories
     np.testing.assert_array_equal(alike.attempt, answers.attempt)
     assert len(answers) == pytest.approx(len(real), rel=0.05)
     assert alike.attempt.max() == 4
@@ -224,7 +232,7 @@ def test_a_look_alike_retries_as_the_log_does():
 
 def test_the_last_share_keeps_retries_with_their_item():
     person, item = np.array([[0] * 7 + [1] + [2] * 10, [0, 1, 2, 3, 4, 4, 4, 4, *range(10)]])
-    answers = Answers(person, item, 0 * item, 0 * item, np.empty((1, 0), int), None, 10, 0)
+    answers = Histories(person, item, 0 * item, 0 * item, np.empty((1, 0), int), None, 10, 0)
     assert np.flatnonzero(answers.last_share(0.2)).tolist() == [4, 5, 6, 16, 17]
 
 

@@ -19,7 +19,7 @@ SKILLS = ["add", "<b>carry</b>", "=borrow", "times", "divide"]
 @pytest.fixture(scope="module")
 def log():
     """In order of time over all students, as a platform keeps it."""
-    answers = drawn(design(150, 50)).answers
+    answers = drawn(design(150, 50)).histories
     sets = [";".join(SKILLS[k] for k in skills if k >= 0) or None for skills in answers.skills]
     frame = pd.DataFrame(
         {

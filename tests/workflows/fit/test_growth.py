@@ -106,7 +106,7 @@ def test_an_item_tried_hundreds_of_times_does_not_decide_the_gain():
     rows = rows[(rows.person > 0) | (rows.item > 0)]
     stuck = pd.DataFrame({"person": 0, "item": 0, "correct": 0, "attempt": range(1, 400)})
     with_it, without = fitted(pd.concat([rows, stuck])), fitted(rows)
-    assert with_it.optimum.converged
+    assert with_it.status != "out_of_iterations"
     assert with_it.gain.mean == pytest.approx(without.gain.mean, abs=without.gain.se)
 
 

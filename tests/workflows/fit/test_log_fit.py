@@ -9,7 +9,6 @@ import pytest
 
 import raysim
 from raysim.studies.multi_attempt.methods import sequential
-from raysim.workflows.study.look_alike import overrides
 from tests.studies.logs import generated
 from tests.workflows.fit.logs import PAPER_PRIORS, fitted
 
@@ -31,7 +30,7 @@ def test_the_command_needs_no_flags_for_a_simulated_log(log, tmp_path):
     assert (record["status"], record["n_parameters"], len(record["items"])) == ("converged", 60, 30)
     assert "after a right answer" in finished.stderr
     assert list(scores)[:5] == ["person", "theta_1", "se_1", "theta_2", "se_2"]
-    own = sequential(log, slope_prior="estimated", intercept_prior="estimated")
+    own = sequential(log, slope_prior=(), intercept_prior=())
     np.testing.assert_allclose(scores[["theta_1", "theta_2"]], own.theta, atol=1e-3)
 
 
@@ -106,20 +105,6 @@ def test_a_log_that_cannot_carry_the_model_says_so(change, options, message, log
         raysim.fit(change(log.to_frame()), **{"model": "growth"} | options)
 
 
-def test_a_look_alike_recovers_the_platform_that_made_the_log():
-    made = {"proportion": 0.4, "n_persons": 5000, "n_items": 15, "bank": 40, "max_attempts": 3}
-    made |= {"skip_intercept": -1, "skip_ability": -0.8, "skip_difficulty": 0.5}
-    made |= {"skip_rule": "bernoulli", "until_correct": True, "give_up": 0.4}
-    made |= {"reattempt_rule": "item", "reattempt_share": 0.5}
-    log, truth = generated(growth=(0.5, 0.5), **made)
-    rows = log.to_frame()
-    found = overrides("multi-attempt", rows)
-    single = {name: np.ravel(value)[0] for name, value in found.items() if name in made}
-    assert single == pytest.approx(made, abs=0.1)
-    assert found["growth"]["observed"] == pytest.approx([0.5, 0.5], abs=0.05)
-    assert np.corrcoef(found["difficulties"], truth.difficulty[rows.item.unique()])[0, 1] > 0.99
-
-
 @pytest.mark.parametrize("item_parameters", ["free", "tied"])
 def test_a_table_of_attempt_counts_matches_mirt(item_parameters):
     options = {"model": "sequential", "max_attempts": 3, "item_parameters": item_parameters}
@@ -127,22 +112,6 @@ def test_a_table_of_attempt_counts_matches_mirt(item_parameters):
     mirt = pd.read_csv(REFERENCE / f"mirt_{item_parameters}_scores.csv")
     ours = fit.scores()[["theta_1", "se_1"]]
     np.testing.assert_allclose(ours.dropna(), mirt.dropna(), atol=0.002)
-
-
-@pytest.mark.skipif(not REAL.exists(), reason="needs the public data sets")
-@pytest.mark.parametrize(
-    ("name", "flags"),
-    [
-        ("lkt_practice_log", {"drop_outcome": "STUDY", "gap": "12h"}),
-        ("forget_se", {"item": "qid", "time": "log_id", "pass_mark": 1}),
-        ("bergner_mooc_attempts", {}),
-    ],
-)
-def test_real_logs_go_from_file_to_fit_to_a_look_alike_study(name, flags, run_inline, tmp_path):
-    assert raysim.fit(REAL / f"{name}.csv", model="growth", **flags).optimum.converged
-    like = overrides("multi-attempt", REAL / f"{name}.csv", **flags)
-    run = run_inline("multi-attempt", out=tmp_path, reps=2, set=like, methods=["growth"])
-    assert set(run.sql("FROM replications").status) == {"ok"}
 
 
 def test_a_log_without_visits_says_what_its_later_ability_is(log):

@@ -1,8 +1,6 @@
 import pytest
-from typer.testing import CliRunner
 
 from raysim import RaysimError
-from raysim.cli import starting
 from raysim.design.loading import load
 from raysim.design.study_file import built_in_studies
 from raysim.workflows.study.starting import init
@@ -40,21 +38,3 @@ def test_the_own_method_starts_as_the_built_in_one(tmp_path, run_inline):
     run = run_inline(study, out=tmp_path / "run", set=cell, reps=1, methods=["sequential,mine"])
     first, second = run.sql("SELECT mse_1 FROM replications")["mse_1"]
     assert first == second > 0
-
-
-def test_like_gets_the_given_flags_and_its_answer_is_written(tmp_path, monkeypatch):
-    def overrides(study, path, **flags):
-        assert (study, path.name, flags) == (
-            "multi-attempt",
-            "a.csv",
-            {"id": "who", "pass_mark": 0},
-        )
-        return {"n_persons": [321], "growth": {"as seen": [0.3, 0.3]}, "bank": 77}
-
-    monkeypatch.setattr("raysim.workflows.study.look_alike.overrides", overrides)
-    flags = ["--like", "a.csv", "--id", "who", "--pass-mark", "0", "--out", str(tmp_path)]
-    CliRunner().invoke(starting.app, flags, catch_exceptions=False)
-    study = load(tmp_path / "study.toml")[0].study
-    assert study.factors["n_persons"].levels == [321]
-    assert (study.factors["growth"].named, study.settings["bank"]) == ({"as seen": [0.3, 0.3]}, 77)
-    assert "# Items presented on a visit." in (tmp_path / "study.toml").read_text()

@@ -6,16 +6,11 @@ from raysim.errors import RaysimError
 from raysim.tables.layout import Layout, as_flags
 from raysim.tables.log_layout import LogLayout
 from raysim.workflows.fit.inputs import Map, Table
-from raysim.workflows.fit.logs import read_attempts
-from raysim.workflows.study.look_alike.multi_attempt import like_log
 from raysim.workflows.study.look_alike.subscores import like_test
 
 
 def overrides(study: str, data: Table, items: Map | None = None, **flags: Any) -> dict[str, Any]:
-    if study == "multi-attempt":
-        if items is not None:
-            raise RaysimError("The multi-attempt study has no item map. Leave out --items.")
-        return like_log(read_attempts(data, LogLayout.of(flags)))
+    """For a test. A log gets a generator of its own, from `multi_attempt.like_log`."""
     if study != "subscores":
         raise RaysimError(
             "--like shapes the studies multi-attempt and subscores. Name one of them."

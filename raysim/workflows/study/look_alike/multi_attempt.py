@@ -1,79 +1,144 @@
-"""The study `multi-attempt`, shaped like a user's log."""
+"""The study `multi-attempt`, with logs drawn from the dynamic model of a user's own."""
 
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import tomlkit
+from numpy.random import Generator
+from pydantic import BaseModel, Field
 
-from raysim.irt.attempts.log import SKIPPED
-from raysim.tables.logs import AttemptLog
-from raysim.workflows.fit.estimates import Estimates
-from raysim.workflows.fit.logs import FittedLog, fit_log
+from raysim.errors import RaysimError
+from raysim.irt.arrays import Bools
+from raysim.irt.attempts.log import Log
+from raysim.irt.dynamic.parameters import item_parameters
+from raysim.irt.dynamic.simulation import Simulated, simulate
+from raysim.studies.multi_attempt.log import Truth
+from raysim.tables.logs import AttemptLog, LogLayout
+from raysim.workflows.fit.dynamic import DynamicLogModel, fit_dynamic
+from raysim.workflows.fit.following import LogCalibration, entries
+from raysim.workflows.fit.inputs import Table
+from raysim.workflows.fit.logs import read_attempts
+from raysim.workflows.fit.occasions import engine_log
+from raysim.workflows.fit.saving import as_text, load_fit
 
-_NEVER = -30.0
+MODULE_FILE, FIT_FILE = "like_log.py", "like_log.json"
+MOST_ROWS = 50_000_000
 
+_DESIGN = f"""\
+description = "Logs like your own, drawn from its dynamic model"
+generator = "like_log:generate"
+# As from `raysim fit --model dynamic --save`. It holds your log's answers, but not its ids.
+inputs = ["{FIT_FILE}"]
 
-def like_log(log: AttemptLog) -> dict[str, Any]:
-    retries = _retries(log)
-    # Without visits, attempts are the occasions, unless they are just retries of wrong answers.
-    later = log.visit > 1 if log.has_visits or retries["until_correct"] else log.attempt > 1
-    skips = ((log.correct == SKIPPED) & ~log.required).any()
-    if later.any():
-        fit = fit_log(log, "skip-aware" if skips else "growth")
-    else:
-        fit = fit_log(log, ability="constant", item_parameters="tied")
-    items = Estimates.of(fit.model, fit.arrange).items.dropna(subset="slope")
-    difficulty = -items["intercept"] / items["slope"]
+[factors]
+# Each student takes the place of one in your log, with their items, times and skips.
+n_persons = []
+# Abilities move as in the fitted model, or not at all.
+growth = {{ observed = true, none = false }}
+"""
 
-    first = ~later & (log.attempt == 1)
-    met = np.bincount(log.person[first & ~log.required])
-    n_items = max(int(np.median(met[met > 0])) if met.any() else 0, 2)
-    # The generator keeps a second visit's worth of items back, so a small bank is repeated.
-    bank = max(len(items), 2 * n_items)
-    returned = np.zeros(len(log.ids), bool)
-    returned[log.person[later]] = True
-    pair = log.person.astype(np.int64) * len(log.items) + log.item
-    answered = pair[first & returned[log.person] & (log.correct != SKIPPED)]
-    gain = round(float(fit.gain.mean), 3) if fit.gain else 0.0
-    return {
-        "proportion": [round(float(returned.mean()), 4)],
-        "growth": {"none": [0, 0]} | ({"observed": [gain, gain]} if gain else {}),
-        "n_persons": [len(log.ids)],
-        "n_items": [n_items],
-        "bank": bank,
-        "slopes": np.resize(items["slope"].round(3), bank).tolist(),
-        "difficulties": np.resize(difficulty.round(3), bank).tolist(),
-        "reattempt_rule": "item",
-        "reattempt_share": round(float(np.isin(answered, pair[later]).mean()), 3)
-        if len(answered)
-        else 0.0,
-        **retries,
-        **_skipping(log, fit),
-    }
+_MODULE = f'''\
+"""Logs like your own."""
+
+from pathlib import Path
+
+from {__name__} import Cell, look_alike
 
 
-def _retries(log: AttemptLog) -> dict[str, Any]:
-    """Whether students try again at once after a wrong answer, and only then."""
-    most = int(np.clip(log.attempt.max(), 2, 5))
-    rows = np.flatnonzero(log.correct != SKIPPED)
-    rows = rows[np.lexsort((log.item[rows], log.person[rows]))]
-    again = np.append(
-        (np.diff([log.person[rows], log.item[rows], log.visit[rows]]) == 0).all(axis=0), False
+def generate(cell: Cell, rng):
+    """A log, and each student's true ability on the first occasion and on the later one."""
+    return look_alike(Path(__file__).with_name("{FIT_FILE}"), cell, rng)
+'''
+
+
+def like_log(
+    built_in: tomlkit.TOMLDocument, data: Table, **flags: Any
+) -> tuple[tomlkit.TOMLDocument, list[str]]:
+    """The study, and the text of `MODULE_FILE` and `FIT_FILE`."""
+    if "items" in flags:
+        raise RaysimError("The multi-attempt study has no item map. Leave out --items.")
+    log = read_attempts(data, LogLayout.of(flags))
+    study = tomlkit.document()
+    for key in ("name", "seed", "reps", "score"):
+        study[key] = built_in[key]
+    study.update(tomlkit.parse(_DESIGN))
+    study["factors"]["n_persons"] = [len(np.unique(log.person))]
+    study["methods"] = built_in["methods"]
+    for method in study["methods"].values():
+        # As `raysim fit` would: the paper's priors and independent answers don't suit a real log.
+        method.update(slope_prior=[], intercept_prior=[], independent=False)
+    nameless = replace(log, ids=pd.RangeIndex(1, len(log.ids) + 1, name="row"))
+    fit = LogCalibration(fit_dynamic(log).log_model, nameless, LogLayout())
+    return study, [_MODULE, as_text(fit)]
+
+
+class Cell(BaseModel):
+    n_persons: int = Field(ge=1)
+    growth: bool
+
+
+@dataclass(frozen=True, eq=False)
+class LookAlike(Log):
+    """The log as the study's methods take it, and `whole` with its visits, times and skills."""
+
+    whole: AttemptLog
+
+    def to_frame(self) -> pd.DataFrame:
+        log = self.whole
+        frame = entries(log).assign(required=log.required)
+        if not log.has_visits:
+            del frame["visit"]
+        if log.time is not None:
+            frame["timestamp"] = log.time
+        if log.skill_set is not None:
+            frame["skill"] = np.array([";".join(names) for names in log.skill_sets])[log.skill_set]
+        return frame
+
+
+def look_alike(fit_file: Path, cell: Cell, rng: Generator) -> tuple[LookAlike, Truth]:
+    """Every real student is followed equally often, as far as `n_persons` allows."""
+    fitted, real = _loaded(fit_file, fit_file.stat().st_mtime_ns)
+    model, everyone = fitted.applied_to(real)
+    n_real = len(everyone.first_row) - 1
+    if cell.n_persons > (most := MOST_ROWS * n_real // len(everyone)):
+        raise RaysimError(f"A look-alike has up to {MOST_ROWS:,} rows: set n_persons to {most:,}.")
+    students = np.sort(np.resize(rng.permutation(n_real), cell.n_persons))
+    rows, person = everyone.rows_of(students)
+    like = replace(everyone.take(rows), person=person)
+    drawn = simulate(model, like, rng, ranked=True, still=not cell.growth)
+    made, followed = drawn.histories, real.take(rows[drawn.source])
+    log = replace(
+        followed,
+        ids=pd.RangeIndex(cell.n_persons, name="person"),
+        person=made.person.astype(np.int32),
+        attempt=drawn.attempt.astype(np.int32),
+        correct=made.correct.astype(np.int32),
+        time=None if real.time is None or made.time is None else made.time * fitted.pause,
     )
-    wrong, could = log.correct[rows] == 0, log.attempt[rows] < log.attempt.max()
-    if not again.any() or wrong[again].mean() < 0.9:
-        return {"max_attempts": most, "until_correct": False}
-    give_up = round(1 - float(again[wrong & could].mean()), 3)
-    return {"max_attempts": most, "until_correct": True, "give_up": give_up}
+    occasions = engine_log(log)
+    return LookAlike(**vars(occasions), whole=log), _truth(drawn, occasions.visit > 1)
 
 
-def _skipping(log: AttemptLog, fit: FittedLog) -> dict[str, Any]:
-    """The fitted skip model, with its intercepts as a straight line in difficulty."""
-    rate = float(np.mean(log.correct[~log.required] == SKIPPED))
-    slope, line = 0.0, [0.0, np.log(rate / (1 - rate)) if 0 < rate < 1 else _NEVER]
-    if fit.found.kind.choices:
-        items = Estimates.of(fit.model, fit.arrange).items.dropna()
-        slope = items["skip_slope"].iloc[0]
-        line = np.polyfit(-items["intercept"] / items["slope"], items["skip_intercept"], 1).tolist()
-    names = ("skip_ability", "skip_difficulty", "skip_intercept")
-    coefficients = {name: round(float(x), 3) for name, x in zip(names, (slope, *line), strict=True)}
-    return coefficients | {"skip_rule": "threshold" if fit.found.holds_skip_slope else "bernoulli"}
+@lru_cache(maxsize=1)
+def _loaded(path: Path, _changed: int) -> tuple[DynamicLogModel, AttemptLog]:
+    saved = load_fit(path)
+    if not (isinstance(saved, LogCalibration) and isinstance(saved.model, DynamicLogModel)):
+        raise RaysimError(f"{path} is no fit of the dynamic model. Save one with --model dynamic.")
+    return saved.model, saved.log
+
+
+def _truth(drawn: Simulated, is_later: Bools) -> Truth:
+    """A student's mean ability over the rows of each occasion, in SDs of the first's."""
+    histories = drawn.histories
+    in_skills = pd.DataFrame(drawn.theta[:, 1:]).mean(axis=1)
+    ability = in_skills.fillna(pd.Series(drawn.theta[:, 0])).astype(float)
+    by_occasion = ability.groupby([histories.person, is_later]).mean().unstack()
+    theta = by_occasion.reindex(columns=[False, True]).to_numpy()
+    mean, sd = np.nanmean(theta[:, 0]), np.nanstd(theta[:, 0]) or 1.0
+    items, _ = item_parameters(drawn.model, histories)
+    skipped = float(np.mean(~histories.answered))
+    return Truth((theta - mean) / sd, items.slope * sd, (items.difficulty - mean) / sd, skipped)

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from raysim.irt.arrays import Bools, Floats, Ints
-from raysim.irt.attempts.results import AttemptFit
 
 # A group misfits if it is off by this share of its answers, and by this many standard errors.
 _GAP, _STANDARD_ERRORS = 0.05, 4.0
@@ -14,11 +13,7 @@ _SHARE = 0.05
 
 
 class Accuracy(NamedTuple):
-    """For each `group` of answers, their number, and their observed and expected share right.
-
-    An answer's expectation is over its student's posterior. Unlike one over the population, that
-    stays right when students choose what to retry by how they did.
-    """
+    """For each `group` of answers, their number, and their observed and expected share right."""
 
     group: Ints
     answers: Ints
@@ -26,15 +21,11 @@ class Accuracy(NamedTuple):
     expected: Floats
 
     @classmethod
-    def of(cls, fit: AttemptFit, groups: Ints) -> "Accuracy":
-        """`groups` has a number for each row of the log."""
-        answers, is_answer = fit.answers, fit.answers.is_answer
-        group = groups[answers.source[is_answer]]
+    def of(cls, group: Ints, correct: Ints, expected: Floats) -> "Accuracy":
         counts = np.bincount(group)
         met = np.flatnonzero(counts)
-        right = np.bincount(group, answers.rows.sign[is_answer] > 0)[met]
-        excess = np.bincount(group, fit.maximum.at.sums.residuals[is_answer])[met]
-        return cls(met, counts[met], right / counts[met], (right - excess) / counts[met])
+        shares = (np.bincount(group, each)[met] / counts[met] for each in (correct, expected))
+        return cls(met, counts[met], *shares)
 
     def misfitting(self) -> Bools:
         """The groups that are plainly off, unless they are too small a part of the log."""

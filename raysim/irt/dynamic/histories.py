@@ -13,7 +13,7 @@ BETWEEN_VISITS = 1000.0
 
 
 @dataclass(frozen=True, eq=False)
-class Answers:
+class Histories:
     """One row for each item that a student met, student by student and in order of time.
 
     `correct` is 1, 0, or −1 for a skip. `skills[skill_set[row]]` lists a row's skills, padded with
@@ -38,11 +38,6 @@ class Answers:
         return np.append(np.flatnonzero(np.diff(self.person, prepend=-1)), len(self))
 
     @property
-    def position(self) -> Ints:
-        """The number of the student's earlier rows."""
-        return np.arange(len(self)) - self.first_row[:-1].repeat(np.diff(self.first_row))
-
-    @property
     def answered(self) -> Bools:
         return self.correct >= 0
 
@@ -56,12 +51,12 @@ class Answers:
             time=None if self.time is None else self.time[rows],
         )
 
-    def of_students(self, students: Ints, most_rows: int = 2**31) -> Self:
-        """These students' first rows, numbered anew. A student may be chosen more than once."""
+    def rows_of(self, students: Ints, most_rows: int = 2**31) -> tuple[Ints, Ints]:
+        """These students' first rows, and whose each is, by their place in `students`."""
         lengths = np.diff(self.first_row)[students].clip(max=most_rows)
         shifts = self.first_row[students] - (lengths.cumsum() - lengths)
-        chosen = self.take(np.arange(lengths.sum()) + shifts.repeat(lengths))
-        return replace(chosen, person=np.arange(len(students), dtype=np.int32).repeat(lengths))
+        person = np.arange(len(students)).repeat(lengths)
+        return np.arange(lengths.sum()) + shifts[person], person
 
     @property
     def attempt(self) -> Ints:
