@@ -1,6 +1,6 @@
 -- Each named estimate with its error, and a normal 95% interval if it came with none.
 SELECT
-    cell, parameter, rep, truth, estimate, se, p,
+    cell, parameter, element, rep, truth, estimate, se, p,
     estimate - truth AS error,
     -- Without a truth, the spread is that of the estimates themselves.
     estimate - coalesce(truth, 0) AS deviation,

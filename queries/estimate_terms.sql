@@ -1,7 +1,9 @@
 -- What each named estimate contributes to each measure. `measures` averages these columns.
+-- `element` is empty unless the parameter is an array, whose elements `terms` averages first.
 WITH cells AS (
     SELECT
-        cell, parameter,
+        cell, parameter, element,
+        avg(error) AS bias,
         count(deviation) AS n,
         avg(deviation) AS mean,
         CASE WHEN max(abs(deviation)) < 1e150
@@ -10,7 +12,7 @@ WITH cells AS (
         count(variance) AS n_model,
         avg(variance) AS model_variance
     FROM estimate_errors
-    GROUP BY cell, parameter
+    GROUP BY cell, parameter, element
 ),
 
 -- Both standard errors of the cell as they would be without this replication.
@@ -23,11 +25,13 @@ left_out AS (
         CASE WHEN n_model > 1 THEN sqrt(greatest(
             0, coalesce((n_model * model_variance - variance) / (n_model - 1), model_variance)
         )) END AS model_se_without
-    FROM estimate_errors LEFT JOIN cells USING (cell, parameter)
+    FROM estimate_errors LEFT JOIN cells USING (cell, parameter, element)
 )
 
 SELECT
-    cell, parameter, rep, estimate, se, error,
+    cell, parameter, element, rep, estimate, se, error,
+    -- An element's mean of this is the absolute value of its bias.
+    CASE WHEN element <> '' THEN CASE WHEN bias < 0 THEN -error ELSE error END END AS aligned_error,
     error / nullif(truth, 0) AS relative_error,
     error * error AS squared_error,
     variance AS squared_se,

@@ -10,7 +10,7 @@ WITH ranked AS (
             intervals ORDER BY
                 truth NOT BETWEEN lower AND upper,
                 abs(error / (estimate - CASE WHEN error > 0 THEN lower ELSE upper END)),
-                rep
+                rep, element
         ) AS rank
     FROM estimate_errors
     WHERE lower + upper + truth IS NOT NULL

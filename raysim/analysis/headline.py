@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from raysim.analysis.measures import catalogue, choose, main_outcomes
+from raysim.analysis.measures import catalogue, choose, main_outcomes, with_absolute_bias
 from raysim.analysis.results import Results, caveat
 from raysim.analysis.summary import Summary, summarise
 from raysim.analysis.thinning import thinned
@@ -22,7 +22,7 @@ def headline(results: Results, outcomes: Sequence[str]) -> Summary:
     metrics. A study of tests is about its rejection rate, whatever else it measures.
     """
     known, levels = catalogue(results), results.design.nunique()
-    names = main_outcomes(known, outcomes)
+    names = with_absolute_bias(main_outcomes(known, outcomes), known)
     if not outcomes:
         names += [m.name for m in choose(known, None) if m.name == m.term and not m.of_parameter]
     names = names[: 3 * MOST_MEASURES]

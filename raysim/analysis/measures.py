@@ -1,6 +1,6 @@
 """The performance measures. Each is a function of the mean of one term over replications."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -34,6 +34,9 @@ CONVERGENCE = Measure("convergence", "converged", "r.status = 'ok'", "rate")
 KEPT = Measure("kept replications", "kept", "true", by_default=False)
 """Its count is that of the replications that every method converged on."""
 
+ABSOLUTE_BIAS = "absolute_bias"
+"""The mean over an array's elements of |bias|, in which opposite signs don't cancel."""
+
 _COUNTS = ("reps", "failed", "dropped")
 
 _OF_ESTIMATES = [
@@ -41,6 +44,7 @@ _OF_ESTIMATES = [
     for measure in [
         Measure("mean_estimate", "estimate", "estimate"),
         Measure("bias", "error", "error"),
+        Measure(ABSOLUTE_BIAS, "aligned_error", "aligned_error"),
         Measure("relative_bias", "relative_error", "relative_error"),
         Measure("mse", "squared_error", "squared_error"),
         Measure("rmse", "squared_error", "squared_error", "root"),
@@ -105,6 +109,12 @@ def main_outcomes(known: dict[str, Measure], named: Sequence[str] = ()) -> list[
     )
 
 
+def with_absolute_bias(main: Sequence[str], names: Container[str]) -> list[str]:
+    """For a reader, the bias of an array never stands alone."""
+    pair = ["bias", ABSOLUTE_BIAS] if ABSOLUTE_BIAS in names else ["bias"]
+    return list(dict.fromkeys(n for name in main for n in (pair if name == "bias" else [name])))
+
+
 def leading(names: Sequence[str], named: Sequence[str]) -> list[str]:
     """The `named` outcomes and the RMSE of each bias among them, or else every bias and RMSE."""
     rmse = [name.replace("bias", "rmse", 1) for name in named if name.partition("_")[0] == "bias"]
@@ -118,12 +128,13 @@ def leading(names: Sequence[str], named: Sequence[str]) -> list[str]:
 
 
 def _of_estimates(results: Results) -> list[Measure]:
+    measures = [m for m in _OF_ESTIMATES if m.name != ABSOLUTE_BIAS or results.pools_elements]
     if results.has_estimates("estimate - truth IS NOT NULL"):
-        return _OF_ESTIMATES
+        return measures
     if not results.has_estimates():
         return []
-    need_truth = ("bias", "relative_bias", "mse", "rmse")
-    return [replace(m, by_default=False) if m.name in need_truth else m for m in _OF_ESTIMATES]
+    need_truth = ("bias", ABSOLUTE_BIAS, "relative_bias", "mse", "rmse")
+    return [replace(m, by_default=False) if m.name in need_truth else m for m in measures]
 
 
 def _of_metric(metric: str) -> list[Measure]:

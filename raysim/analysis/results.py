@@ -3,7 +3,8 @@
 import re
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import duckdb
@@ -11,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from raysim.design.study import REPLICATION_COLUMNS, Level
+from raysim.design.study import REPLICATION_COLUMNS, Level, element_column
 from raysim.errors import unknown
 
 Floats = NDArray[np.float64]
@@ -42,6 +43,36 @@ class Results:
     planned_rows: int = 0
     parameters: tuple[str, ...] | None = None
     """The named parameters to analyse. Default: all."""
+    by_element: bool = False
+    """Whether each element of an array is a parameter, such as `slope[item_1]`."""
+
+    @cached_property
+    def element(self) -> str | None:
+        """In SQL, the column of `estimates` that labels the elements of arrays, if it has any."""
+        name = element_column(self.factors)
+        if name in self.connection.table("estimates").columns:
+            return quoted(name) if self.has_estimates(f"{quoted(name)} IS NOT NULL") else None
+        return None
+
+    @property
+    def pools_elements(self) -> bool:
+        return not self.by_element and self.element is not None
+
+    def narrowed(
+        self, methods: Sequence[str], parameters: Sequence[str] | None, *, by_element: bool
+    ) -> "Results":
+        """With only these methods and parameters. None of them stands for all."""
+        design, known = self.design, self.design["method"].cat.categories
+        for name in set(methods).difference(known):
+            raise unknown("method", name, known)
+        if methods:
+            design = design[design["method"].isin(methods)].reset_index(drop=True)
+            design = design.assign(method=design["method"].cat.remove_unused_categories())
+        names = self.parameter_names() if parameters else []
+        for name in set(parameters or ()).difference(names):
+            raise unknown("parameter", name, names)
+        chosen = tuple(parameters) if parameters else None
+        return replace(self, design=design, parameters=chosen, by_element=by_element)
 
     @property
     def factors(self) -> list[str]:

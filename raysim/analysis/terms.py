@@ -101,7 +101,7 @@ class Terms:
             keys = [*map(quoted, self.results.factors), "rep"]
             self._connection.execute(
                 f"CREATE OR REPLACE TEMP TABLE failed AS SELECT DISTINCT {', '.join(keys)} "
-                "FROM replications WHERE status <> 'ok'"
+                "FROM replications WHERE status <> 'ok' AND method IN (SELECT method FROM design)"
             )
             same = " AND ".join(f"failed.{key} = r.{key}" for key in keys)
             self._source += f" LEFT JOIN failed ON {same}"
@@ -115,10 +115,16 @@ class Terms:
         if (parameters := self.results.parameters) is not None:
             names = ", ".join(str(duckdb.ConstantExpression(name)) for name in parameters)
             wanted += f" AND r.parameter IN ({names})"
+        parameter, element, column = "r.parameter", "''", self.results.element
+        if self.results.pools_elements:
+            element = f"coalesce(r.{column}, '')"
+        elif column:
+            parameter += f" || coalesce('[' || r.{column} || ']', '')"
         self._view(
             "analysed_estimates",
-            f"SELECT d.{_CELL} AS cell, r.rep, r.parameter, r.truth, r.estimate, r.se, r.lower, "
-            f"r.upper, r.p FROM estimates AS r {self._source} WHERE {wanted}",
+            f"SELECT d.{_CELL} AS cell, r.rep, {parameter} AS parameter, {element} AS element, "
+            "r.truth, r.estimate, r.se, r.lower, r.upper, r.p "
+            f"FROM estimates AS r {self._source} WHERE {wanted}",
         )
 
     def _define_measures(self, measures: Sequence[Measure]) -> None:
@@ -150,13 +156,16 @@ class Terms:
             ),
             (True, "cell, parameter, rep", "estimate_terms"),
         ]:
+            # The elements of one replication are not independent, so each gives one mean.
+            is_pooled = of_parameter and self.results.pools_elements
             terms = [
-                f"({sql})::DOUBLE AS {name}"
+                f"{'avg' * is_pooled}(({sql})::DOUBLE) AS {name}"
                 for (kind, sql), name in columns.items()
                 if kind == of_parameter
             ]
             if terms:
-                selects.append(f"SELECT {keys}, {', '.join(terms)} FROM {source}")
+                grouping = f" GROUP BY {keys}" * is_pooled
+                selects.append(f"SELECT {keys}, {', '.join(terms)} FROM {source}{grouping}")
         self._view("terms", " UNION ALL BY NAME ".join(selects))
         self._view("measures", queries["measures"])
 

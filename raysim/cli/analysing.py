@@ -45,6 +45,13 @@ def summary(
         list[str] | None, typer.Option(metavar="F1,F2", help="Average over all other factors.")
     ] = None,
     measure: Measures = None,
+    method: MethodOption = None,
+    parameter: Annotated[
+        list[str] | None, typer.Option(metavar="P1,P2", help="Only these named estimates.")
+    ] = None,
+    by_element: Annotated[
+        bool, typer.Option("--by-element", help="Give each element of an array its own rows.")
+    ] = False,
     versus: Annotated[
         str | None, typer.Option(metavar="METHOD", help="Paired differences from this method.")
     ] = None,
@@ -56,7 +63,15 @@ def summary(
     """Bias, RMSE and the other measures, with their Monte Carlo standard errors."""
     with caveats():
         source = results.opened(run, context)
-        found = source.summarise(names(by), measures=names(measure), versus=versus, drop=drop)
+        found = source.summarise(
+            names(by),
+            measures=names(measure),
+            versus=versus,
+            drop=drop,
+            methods=names(method),
+            parameters=names(parameter),
+            by_element=by_element,
+        )
         if long:
             print_table(found.long(), format, source.factors)
         elif measure or format in FOR_PROGRAMS:

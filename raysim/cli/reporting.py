@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from raysim.cli.options import FormatOption, RunArgument, pairs
+from raysim.cli.options import FormatOption, MethodOption, RunArgument, names, pairs
 from raysim.cli.printing import FOR_PROGRAMS, print_table
 from raysim.errors import RaysimError
 from raysim.tables.formats import Format
@@ -24,12 +24,13 @@ def report(
     out: Annotated[
         str | None, typer.Option(metavar="FILE", help="By default, report.html in the run.")
     ] = None,
+    method: MethodOption = None,
     notes: Notes = None,
 ) -> None:
     """One self-contained HTML page for a run, finished or not."""
     from raysim.workflows.results.analyse import open_run
 
-    print(open_run(run).report(out, notes=notes))
+    print(open_run(run).report(out, notes=notes, methods=names(method)))
 
 
 @app.command()
@@ -47,6 +48,7 @@ def export(
         list[str] | None,
         typer.Option(metavar="SELECTOR=OPTION", help="Set a selector, as on the page."),
     ] = None,
+    method: MethodOption = None,
     format: FormatOption = Format.TABLE,
     notes: Notes = None,
 ) -> None:
@@ -57,7 +59,7 @@ def export(
 
     check_outputs([out], [notes])
     chosen = pairs(show, "--show takes SELECTOR=OPTION, such as method=mml")
-    page = open_run(run).page(notes=notes)
+    page = open_run(run).page(notes=notes, methods=names(method))
     if name is None:
         if out or chosen:
             raise RaysimError(f"Name a figure or table: {', '.join(page.exhibits())}.")

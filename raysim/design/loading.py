@@ -27,8 +27,10 @@ def load(
     reps: int | None = None,
     seed: int | None = None,
     methods: Methods = None,
+    also: Sequence[str] = (),
+    keep: bool = False,
 ) -> tuple[Program, Path | None]:
-    """The program, and the folder of its modules unless all of it is built in."""
+    """The program, and the folder of its modules unless all of it is built in. See `override`."""
     folder: Path | None
     if isinstance(source, Mapping):
         # The caller has imported its modules already, and they must stay as they are.
@@ -41,7 +43,9 @@ def load(
     if added := [method for method in chosen if not isinstance(method, str)]:
         study, folder = _with_methods(study, added), folder or notebook.home()
     names = [method if isinstance(method, str) else method.__name__ for method in chosen]
-    program = Program(override(study, changes or {}, reps=reps, seed=seed, methods=names))
+    program = Program(
+        override(study, changes or {}, reps=reps, seed=seed, methods=names, also=also, keep=keep)
+    )
     program.check_cells()
     return program, folder
 

@@ -35,13 +35,19 @@ def override(
     reps: int | None = None,
     seed: int | None = None,
     methods: Sequence[str] | None = None,
+    also: Sequence[str] = (),
+    keep: bool = False,
 ) -> Study:
-    """The study with other levels, settings, replications or seed, or other methods."""
+    """The study with other levels, settings, replications or seed, or other methods.
+
+    The methods in `also` join those that are chosen. With `keep`, all results are kept.
+    """
     document = study.model_dump()
     document["reps"] = study.reps if reps is None else plain(reps)
     document["seed"] = study.seed if seed is None else plain(seed)
-    chosen = _chosen(study, methods)
+    chosen = _chosen(study, methods, [name for name in study.methods if among(also, name)])
     variants = {name: {name: document["methods"][name]} for name in chosen}
+    kept = [name for name in chosen if _pop_keep(study, name, document["methods"][name]) or keep]
 
     settings = cell_defaults(import_function(study.generator)) | study.settings
     owners = _method_settings(study, chosen)
@@ -61,7 +67,23 @@ def override(
         else:
             raise unknown("factor or setting", key, [*study.factors, *settings, *owners])
     document["methods"] = {k: v for tables in variants.values() for k, v in tables.items()}
+    document["keep"] = [variant for name in kept for variant in variants[name]] or False
     return validated(document, study.name)
+
+
+def among(names: Iterable[str], method: str) -> bool:
+    """Whether a method is one of these, or one of these is a variant of it."""
+    return any(name == method or name.startswith(f"{method}[") for name in names)
+
+
+def _pop_keep(study: Study, name: str, table: dict[str, Any]) -> bool:
+    """Whether a method's results are kept. Its own `keep` decides, unless that is a setting."""
+    if isinstance(study.keep, list):
+        method_names(study, study.keep)
+    is_flag = isinstance(table.get("keep"), bool)
+    if is_flag and "keep" not in method_defaults(import_function(table["function"])):
+        return bool(table.pop("keep"))
+    return study.keeps(name)
 
 
 def method_names(study: Study, given: Iterable[str]) -> list[str]:
@@ -104,10 +126,10 @@ def _rows(table: list[Row], name: str, levels: Iterable[Level]) -> list[Row]:
     return [row for row in table if row[name] in wanted]
 
 
-def _chosen(study: Study, methods: Sequence[str] | None) -> list[str]:
+def _chosen(study: Study, methods: Sequence[str] | None, also: Sequence[str]) -> list[str]:
     if methods:
-        return method_names(study, methods)
-    if usual := [name for name, method in study.methods.items() if not method.optional]:
+        return method_names(study, [*methods, *also])
+    if usual := [k for k, method in study.methods.items() if k in also or not method.optional]:
         return usual
     raise RaysimError(f"Every method is optional. Choose with --method: {listed(study.methods)}.")
 

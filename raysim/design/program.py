@@ -17,7 +17,7 @@ from raysim.design.global_streams import Held, global_streams
 from raysim.design.holdings import Holdings
 from raysim.design.imports import Function, import_function, study_modules
 from raysim.design.scoring import score_named
-from raysim.design.seeds import Key, Streams, stream_key
+from raysim.design.seeds import Key, Streams, cell_key, stream_key
 from raysim.design.study import Cell, Method, Study, canonical
 from raysim.errors import RaysimError, unknown
 
@@ -46,14 +46,21 @@ class BoundMethod:
     """Those that the method and the score keep for themselves."""
 
 
+@dataclass(frozen=True)
+class BoundScore:
+    call: Function
+    generators: list[Held]
+    """Those that it keeps for itself."""
+
+
 class Program:
     """What an actor runs."""
 
     def __init__(self, study: Study) -> None:
         self.study = study
         generate = import_function(study.generator)
-        score = import_function(study.score) if study.score else score_named
-        self.generate, self.score = _with_own_defaults(generate, 2), _with_own_defaults(score, 2)
+        self.generate, self.score = _with_own_defaults(generate, 2), bound_score(study)
+        score = _score(study)
         self.methods = {name: _bind(name, method, score) for name, method in study.methods.items()}
         self.surroundings = study_modules.surroundings
         self.holdings = Holdings(*map(import_function, study.references))
@@ -80,10 +87,7 @@ class Program:
         raise RaysimError(f"Impossible cell ({self.study.describe(cell)}): {reason}")
 
     def key(self, cell: Cell, method: str | None = None) -> Key:
-        """The key of a cell's data, or of a method's own draws there."""
-        values = self.study.values(cell).items()
-        own = {name: value for name, value in values if name not in self.study.common}
-        return stream_key(self.study.seed, own, method)
+        return cell_key(self.study, cell, method)
 
     def generator(self, cell: Cell) -> Callable[[int], Any]:
         """From a replication's number to what the study's generator returns for it in a run."""
@@ -128,6 +132,19 @@ class Program:
             return partial(Values, **{name: immutable(value) for name, value in values.items()})
         validate, content = self._adapter.validate_python, pickle.dumps(values)
         return lambda: validate(pickle.loads(content))
+
+
+def bound_score(study: Study) -> BoundScore:
+    score = _score(study)
+    try:
+        inspect.signature(score).bind("estimates", "truth")
+    except TypeError:
+        raise RaysimError("The score must take two arguments: score(estimates, truth).") from None
+    return BoundScore(_with_own_defaults(score, 2), Holdings(score).generators)
+
+
+def _score(study: Study) -> Function:
+    return import_function(study.score) if study.score else score_named
 
 
 def cell_defaults(generate: Function) -> dict[str, Any]:

@@ -8,44 +8,62 @@ MAPPINGS = (dict, Mapping)
 
 
 class Estimate(NamedTuple):
-    """One parameter's estimate, with its standard error, interval and p-value if it has them.
+    """A parameter's estimate, with its standard error, interval and p-value if it has them.
 
-    Scoring adds `truth`. Each becomes a row of the view `estimates`.
+    Each is a number or an array, and scoring adds `truth`. They become a row of the view
+    `estimates`, or a row for each element.
     """
 
-    estimate: float | None = None
-    se: float | None = None
-    lower: float | None = None
-    upper: float | None = None
-    p: float | None = None
-    truth: float | None = None
+    estimate: Any = None
+    se: Any = None
+    lower: Any = None
+    upper: Any = None
+    p: Any = None
+    truth: Any = None
+
+
+_GIVEN = frozenset(Estimate._fields) - {"truth"}
 
 
 def score_named(estimates: Any, truth: Any) -> dict[str, Estimate]:
     """Set each named estimate beside the true value of that name, if there is one."""
     truth = {} if truth is None else truth
     if not (isinstance(estimates, MAPPINGS) and isinstance(truth, MAPPINGS)):
-        estimates, truth = _as_mapping(estimates), _as_mapping(truth)
+        estimates, truth = by_name(estimates), by_name(truth)
     if "estimate" in estimates and "estimate" not in truth:
         raise TypeError("name the parameter that is estimated: {'mean': {'estimate': 0.1}}")
     scored = {}
     for name, given in estimates.items():
         if isinstance(given, Estimate):
             scored[name] = Estimate(*given[:5], truth.get(name))
-        elif isinstance(given, MAPPINGS):
+        elif isinstance(given, MAPPINGS) or _has_fields(given):
+            if strangers := set(given) - _GIVEN:
+                raise TypeError(
+                    f"{name!r} has {min(map(str, strangers))!r}, and an estimate has only "
+                    "estimate, se, lower, upper and p"
+                )
             scored[name] = Estimate(**given, truth=truth.get(name))
         else:
             scored[name] = Estimate(given, truth=truth.get(name))
     return scored
 
 
-def _as_mapping(named: Any) -> Mapping[str, Any]:
-    """A pandas Series, such as a regression's coefficients, names its values too."""
+def by_name(named: Any) -> Mapping[Any, Any]:
+    """Parameters by name: the values of a Series, the columns of a table, or those of a model."""
     if isinstance(named, MAPPINGS):
         return named
-    if hasattr(named, "to_frame"):
+    if hasattr(type(named), "parameters"):
+        return by_name(named.parameters())
+    if _has_fields(named):
+        return dict(named.to_dict("index"))
+    if hasattr(named, "iloc"):
         return dict(named.items())
     raise TypeError(
         "without a `score`, a method returns {'mean': raysim.Estimate(0.1, se=0.2)} "
         "and the generator's truth is {'mean': 0.0}"
     )
+
+
+def _has_fields(table: Any) -> bool:
+    """Whether it is a table with a row for each estimate."""
+    return hasattr(table, "columns") and "estimate" in table.columns

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from raysim.design.study import canonical
+from raysim.design.study import Cell, Study, canonical
 
 Key = tuple[int, int]
 
@@ -14,6 +14,12 @@ def stream_key(seed: int, values: Mapping[str, object], method: str | None = Non
     """The Philox key of a cell's data, or of one method's own draws in that cell."""
     digest = hashlib.blake2b(canonical([seed, values, method]).encode(), digest_size=16).digest()
     return int.from_bytes(digest[:8], "little"), int.from_bytes(digest[8:], "little")
+
+
+def cell_key(study: Study, cell: Cell, method: str | None = None) -> Key:
+    """The key of a cell's data, or of a method's own draws there."""
+    own = {name: value for name, value in study.values(cell).items() if name not in study.common}
+    return stream_key(study.seed, own, method)
 
 
 class Streams:

@@ -109,6 +109,8 @@ class Study(BaseModel):
     score: Reference | None = None
     inputs: list[Annotated[str, Field(min_length=1)]] = []
     """The files that the study's code reads, from the study's folder."""
+    keep: bool | list[str] = False
+    """Whether what the methods return is stored, or the methods for which it is."""
     factors: dict[str, Factor] = {}
     table: Annotated[list[Row], Field(alias="cells")] = []
     exclude: list[Annotated[Exclusion, Field(min_length=1)]] = []
@@ -180,6 +182,13 @@ class Study(BaseModel):
         methods = [method.function for method in self.methods.values()]
         return [self.generator, *([self.score] if self.score else []), *methods]
 
+    def keeps(self, method: str) -> bool:
+        return self.keep if isinstance(self.keep, bool) else method in self.keep
+
+    def only(self, methods: Iterable[str]) -> Self:
+        """The study with just these methods, in this order."""
+        return self.model_copy(update={"methods": {name: self.methods[name] for name in methods}})
+
     def cells(self) -> Iterator[Cell]:
         levels = {name: factor.levels for name, factor in self.factors.items()}
         return expand(levels, self.table, self.exclude)
@@ -192,6 +201,14 @@ class Study(BaseModel):
     def describe(self, cell: Cell) -> str:
         pairs = zip(self.factors, cell, strict=True)
         return ", ".join(f"{name}={level}" for name, level in pairs) or "the only cell"
+
+
+def element_column(factors: Iterable[str]) -> str:
+    """The column of `estimates` that labels the elements of arrays. A factor may have its name."""
+    taken, name = {factor.casefold() for factor in factors}, "element"
+    while name in taken:
+        name += "_"
+    return name
 
 
 def canonical(value: object) -> str:

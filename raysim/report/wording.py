@@ -18,6 +18,7 @@ _MEASURES = {
     "model_se_error": "Relative error of the model SE",
     "model_se": "Model SE",
     "coverage": "Coverage",
+    "absolute_bias": "Mean absolute bias",
     "interval_width": "Interval width",
     "rejection": "Rejection rate",
     "convergence": "Convergence rate",

@@ -18,8 +18,9 @@ from raysim.design.global_streams import GLOBAL_GENERATORS, GlobalStreams, state
 from raysim.design.study import Cell
 from raysim.errors import RaysimError, listed
 from raysim.runner.faults import raise_unless_own
+from raysim.runner.outcomes import Outcome
 from raysim.runner.recheck import difference, numbers
-from raysim.runner.replication import Outcome, Replicator
+from raysim.runner.replication import Replicator
 from raysim.store.records import Span
 
 SAME_BY_CHANCE = 200

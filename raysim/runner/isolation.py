@@ -17,7 +17,8 @@ from time import perf_counter
 from typing import Self
 
 from raysim.errors import RaysimError
-from raysim.runner.replication import Outcome, Replicator
+from raysim.runner.outcomes import Outcome
+from raysim.runner.replication import Replicator
 from raysim.store.records import Span
 
 ATTEMPTS = 2

@@ -7,9 +7,11 @@ from statistics import median
 from time import perf_counter
 from typing import Any, NamedTuple
 
+from raysim.design.elements import Elements
 from raysim.design.scoring import Estimate
 from raysim.design.study import Study
-from raysim.runner.replication import Outcome, Replicator
+from raysim.runner.outcomes import Outcome
+from raysim.runner.replication import Replicator
 from raysim.store.records import Span
 from raysim.store.samples import Sample
 
@@ -76,9 +78,16 @@ def describe_loss(study: Study, check: Check) -> str:
 
 def numbers(outcome: Outcome) -> Numbers:
     """An outcome's metrics and estimates, each under a name of its own."""
+    named: dict[str, Iterable[float | None]] = {}
+    for name, estimate in outcome.estimates.items():
+        if isinstance(estimate, Elements):
+            labels = (f"{name}[{label}]" for label in estimate.labels)
+            named.update(zip(labels, estimate.values.T.tolist(), strict=True))
+        else:
+            named[name] = estimate
     return dict(outcome.metrics) | {
         f"the {field} of {name}": value
-        for name, estimate in outcome.estimates.items()
+        for name, estimate in named.items()
         for field, value in zip(Estimate._fields, estimate, strict=True)
     }
 

@@ -1,45 +1,23 @@
 """Generating, estimating and scoring. Whatever the study's code does, each method gets a row."""
 
 import signal
-import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from numbers import Real
 from time import perf_counter
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from raysim.compile_time import clock
 from raysim.design.copies import read_only
 from raysim.design.global_streams import global_streams
-from raysim.design.imports import own_frames
+from raysim.design.keeping import to_text
 from raysim.design.program import BoundMethod, Program
-from raysim.design.scoring import MAPPINGS, Estimate
 from raysim.design.seeds import Key, Streams
-from raysim.design.study import REPLICATION_COLUMNS, Cell
-from raysim.design.surroundings import IGNORED
-from raysim.errors import NotConverged
-from raysim.runner.faults import could_never_fit, raise_unless_own
+from raysim.design.study import Cell
+from raysim.runner.outcomes import Kept, Outcome, Scorer
 from raysim.store.records import Span
 
-LONGEST_MESSAGE = 1000
 BRIEF_SECONDS = 1e-4
 """For calls as brief as this, seeding the global generators would be much of the cost."""
-
-_NUMBERS = frozenset([float, np.float64, type(None)])
-
-
-class Outcome(NamedTuple):
-    """What one method made of one replication."""
-
-    status: str
-    seconds: float | None
-    message: str | None
-    metrics: Mapping[str, float | None] = {}
-    estimates: Mapping[str, Estimate] = {}
-    frames: str | None = None
-    """The traceback, for the first error of a span."""
 
 
 class Replicator:
@@ -54,12 +32,9 @@ class Replicator:
         self.program = program
         self.time_limit = time_limit
         self._generator_time_limit = time_limit
-        self._on_error = on_error
         self._method_streams = Streams()
-        self._taken = {name.casefold() for name in [*REPLICATION_COLUMNS, *program.study.factors]}
-        self._metric_names: set[str] = set()
-        self._wants_frames = True
-        self._caught: list[warnings.WarningMessage] = []
+        self._scorer = Scorer(program.study, program.score, on_error)
+        self._caught = self._scorer.caught
         self._is_entered = False
         self._needs_seeds = bool(program.holdings.generators)
         self._is_brief = False
@@ -80,8 +55,11 @@ class Replicator:
     def outcomes(self, span: Span) -> Iterator[list[Outcome]]:
         """For each replication of the span, the outcome of each of its methods."""
         generate = self.program.generation(span.cell)
-        methods = [(self.program.methods[m], self.program.key(span.cell, m)) for m in span.methods]
-        self._wants_frames = True
+        methods = [
+            (self.program.methods[m], self.program.key(span.cell, m), self.program.study.keeps(m))
+            for m in span.methods
+        ]
+        self._scorer.wants_frames = True
         with self.entered(), self._alarm_stopped():
             for rep in span.reps:
                 # Brief replications go unseeded until one uses a global generator. That one is
@@ -113,11 +91,11 @@ class Replicator:
     def _replicate(
         self,
         generate: Callable[[int, bool], Any],
-        methods: list[tuple[BoundMethod, Key]],
+        methods: list[tuple[BoundMethod, Key, bool]],
         rep: int,
         seed_globals: bool,
     ) -> list[Outcome]:
-        caught, score, fresh = self._caught, self.program.score, self.program.surroundings.fresh
+        caught, scorer, fresh = self._caught, self._scorer, self.program.surroundings.fresh
         caught.clear()
         self._await_generator()
         try:
@@ -125,14 +103,14 @@ class Replicator:
             if not isinstance(generated, tuple) or len(generated) != 2:
                 raise TypeError("it must return two things: `return data, truth`")
         except BaseException as error:
-            return [self._failure(error, None, "In the generator: ")] * len(methods)
+            return [scorer.failure(error, None, "In the generator: ")] * len(methods)
         data, truth = generated
-        n_shared, outcomes = len(caught), []
-        for method, key in methods:
+        n_shared, outcomes, kept_truth = len(caught), [], ""
+        for method, key, is_kept in methods:
             del caught[n_shared:]
             if seed_globals:
                 global_streams.seed(key, rep, method.generators)
-            run, extras = fresh().run, {}
+            context, extras = fresh(), {}
             if method.wants_rng:
                 extras["rng"] = self._method_streams.at(key, rep)
             if method.gets_truth:
@@ -141,14 +119,20 @@ class Replicator:
                 signal.setitimer(signal.ITIMER_REAL, self.time_limit)
             stage, start = "", clock()
             try:
-                estimates = run(method.call, read_only(data), **extras)
-                stage, seconds = "In scoring: ", clock() - start
-                metrics, named = self._sorted(run(score, estimates, read_only(truth)))
+                result = context.run(method.call, read_only(data), **extras)
+                seconds = clock() - start
+                if is_kept:
+                    stage = "Its result can't be kept: "
+                    text, stage = to_text(result), "The truth can't be kept: "
+                    kept_truth = kept_truth or to_text(truth)
             except BaseException as error:
-                outcomes.append(self._failure(error, clock() - start, stage))
+                outcomes.append(scorer.failure(error, clock() - start, stage))
+                continue
+            if is_kept:
+                kept = Kept(text, kept_truth, to_text(list(scorer.warnings())))
+                outcomes.append(scorer.scored_kept(fresh(), kept, seconds, key, rep))
             else:
-                message = _warned(caught) if caught else None
-                outcomes.append(Outcome("ok", seconds, message, metrics, named))
+                outcomes.append(scorer.scored(context, result, truth, seconds))
         return outcomes
 
     @contextmanager
@@ -158,60 +142,3 @@ class Replicator:
         finally:
             if self.time_limit:
                 signal.setitimer(signal.ITIMER_REAL, 0)
-
-    def _sorted(self, scored: Any) -> tuple[dict[str, float | None], dict[str, Estimate]]:
-        """A score's metrics and its named estimates."""
-        if not isinstance(scored, MAPPINGS):
-            raise TypeError("`score` must return a mapping of names to numbers")
-        metrics, named = {}, {}
-        for name, value in scored.items():
-            if type(value) is Estimate:
-                if not _NUMBERS.issuperset(map(type, value)):
-                    value = Estimate(*(_number(name, item) for item in value))
-                named[str(name)] = value
-            else:
-                if name not in self._metric_names:
-                    self._admit(name)
-                metrics[name] = value if type(value) in _NUMBERS else _number(name, value)
-        return metrics, named
-
-    def _admit(self, name: object) -> None:
-        if not isinstance(name, str) or not name:
-            raise TypeError(f"a metric's name must be text, not {name!r}")
-        if name.casefold() in self._taken:
-            raise ValueError(f"the metric {name!r} has the name of another column. Rename it")
-        self._metric_names.add(name)
-
-    def _failure(self, error: BaseException, seconds: float | None, stage: str) -> Outcome:
-        if not (is_too_large := could_never_fit(error)):
-            raise_unless_own(error)
-        if self._on_error:
-            self._on_error(error)
-        if isinstance(error, NotConverged):
-            return Outcome("not_converged", seconds, _storable(str(error) or "No reason given"))
-        frames = own_frames(error) if self._wants_frames else None
-        self._wants_frames = False
-        message = _storable(f"{stage}{type(error).__name__}: {error}")
-        return Outcome("crashed" if is_too_large else "error", seconds, message, frames=frames)
-
-
-def _number(name: object, value: Any) -> float | None:
-    if isinstance(value, np.ndarray) and value.ndim == 0:
-        value = value.item()
-    if value is not None and not isinstance(value, Real | np.bool_):
-        raise TypeError(f"{name!r} must be a number or None, not {type(value).__name__}")
-    return None if value is None else float(value)
-
-
-def _warned(caught: list[warnings.WarningMessage]) -> str | None:
-    texts = dict.fromkeys(
-        str(warning.message)
-        for warning in caught
-        if not issubclass(warning.category, IGNORED)
-        and not warning.category.__module__.startswith("numba")
-    )
-    return _storable("; ".join(texts)) or None
-
-
-def _storable(text: str) -> str:
-    return text[:LONGEST_MESSAGE].encode(errors="replace").decode()

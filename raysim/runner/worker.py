@@ -15,21 +15,20 @@ from raysim.design import notebook
 from raysim.design.fingerprints import fingerprints, input_digests
 from raysim.design.imports import study_modules
 from raysim.design.program import Program
-from raysim.design.study import Cell, Study
+from raysim.design.study import Study
 from raysim.errors import RaysimError, listed
 from raysim.runner.audit import Auditor
 from raysim.runner.isolation import IsolatedReplicator
+from raysim.runner.outcomes import Outcome
 from raysim.runner.printing import Prints
 from raysim.runner.recheck import Check, first_difference
-from raysim.runner.replication import Outcome, Replicator
-from raysim.runner.rows import stored_outcomes, tables
+from raysim.runner.replication import Replicator
+from raysim.runner.rows import Stored, stored_outcomes, tables
 from raysim.runner.scheduler import Timing
 from raysim.store.location import open_folder
 from raysim.store.records import MANIFEST, Chunk, Span
 from raysim.store.replay_command import replay_command
 from raysim.store.writing import ChunkWriter
-
-Stored = dict[Cell, dict[int, Outcome]]
 
 
 @dataclass(frozen=True)
@@ -85,6 +84,10 @@ class Task(NamedTuple):
     """Whether it has run out of memory with no other actor beside it."""
     exhausting: tuple[Span, ...] = ()
     """The replication that was under way each time that happened."""
+
+    @property
+    def may_be_written(self) -> bool:
+        return self.keeps_good_rows or self.losses > 0
 
     @property
     def is_suspect(self) -> bool:
@@ -152,10 +155,8 @@ class Worker:
         for method, own in new.items():
             spans = chunk.only({method}).spans
             outcomes = _together(spans, stored[method], own) if stored.get(method) else own
-            replications, estimates = tables(job.study, method, spans, outcomes)
-            self._writer.write(chunk.name, method, replications, estimates)
-            if not len(estimates) and (task.keeps_good_rows or task.losses):
-                self._writer.drop_estimates(chunk.name, method)
+            parts, is_repeat = tables(job.study, method, spans, outcomes), task.may_be_written
+            self._writer.write(chunk.name, method, *parts, is_repeat=is_repeat)
         statuses = Counter(outcome.status for own in new.values() for outcome in own)
         return Report(timings, statuses, seconds, first_error, prints.text)
 
@@ -188,7 +189,7 @@ class Worker:
         prints.discard()
         self._warm.update(span.methods)
         warm = rows if is_warm else rows[1:]
-        size = sum(1 + len(o.estimates) + len(o.metrics) // 4 for row in warm for o in row)
+        size = sum(outcome.size for row in warm for outcome in row)
         return rows, Timing(span.cell, span.methods, len(warm), seconds, size)
 
     def _first_error(self, span: Span, rows: list[list[Outcome]]) -> str | None:

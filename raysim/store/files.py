@@ -9,9 +9,9 @@ from urllib.parse import quote
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from raysim.design.study import ESTIMATE_COLUMNS, REPLICATION_COLUMNS, Study
+from raysim.design.study import ESTIMATE_COLUMNS, REPLICATION_COLUMNS, Study, element_column
 
-View = Literal["replications", "estimates"]
+View = Literal["replications", "estimates", "kept"]
 
 _TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
 
@@ -52,9 +52,8 @@ def metric_names(study: Study, schema: pa.Schema) -> list[str]:
 
 def estimates_schema(study: Study) -> pa.Schema:
     parameter, *numbers = ESTIMATE_COLUMNS
-    return pa.schema(
-        [*_keys(study), (parameter, pa.string()), *((name, pa.float64()) for name in numbers)]
-    )
+    own = [(parameter, pa.string()), *((name, pa.float64()) for name in numbers)]
+    return pa.schema([*_keys(study), *own, (element_column(study.factors), pa.string())])
 
 
 def encode(table: pa.Table, schema: pa.Schema) -> bytes:

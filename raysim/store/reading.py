@@ -73,10 +73,9 @@ class Store:
         """The run as if it had only these methods, in this order. None stands for all."""
         if not methods:
             return self
-        known = self.study.methods
-        for name in set(methods).difference(known):
-            raise unknown("method", name, known)
-        study = self.study.model_copy(update={"methods": {name: known[name] for name in methods}})
+        for name in set(methods).difference(self.study.methods):
+            raise unknown("method", name, self.study.methods)
+        study = self.study.only(methods)
         narrowed = copy(self)
         narrowed.revision = self.revision.model_copy(update={"study": study})
         return narrowed
@@ -101,7 +100,9 @@ class Store:
     def chunks(self, n_plans: int | None = None) -> Iterator[Chunk]:
         """Every chunk that was planned, written or not."""
         numbers = range(1, 1 + (self.count_plans() if n_plans is None else n_plans))
-        return (c for plan in self.folder.each(self.plans.read, numbers) for c in plan.chunks)
+        for plan in self.folder.each(self.plans.read, numbers):
+            methods = set(self.study.methods)
+            yield from (own for chunk in plan.chunks if (own := chunk.only(methods)).spans)
 
     def files(self, view: View, method: str | None = None) -> list[str]:
         """The finished files of a view. A chunk is finished once its replications are written."""

@@ -7,6 +7,7 @@ import pyarrow as pa
 from raysim.design.study import Study
 from raysim.errors import RaysimError
 from raysim.store.files import (
+    View,
     encode,
     estimates_schema,
     file_name,
@@ -15,6 +16,8 @@ from raysim.store.files import (
 )
 from raysim.store.folder import Folder
 from raysim.store.records import Journal, Metrics
+
+_COMPANIONS: tuple[View, ...] = ("kept", "estimates")
 
 
 def recorded_metrics(folder: Folder) -> dict[str, list[str]]:
@@ -30,21 +33,32 @@ class ChunkWriter:
         self._journal = Journal(folder, "metrics", Metrics)
         self._metrics: dict[str, list[str]] = {}
 
-    def write(self, chunk: str, method: str, replications: pa.Table, estimates: pa.Table) -> None:
+    def write(
+        self,
+        chunk: str,
+        method: str,
+        replications: pa.Table,
+        estimates: pa.Table,
+        kept: pa.Table | None = None,
+        *,
+        is_repeat: bool = False,
+    ) -> None:
+        """If it `is_repeat`, an earlier attempt may have left files that this one has not."""
         metrics = self.record(method, metric_names(self._study, replications.schema))
-        companion = file_name("estimates", method, chunk)
+        of_results, of_estimates = (file_name(view, method, chunk) for view in _COMPANIONS)
+        if kept is not None:
+            self._folder.write(of_results, encode(kept, kept.schema))
+        elif is_repeat and self._folder.exists(of_results):
+            self._folder.delete(of_results)
         if len(estimates):
-            self._folder.write(companion, encode(estimates, estimates_schema(self._study)))
+            self._folder.write(of_estimates, encode(estimates, estimates_schema(self._study)))
         # This file comes last because it marks the chunk as done. It says how many estimates
         # belong to it, so that the loss of their file is noticed.
         schema = replications_schema(self._study, metrics)
         schema = schema.with_metadata({"estimates": str(len(estimates))})
         self._folder.write(file_name("replications", method, chunk), encode(replications, schema))
-
-    def drop_estimates(self, chunk: str, method: str) -> None:
-        """An earlier attempt at a chunk may have left estimates of rows that have now failed."""
-        if self._folder.exists(name := file_name("estimates", method, chunk)):
-            self._folder.delete(name)
+        if is_repeat and not len(estimates) and self._folder.exists(of_estimates):
+            self._folder.delete(of_estimates)
 
     def record(self, method: str, metrics: list[str]) -> list[str]:
         """Add these metrics to the method's columns, beside whatever other actors are adding."""

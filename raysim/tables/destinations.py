@@ -21,6 +21,8 @@ RUN_PARTS = frozenset(
         "metrics",
         "replications",
         "estimates",
+        "kept",
+        "redo",
         "suspect",
         "prints.txt",
     ]

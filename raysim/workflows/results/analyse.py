@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from raysim.analysis import foreign, sql
 from raysim.analysis.headline import headline
-from raysim.analysis.measures import leading
+from raysim.analysis.measures import leading, with_absolute_bias
 from raysim.analysis.results import Results
 from raysim.analysis.summary import Summary, summarise
 from raysim.analysis.terms import Drop, Error, Unit
@@ -50,14 +50,26 @@ class Analysis(ABC):
         versus: str | None = None,
         drop: Drop = "method",
         long: bool = False,
+        methods: Names = None,
+        parameters: Names = None,
+        by_element: bool = False,
     ) -> pd.DataFrame:
         """Each measure with its MCSE and its number of replications, for each cell and method.
 
         `by` averages over all the other factors, and `versus` subtracts that method's measures.
         `drop="all"` leaves a failed replication out for every method. `long` gives each measure
-        a row, in place of the columns `X`, `X_mcse` and `X_n`.
+        a row, in place of the columns `X`, `X_mcse` and `X_n`. `methods` and `parameters` choose
+        among those. An array's measures are means over its elements, unless `by_element`.
         """
-        summary = self.summarise(by, measures=measures, versus=versus, drop=drop)
+        summary = self.summarise(
+            by,
+            measures=measures,
+            versus=versus,
+            drop=drop,
+            methods=methods,
+            parameters=parameters,
+            by_element=by_element,
+        )
         return summary.long() if long else summary.wide()
 
     def summarise(
@@ -67,9 +79,14 @@ class Analysis(ABC):
         measures: Names = None,
         versus: str | None = None,
         drop: Drop = "method",
+        methods: Names = None,
+        parameters: Names = None,
+        by_element: bool = False,
     ) -> Summary:
         """As `summary`, before the table is given a shape."""
-        with self.results() as results:
+        chosen = [*(_names(methods) or ()), *([versus] if methods and versus else [])]
+        with self.results() as whole:
+            results = whole.narrowed(chosen, _names(parameters), by_element=by_element)
             return summarise(
                 results, by=_names(by), measures=_names(measures), versus=versus, drop=drop
             )
@@ -77,6 +94,7 @@ class Analysis(ABC):
     def main_measures(self, names: Sequence[str]) -> list[str]:
         """Those of these measures that the study is about, and the covariates of its ANOVA."""
         main = leading(names, [name for name in self._defaults.outcomes if name in names])
+        main = with_absolute_bias(main, names)
         words = re.findall(r"\w+", self._defaults.formula or "")
         return [*main, *(name for name in names if name in words and name not in main)]
 
@@ -199,23 +217,25 @@ class Run(Analysis):
                 self.store.verify()
                 raise
 
-    def report(self, out: Location | None = None, *, notes: Location | None = None) -> str:
+    def report(
+        self, out: Location | None = None, *, notes: Location | None = None, methods: Names = None
+    ) -> str:
         """Write the HTML page, by default into the run, and return where it is.
 
-        `notes` is a `report.toml` with labels, text and published results.
+        `notes` is a `report.toml` with labels, text and published results. `methods` chooses some.
         """
         from raysim.workflows.results.reporting import save_report
 
-        return save_report(self.store, out, notes)
+        return save_report(self.store.only(_names(methods)), out, notes)
 
-    def page(self, *, notes: Location | None = None) -> "Page":
+    def page(self, *, notes: Location | None = None, methods: Names = None) -> "Page":
         """The report as an object, with `chart(name)`, `table(name)` and `export(name, file)`.
 
         It has every cell and parameter, whereas `report` abridges a large run.
         """
         from raysim.workflows.results.reporting import report_page
 
-        return report_page(self.store, notes)
+        return report_page(self.store.only(_names(methods)), notes)
 
     def charts(self) -> dict[str, "Chart"]:
         """The report's figures by name, as Altair charts."""

@@ -15,7 +15,8 @@ from raysim.design.overrides import chosen_cell, method_names
 from raysim.design.program import Program
 from raysim.errors import RaysimError
 from raysim.runner.isolation import NO_MEMORY
-from raysim.runner.replication import Outcome, Replicator
+from raysim.runner.outcomes import Outcome
+from raysim.runner.replication import Replicator
 from raysim.runner.rows import tables
 from raysim.store.reading import Store
 from raysim.store.records import Span
@@ -52,7 +53,7 @@ def replay(
     if not 1 <= rep <= last:
         raise RaysimError(f"This cell has replications 1 to {last:,}, so there is no {rep}.")
     names = method_names(study, [methods] if isinstance(methods, str) else methods or study.methods)
-    study = study.model_copy(update={"methods": {name: study.methods[name] for name in names}})
+    study = study.only(names)
     folder = _code_folder(code, revision.code_folder)
     # The study's relative paths start where they did in the run, unless the study has moved.
     start = revision.working_folder
@@ -68,7 +69,7 @@ def replay(
         except MemoryError as error:
             outcomes = [Outcome("crashed", None, NO_MEMORY)]
             raised.append(error.__cause__ or error)
-        rows.append([table.to_pandas() for table in tables(study, name, [span], outcomes)])
+        rows.append([table.to_pandas() for table in tables(study, name, [span], outcomes)[:2]])
         if raised:
             errors[name] = raised.pop()
     replications, estimates = (

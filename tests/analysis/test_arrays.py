@@ -1,0 +1,79 @@
+"""Arrays are summarised by kind, against the same sums done by hand."""
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+import raysim
+from raysim.cli.app import app
+
+CODE = """
+import numpy as np
+import pandas as pd
+from raysim import Estimate
+
+TRUE = pd.Series([-1.0, -0.5, 0.5, 1.0], list("wxyz"))
+
+def generate(cell, rng):
+    return TRUE + rng.normal(0, 0.2) + rng.normal(0, 0.1, 4), {"b": TRUE, "mu": 0}
+
+def plain(data):
+    return {"b": Estimate(data.to_numpy(), se=0.2), "mu": data.mean()}
+
+def shrunk(data):
+    if data["w"] > -0.7:
+        raise ValueError("no")
+    return {"b": Estimate(data[::-1] / 2, se=pd.Series(0.1, data.index))}
+"""
+
+
+@pytest.fixture(params=["n", "Element"])
+def run(request, write_study, run_inline, tmp_path):
+    study = write_study(CODE, "plain", "shrunk", tables=f"[factors]\n{request.param} = [1]")
+    run_inline(study, out=tmp_path / "run", reps=30)
+    return run_inline(study, out=tmp_path / "run", reps=60, retry_failed=True)
+
+
+def test_measures_of_a_kind(run):
+    rows = run.sql("FROM estimates WHERE method = 'shrunk'")
+    rows = rows.assign(error=rows["estimate"] - rows["truth"])
+    errors = rows.pivot(index="rep", columns=rows.columns[-2], values="error")
+    assert list(errors) == list("wxyz")
+    [found] = run.summary(methods="shrunk").to_dict("records")
+    aligned = (errors * np.sign(errors.mean())).mean(axis=1)
+    expected = {
+        "reps": len(errors),
+        "bias": errors.mean(axis=None),
+        "bias_mcse": errors.mean(axis=1).sem(),
+        "absolute_bias": errors.mean().abs().mean(),
+        "absolute_bias_mcse": aligned.sem(),
+        "rmse": (errors**2).mean(axis=None) ** 0.5,
+        "empirical_se": errors.std().mean(),
+        "coverage": (errors.abs() < 0.196).mean(axis=None),
+    }
+    assert {name: found[name] for name in expected} == pytest.approx(expected, rel=1e-9)
+    assert abs(found["bias"]) < 0.05 < 0.3 < found["absolute_bias"]
+
+    each = run.summary(methods="shrunk", by_element=True).set_index("parameter")
+    assert each["bias"].to_dict() == pytest.approx({f"b[{k}]": v for k, v in errors.mean().items()})
+    assert "absolute_bias" not in each
+
+
+def test_methods_and_parameters_are_chosen(run):
+    assert run.summary()["parameter"].tolist() == ["b", "mu", "b"]
+    assert run.summary(methods="plain", drop="all")["reps"].tolist() == [60, 60]
+    assert run.summary(methods="shrunk", versus="plain")["method"].tolist() == ["shrunk"]
+    flags = ["--method", "plain", "--parameter", "b", "--by-element", "--format", "csv"]
+    lines = CliRunner().invoke(app, ["summary", run.location, *flags]).stdout.splitlines()
+    assert [line.split(",")[1:3] for line in lines[1:]] == [["plain", f"b[{k}]"] for k in "wxyz"]
+    assert "absolute_bias" in run.headline().names
+    with pytest.raises(raysim.RaysimError, match="Did you mean 'plain'"):
+        run.summary(methods="plane")
+
+
+@pytest.mark.slow
+def test_a_page_can_have_some_of_the_methods(write_study, run_inline, tmp_path):
+    run = run_inline(write_study(CODE, "plain", "shrunk"), out=tmp_path / "run")
+    page = run.page(methods="shrunk")
+    assert set(page.table("summary", numbers=True)["Method"]) == {"shrunk"}
+    assert "Mean absolute bias" in page.html()
