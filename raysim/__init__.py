@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from raysim.workflows.fit.saving import load_fit
     from raysim.workflows.results.analyse import Run, open_results, open_run
     from raysim.workflows.skips import skips
+    from raysim.workflows.study.mending import drop, rescore
     from raysim.workflows.study.replaying import replay
     from raysim.workflows.study.running import prepare, run
     from raysim.workflows.study.simulating import simulate
@@ -38,6 +39,7 @@ __all__ = [
     "Tie",
     "__version__",
     "compare",
+    "drop",
     "fit",
     "init",
     "load_fit",
@@ -45,6 +47,7 @@ __all__ = [
     "open_run",
     "prepare",
     "replay",
+    "rescore",
     "run",
     "simulate",
     "skips",
@@ -60,6 +63,7 @@ _HOMES = {
     "Tie": "irt.model.constraints",
     "Run": "workflows.results.analyse",
     "compare": "workflows.compare",
+    "drop": "workflows.study.mending",
     "fit": "workflows.fit.fitting",
     "init": "workflows.study.starting",
     "load_fit": "workflows.fit.saving",
@@ -67,6 +71,7 @@ _HOMES = {
     "open_run": "workflows.results.analyse",
     "prepare": "workflows.study.running",
     "replay": "workflows.study.replaying",
+    "rescore": "workflows.study.mending",
     "run": "workflows.study.running",
     "simulate": "workflows.study.simulating",
     "skips": "workflows.skips",

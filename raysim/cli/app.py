@@ -10,7 +10,17 @@ from typing import Annotated
 
 import typer
 
-from raysim.cli import analysing, comparing, fitting, replaying, reporting, running, skips, starting
+from raysim.cli import (
+    analysing,
+    comparing,
+    fitting,
+    mending,
+    replaying,
+    reporting,
+    running,
+    skips,
+    starting,
+)
 from raysim.cli.streams import prepare_streams
 from raysim.errors import RaysimError
 from raysim.version import __version__
@@ -21,7 +31,17 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (starting, running, replaying, analysing, reporting, fitting, comparing, skips):
+for commands in (
+    starting,
+    running,
+    mending,
+    replaying,
+    analysing,
+    reporting,
+    fitting,
+    comparing,
+    skips,
+):
     app.add_typer(commands.app)
 
 

@@ -1,6 +1,7 @@
 """Arguments and flags that several commands share, and how their texts are read."""
 
 import csv
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -12,6 +13,9 @@ RunArgument = Annotated[str, typer.Argument(metavar="RUN", help="A folder or an 
 FormatOption = Annotated[Format, typer.Option(help="How to print the result.")]
 MethodOption = Annotated[
     list[str] | None, typer.Option(metavar="M1,M2", help="Only these methods.")
+]
+CodeOption = Annotated[
+    Path | None, typer.Option(metavar="FOLDER", help="The study's modules, if they have moved.")
 ]
 
 

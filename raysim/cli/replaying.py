@@ -2,12 +2,11 @@
 
 import faulthandler
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from raysim.cli.options import FormatOption, MethodOption, RunArgument
+from raysim.cli.options import CodeOption, FormatOption, MethodOption, RunArgument
 from raysim.cli.printing import print_table, say
 from raysim.errors import listed
 from raysim.tables.formats import Format
@@ -24,9 +23,7 @@ def replay(
         typer.Option("--set", metavar="KEY=V", help="The cell's level of a factor. Repeatable."),
     ] = None,
     method: MethodOption = None,
-    code: Annotated[
-        Path | None, typer.Option(metavar="FOLDER", help="The study's modules, if they have moved.")
-    ] = None,
+    code: CodeOption = None,
     estimates: Annotated[
         bool, typer.Option("--estimates", help="Print only the named estimates.")
     ] = False,

@@ -24,6 +24,11 @@ SetOption = Annotated[
     typer.Option("--set", metavar="KEY=V1,V2", help="A factor's levels, or a setting. Repeatable."),
 ]
 SeedOption = Annotated[int | None, typer.Option(help="In place of the study's seed.")]
+WorkersOption = Annotated[int | None, typer.Option(help="Default: one for each core.")]
+AddressOption = Annotated[
+    str | None, typer.Option(help="A Ray cluster. Default: RAY_ADDRESS, else a private Ray.")
+]
+NoReportOption = Annotated[bool, typer.Option("--no-report", help="Write no report.html.")]
 
 
 @app.command()
@@ -46,10 +51,8 @@ def run(
     min_reps: Annotated[int | None, typer.Option(help="With a target. Default: 50.")] = None,
     max_reps: Annotated[int | None, typer.Option(help="With a target. Default: 10,000.")] = None,
     pilot_reps: Annotated[int | None, typer.Option(help="With a target. Default: 100.")] = None,
-    workers: Annotated[int | None, typer.Option(help="Default: one for each core.")] = None,
-    address: Annotated[
-        str | None, typer.Option(help="A Ray cluster. Default: RAY_ADDRESS, else a private Ray.")
-    ] = None,
+    workers: WorkersOption = None,
+    address: AddressOption = None,
     time_limit: Annotated[
         float | None, typer.Option(metavar="SECONDS", help="For one method on one replication.")
     ] = None,
@@ -60,10 +63,17 @@ def run(
         bool,
         typer.Option("--accept-changes", help="Add rows although code or data has changed."),
     ] = False,
+    redo: Annotated[
+        list[str] | None,
+        typer.Option(metavar="M1,M2", help="Compute these methods anew, with today's code."),
+    ] = None,
+    keep: Annotated[
+        bool, typer.Option("--keep", help="Store what the methods return, for `raysim rescore`.")
+    ] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Check the study and show what would be computed.")
     ] = False,
-    no_report: Annotated[bool, typer.Option("--no-report", help="Write no report.html.")] = False,
+    no_report: NoReportOption = False,
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Run, resume or extend a study."""
@@ -87,6 +97,8 @@ def run(
         pilot_reps=pilot_reps,
         retry_failed=retry_failed,
         accept_changes=accept_changes,
+        redo=redo,
+        keep=keep,
     )
     if dry_run:
         check_resources(workers, time_limit)
@@ -97,13 +109,13 @@ def run(
             say(f"  {name} = {spelled(value)}")
         print_table(request.work(), format)
         return
-    with _resumable():
+    with resumable():
         request.compute(workers=workers, address=address, time_limit=time_limit)
     close_run(request.location, format, report=not no_report)
 
 
 @contextmanager
-def _resumable() -> Iterator[None]:
+def resumable() -> Iterator[None]:
     """Ctrl-C, and the SIGTERM of a scheduler or of `kill`, stop a run in the same orderly way."""
     cause = signal.SIGINT
 

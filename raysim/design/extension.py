@@ -13,8 +13,8 @@ class Difference(NamedTuple):
     text: str
     methods: frozenset[str] | None
     """The methods whose rows it would change, or None if it makes this another design."""
-    is_code: bool = False
-    """Whether it is in the code or its inputs, where a change may be harmless."""
+    part: str | None = None
+    """The part of the code or of its inputs that it is in, where a change may be harmless."""
 
 
 def differences(
@@ -53,10 +53,10 @@ def differences(
         if has_changed(stored_code[part], asked_code[part]):
             is_own = "/" in asked_code[part]
             what = "its code has" if is_own else "its function, or raysim's results version, has"
-            yield Difference(f"{part}: {what} changed", methods, is_code=True)
+            yield Difference(f"{part}: {what} changed", methods, part)
     for part in map(input_part, asked.inputs):
         if stored_code.get(part, asked_code[part]) != asked_code[part]:
-            yield Difference(f"{part}: its content has changed", everyone, is_code=True)
+            yield Difference(f"{part}: its content has changed", everyone, part)
 
 
 def merged(stored: Study, asked: Study) -> Study:

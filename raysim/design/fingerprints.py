@@ -33,7 +33,7 @@ def fingerprints(study: Study, folder: Path | None, *, of_notebook: bool = True)
     references = {GENERATOR: study.generator, SCORE: study.score}
     references |= {method_part(name): method.function for name, method in study.methods.items()}
     skipped = [] if of_notebook else notebook.references(study)
-    digests = {name: _digest(name, folder) for name in {*references.values()} - {*skipped}}
+    digests = {name: _digest(name, folder) for name in {None, *study.references} - {*skipped}}
     return {part: digests[name] for part, name in references.items() if name in digests}
 
 

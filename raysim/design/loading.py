@@ -39,15 +39,23 @@ def load(
     else:
         study, folder = read_study(source)
         study_modules.use(folder)
-    chosen = [methods] if isinstance(methods, str) or callable(methods) else list(methods or ())
+    chosen = each_method(methods)
     if added := [method for method in chosen if not isinstance(method, str)]:
         study, folder = _with_methods(study, added), folder or notebook.home()
-    names = [method if isinstance(method, str) else method.__name__ for method in chosen]
+    names = list(map(method_name, chosen))
     program = Program(
         override(study, changes or {}, reps=reps, seed=seed, methods=names, also=also, keep=keep)
     )
     program.check_cells()
     return program, folder
+
+
+def each_method(methods: Methods) -> list[str | Function]:
+    return [methods] if isinstance(methods, str) or callable(methods) else list(methods or ())
+
+
+def method_name(method: str | Function) -> str:
+    return method if isinstance(method, str) else method.__name__
 
 
 def _from_mapping(source: Mapping[str, Any]) -> Study:

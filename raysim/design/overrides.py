@@ -45,8 +45,8 @@ def override(
     document = study.model_dump()
     document["reps"] = study.reps if reps is None else plain(reps)
     document["seed"] = study.seed if seed is None else plain(seed)
-    chosen = _chosen(study, methods, [name for name in study.methods if among(also, name)])
-    variants = {name: {name: document["methods"][name]} for name in chosen}
+    chosen = _chosen(study, methods, variants(study, also))
+    tables = {name: {name: document["methods"][name]} for name in chosen}
     kept = [name for name in chosen if _pop_keep(study, name, document["methods"][name]) or keep]
 
     settings = cell_defaults(import_function(study.generator)) | study.settings
@@ -61,19 +61,24 @@ def override(
             document["factors" if varies else "settings"][key] = value
         elif key in owners:
             for method, setting, current in owners[key]:
-                variants[method] = _varied(variants[method], setting, *_setting(given, current))
+                tables[method] = _varied(tables[method], setting, *_setting(given, current))
         elif others := _method_settings(study, study.methods).get(key):
             raise RaysimError(f"{key} is a setting of {others[0][0]}. Name that with --method.")
         else:
             raise unknown("factor or setting", key, [*study.factors, *settings, *owners])
-    document["methods"] = {k: v for tables in variants.values() for k, v in tables.items()}
-    document["keep"] = [variant for name in kept for variant in variants[name]] or False
+    document["methods"] = {k: v for own in tables.values() for k, v in own.items()}
+    document["keep"] = [variant for name in kept for variant in tables[name]] or False
     return validated(document, study.name)
 
 
-def among(names: Iterable[str], method: str) -> bool:
-    """Whether a method is one of these, or one of these is a variant of it."""
-    return any(name == method or name.startswith(f"{method}[") for name in names)
+def variants(study: Study, given: Iterable[str]) -> list[str]:
+    """As `method_names`, where `m` and `m[setting=value]` stand for each other if one is absent."""
+    found: list[str] = []
+    for text in given:
+        for name in [text] if text in study.methods else map(str.strip, text.split(",")):
+            own = (m for m in study.methods if m.startswith(f"{name}[") or name.startswith(f"{m}["))
+            found += [name] if name in study.methods else list(own) or [name]
+    return method_names(study, found)
 
 
 def _pop_keep(study: Study, name: str, table: dict[str, Any]) -> bool:

@@ -12,6 +12,7 @@ from raysim.runner.dispatch import Dispatcher
 from raysim.runner.recheck import Check, checks, describe_loss
 from raysim.runner.scheduler import Scheduler
 from raysim.runner.worker import Job, Report, Task, Worker
+from raysim.store.mending import Stage
 from raysim.store.planning import Planner
 from raysim.store.prints import PrintLog
 
@@ -55,7 +56,7 @@ class Progress:
 class _Unplanned:
     """The backlog's spans, which become chunks as actors come free."""
 
-    def __init__(self, planner: Planner, progress: Progress) -> None:
+    def __init__(self, planner: Planner | Stage, progress: Progress) -> None:
         self.scheduler = Scheduler(planner.backlog.spans)
         self.is_paused = False
         self._planner = planner
@@ -75,13 +76,18 @@ class _Unplanned:
 
 
 def drive(
-    job: Job, planner: Planner, most_workers: int | None, show: Callable[[Progress], None]
+    job: Job,
+    planner: Planner | Stage,
+    most_workers: int | None,
+    show: Callable[[Progress], None],
+    worker: Callable[[Job], Callable[[Any], Any]] = Worker,
 ) -> Progress:
     """Compute the planner's backlog on the Ray that this process is connected to."""
     backlog = planner.backlog
     progress = Progress(sum(map(backlog.rows, planner.study.methods)))
-    with Workers(partial(Worker, job), most_workers) as workers:
-        planner.vouch(_differences(workers, job, planner, progress, show))
+    with Workers(partial(worker, job), most_workers) as workers:
+        if worker is Worker:
+            planner.vouch(_differences(workers, job, planner, progress, show))
         planner.begin()
         with closing(PrintLog(planner.folder)) as prints:
             _compute(workers, planner, progress, prints, show)
@@ -89,7 +95,7 @@ def drive(
 
 
 def vouch(
-    job: Job, planner: Planner, most_workers: int | None, show: Callable[[Progress], None]
+    job: Job, planner: Planner | Stage, most_workers: int | None, show: Callable[[Progress], None]
 ) -> None:
     """Only the check that `drive` begins with."""
     with Workers(partial(Worker, job), most_workers) as workers:
@@ -99,7 +105,7 @@ def vouch(
 def _differences(
     workers: Workers,
     job: Job,
-    planner: Planner,
+    planner: Planner | Stage,
     progress: Progress,
     show: Callable[[Progress], None],
 ) -> list[str]:
@@ -133,7 +139,7 @@ def _differences(
 
 def _compute(
     workers: Workers,
-    planner: Planner,
+    planner: Planner | Stage,
     progress: Progress,
     prints: PrintLog,
     show: Callable[[Progress], None],

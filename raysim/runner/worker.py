@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from raysim.design import notebook
 from raysim.design.fingerprints import fingerprints, input_digests
-from raysim.design.imports import study_modules
+from raysim.design.imports import import_function, study_modules
 from raysim.design.program import Program
 from raysim.design.study import Study
 from raysim.errors import RaysimError, listed
@@ -25,6 +25,7 @@ from raysim.runner.recheck import Check, first_difference
 from raysim.runner.replication import Replicator
 from raysim.runner.rows import Stored, stored_outcomes, tables
 from raysim.runner.scheduler import Timing
+from raysim.store.folder import Folder
 from raysim.store.location import open_folder
 from raysim.store.records import MANIFEST, Chunk, Span
 from raysim.store.replay_command import replay_command
@@ -44,8 +45,24 @@ class Job:
     time_limit: float | None = None
     functions: bytes | None = None
     """Those of a notebook, which travel by value."""
+    staging: str = ""
+    """The subfolder that gets the rows, while the run is being mended."""
+
+    def folder(self) -> Folder:
+        folder = open_folder(self.location)
+        if not folder.exists(MANIFEST) or folder.read(MANIFEST) != self.manifest:
+            raise RaysimError(
+                f"A worker can't see {self.location}. On a cluster, --out must be an s3:// URL "
+                "or a folder that every node has at the same path."
+            )
+        return folder
 
     def replicator(self) -> Replicator:
+        self.load()
+        return Replicator(Program(self.study), self.time_limit)
+
+    def load(self) -> None:
+        """Import the study's functions, and see that they are those of the driver."""
         folder = self.code_folder
         # A notebook's digest can't be checked here, so the modules that it uses are always sent.
         lacking = not all(folder and (folder / name).exists() for name in self.modules)
@@ -54,7 +71,8 @@ class Job:
         study_modules.use(folder)
         if self.functions:
             notebook.unpack(self.functions)
-        program = Program(self.study)
+        for reference in self.study.references:
+            import_function(reference)
         found = fingerprints(self.study, folder, of_notebook=False)
         if self.code_folder and self.code_folder.is_dir() and not lacking:
             found |= input_digests(self.study, self.code_folder)
@@ -63,7 +81,6 @@ class Job:
                 f"A worker has other code than the run began with ({listed(changed)}). "
                 "Give every node the same files, and leave them alone while the run lasts."
             )
-        return Replicator(program, self.time_limit)
 
     def _unpack(self) -> Path:
         """The study's modules, for a node that lacks its folder."""
@@ -106,18 +123,12 @@ class Report(NamedTuple):
 
 class Worker:
     def __init__(self, job: Job) -> None:
-        folder = open_folder(job.location)
-        if not folder.exists(MANIFEST) or folder.read(MANIFEST) != job.manifest:
-            raise RaysimError(
-                f"A worker can't see {job.location}. On a cluster, --out must be an s3:// URL "
-                "or a folder that every node has at the same path."
-            )
         self._job = job
-        self._folder = folder
+        self._folder = job.folder().within(job.staging)
         with Prints():
             self._replicator = job.replicator()
         self._auditor = Auditor(self._replicator)
-        self._writer = ChunkWriter(folder, job.study)
+        self._writer = ChunkWriter(self._folder, job.study)
         self._warm: set[str] = set()
 
     def __call__(self, task: Task | Check) -> Report | str | None:

@@ -1,7 +1,7 @@
 """What a run still needs: planned chunks without a sound file, and ranges not yet planned."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -70,11 +70,13 @@ def backlog(
     *,
     retry_failed: bool = False,
     restart: Iterable[str] = (),
+    apart: Container[str] = (),
     counts: Mapping[Cell, int] | None = None,
 ) -> Backlog:
     """The work that `study` asks for and `store` lacks.
 
-    Methods in `restart` lack every row. `counts` gives each cell its own number of replications.
+    Methods in `restart` lack every row, and what is planned of those in `apart` is left to a
+    mending. `counts` gives each cell its own number of replications.
     """
     left, planned, restart = Backlog(), _Planned(), set(restart)
     cells = counts or dict.fromkeys(study.cells(), study.reps)
@@ -89,8 +91,11 @@ def backlog(
             spans = part.chunk.only({part.method}).spans
             for span in spans:
                 planned.add(span)
+            if part.method in apart:
+                continue
             left.statuses[part.method].update(status for status, _ in part.outcomes)
-            if part.state == "damaged" or part.file.startswith("estimates"):
+            is_of_estimates = part.file == store.file("estimates", part.method, part.chunk.name)
+            if part.state == "damaged" or is_of_estimates:
                 left.statuses[part.method].add("unknown")
             if plan_number(part.file) >= since.get(part.method, 0):
                 left.samples.add(part, spans)

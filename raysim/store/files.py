@@ -50,6 +50,11 @@ def metric_names(study: Study, schema: pa.Schema) -> list[str]:
     return [name for name in schema.names if name not in {*study.factors, *REPLICATION_COLUMNS}]
 
 
+def metrics_among(study: Study, schemas: Iterable[pa.Schema]) -> list[str]:
+    widest_first = sorted(schemas, key=len, reverse=True)
+    return list(dict.fromkeys(m for schema in widest_first for m in metric_names(study, schema)))
+
+
 def estimates_schema(study: Study) -> pa.Schema:
     parameter, *numbers = ESTIMATE_COLUMNS
     own = [(parameter, pa.string()), *((name, pa.float64()) for name in numbers)]

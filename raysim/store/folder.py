@@ -4,11 +4,12 @@ import io
 import os
 import uuid
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from copy import copy
 from pathlib import Path
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import pyarrow as pa
 from pyarrow import fs
@@ -44,6 +45,12 @@ class Folder:
 
     def path(self, name: str) -> str:
         return f"{self.root}/{name}".rstrip("/")
+
+    def within(self, name: str) -> Self:
+        """A subfolder. Without a name, this folder."""
+        inner = copy(self)
+        inner.location, inner.root = f"{self.location}/{name}".rstrip("/"), self.path(name)
+        return inner
 
     def names(self, within: str = "", *, recursive: bool = True) -> list[str]:
         """The finished files under a subfolder, sorted; subfolders too unless `recursive`."""
@@ -91,6 +98,18 @@ class Folder:
     def delete(self, name: str) -> None:
         with self._explained("delete", name):
             self._delete(name)
+
+    def delete_all(self, names: Sequence[str]) -> None:
+        """Delete files, and the subfolders in which only unfinished writes are left."""
+        list(self.each(self.delete, names))
+        inner = {parent for name in names for parent in Path(name).parents[:-1]}
+        for folder in sorted(inner, reverse=True) if self.is_on_disk else ():
+            with suppress(OSError):
+                left = list(Path(self.root, folder).iterdir())
+                if all(_is_temporary(path.name) for path in left):
+                    for path in left:
+                        path.unlink()
+                    Path(self.root, folder).rmdir()
 
     def check_exclusive(self, name: str) -> None:
         """Refuse a place where `create` would replace this file. A hard link never does."""

@@ -1,14 +1,17 @@
 """The driver's side of the store: starting or extending a run, and recording plans."""
 
 import os
+import shlex
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import product
 from pathlib import Path
 
 from pydantic import ValidationError
 
-from raysim.design.extension import differences, merged
+from raysim.design.extension import Difference, differences, merged
+from raysim.design.fingerprints import SCORE
 from raysim.design.packages import own_versions
 from raysim.design.study import Cell, Study
 from raysim.errors import RaysimError, listed
@@ -19,7 +22,7 @@ from raysim.store.files import (
     encode,
     estimates_schema,
     folder_name,
-    metric_names,
+    metrics_among,
     replications_schema,
 )
 from raysim.store.folder import Folder
@@ -30,6 +33,39 @@ from raysim.store.writing import ChunkWriter
 
 _VIEWS: tuple[View, ...] = ("replications", "estimates")
 _OVERRIDE = "To add rows all the same, and have that recorded, pass --accept-changes."
+
+
+@dataclass
+class PlanWriter:
+    """Adds plans after those that a command has seen, and stops it if another has added one."""
+
+    folder: Folder
+    n_plans: int
+    revision: int
+    editions: dict[str, str]
+    planned: list[Chunk] = field(default_factory=list)
+
+    def plan(self, shares: Sequence[tuple[Span, ...]]) -> list[Chunk]:
+        """Give each share of the work a file name, for good."""
+        chunks = [Chunk(chunk_name(self.n_plans + 1, i), spans) for i, spans in enumerate(shares)]
+        if chunks:
+            self.record(chunks)
+        return chunks
+
+    def record(self, chunks: list[Chunk]) -> None:
+        self.n_plans += 1
+        plan = Plan.model_construct(chunks=chunks, revision=self.revision, editions=self.editions)
+        if not Journal(self.folder, "plans", Plan).create(self.n_plans, plan):
+            raise Overtaken(self.folder)
+        self.planned += chunks
+
+
+class Overtaken(RaysimError):
+    def __init__(self, folder: Folder) -> None:
+        super().__init__(
+            f"Another `raysim run` is working on {folder.location}, or it is being mended, so this "
+            "command has stopped. Nothing is lost. Repeat it when the other has ended."
+        )
 
 
 class Planner:
@@ -46,14 +82,22 @@ class Planner:
         code_folder: Path | None = None,
         packages: Mapping[str, str] | None = None,
         counts: Mapping[Cell, int] | None = None,
+        study_file: str | None = None,
+        redo: Sequence[str] = (),
     ) -> None:
-        """The cells in `counts` have their factors in the order of `Planner.study`."""
+        """The cells in `counts` have their factors in the order of `Planner.study`.
+
+        The stored rows of the methods in `redo` are left to a `Mender`, so those may have changed.
+        """
         self.folder = open_folder(location)
         self.store = store = _existing_run(self.folder)
         self._accepts_changes = accept_changes
         self._restart: set[str] = set()
         self.accepted: list[str] = []
         """The changes that the run is to go on in spite of."""
+        self.redone = [name for name in redo if store and name in store.study.methods]
+        self.rescored: list[str] = []
+        """The other methods, if some are redone and the score has changed."""
         whole = study
         if store:
             self._compare(store, study, fingerprints)
@@ -64,7 +108,12 @@ class Planner:
         self.study = study
         """What was asked for, with the factors in the run's order."""
         self.backlog = backlog(
-            store, study, retry_failed=retry_failed, restart=self._restart, counts=counts
+            store,
+            study,
+            retry_failed=retry_failed,
+            restart=self._restart,
+            apart=self.redone,
+            counts=counts,
         )
         self.revision = Revision(
             study=whole,
@@ -72,13 +121,21 @@ class Planner:
             versions=own_versions() | dict(packages or {}),
             code_folder=str(code_folder) if code_folder else None,
             working_folder=str(Path.cwd()) if code_folder else None,
+            study_file=study_file,
             counts=[(cell, count) for cell, count in (counts or {}).items() if count > whole.reps],
         )
         if store:
-            self.revision = _continued(store.revision, self.revision, bool(self.backlog))
-        self._plans = Journal(self.folder, "plans", Plan)
-        self._n_plans = self.backlog.n_plans
-        self._n_revision = 0
+            self.revision = _continued(store.revision, self.revision, self._adds_rows)
+        self._plans = PlanWriter(self.folder, self.backlog.n_plans, 0, self.revision.editions)
+
+    @property
+    def chunks(self) -> list[Chunk]:
+        """All that this command may have written."""
+        return [*self.backlog.chunks, *self._plans.planned]
+
+    @property
+    def _adds_rows(self) -> bool:
+        return bool(self.backlog or self.redone)
 
     def vouch(self, found: Sequence[str]) -> None:
         """Refuse the differences that were found in stored rows, unless the user accepts them."""
@@ -92,78 +149,92 @@ class Planner:
                 [*found, *moved],
                 "Stored replications come out otherwise now, as they do when a data file or a "
                 "package has changed, or a result is not drawn from `rng`. Undo the change, or "
-                f"choose another --out. {_OVERRIDE}",
+                f"pass --redo for the methods concerned, or choose another --out. {_OVERRIDE}",
             )
         self.accepted += found
+
+    def with_override(self) -> Revision:
+        """The study's record, with the changes that have been accepted for the new rows."""
+        if not (self.accepted and self._adds_rows):
+            return self.revision
+        override = Override(
+            time=datetime.now(UTC).isoformat(),
+            changes=self.accepted,
+            methods=list(self.study.methods),
+            first_plan=self.backlog.n_plans + 1,
+        )
+        return self.revision.model_copy(update={"overrides": [*self.revision.overrides, override]})
 
     def begin(self) -> None:
         """Record the study, if it is new or has grown."""
         store = self.store
-        if self._n_revision:
+        if self._plans.revision:
             return
         now = datetime.now(UTC).isoformat()
         if store is None:
             manifest = Manifest(created=now, versions=self.revision.versions)
             self.folder.create(MANIFEST, manifest.model_dump_json(indent=2).encode())
-        elif self.accepted and self.backlog:
-            methods, first = list(self.study.methods), self._n_plans + 1
-            override = Override(time=now, changes=self.accepted, methods=methods, first_plan=first)
-            self.revision.overrides = [*self.revision.overrides, override]
+        self.revision = self.with_override()
         has_changed = (
             not store or store.revision.model_dump_json() != self.revision.model_dump_json()
         )
         if has_changed or self.backlog:
             self.folder.check_exclusive(MANIFEST)
-        for method in self._restart if store else ():
-            for name in self.folder.names(folder_name("replications", method)):
-                self.folder.delete(name)
+        # A worker may have written for a method after that was dropped.
+        returning = self.revision.editions.keys() - store.study.methods.keys() if store else ()
+        for method in {*self._restart, *returning}:
+            self.folder.delete_all(self.folder.names(folder_name("replications", method)))
         number = (store.n_revisions if store else 0) + has_changed
         if has_changed and not Journal(self.folder, "study", Revision).create(
             number, self.revision
         ):
-            raise self._overtaken()
-        self._n_revision = number
+            raise Overtaken(self.folder)
+        self._plans.revision = number
 
     def plan(self, shares: Sequence[tuple[Span, ...]]) -> list[Chunk]:
-        """Give each share of the work a file name, for good."""
-        if not shares:
-            return []
-        self._n_plans += 1
-        chunks = [Chunk(chunk_name(self._n_plans, i), spans) for i, spans in enumerate(shares)]
-        plan = Plan.model_construct(chunks=chunks, revision=self._n_revision)
-        if not self._plans.create(self._n_plans, plan):
-            raise self._overtaken()
-        return chunks
+        return self._plans.plan(shares)
 
     def _refusal(self, differences: Sequence[str], remedy: str) -> RaysimError:
         heading = f"{self.folder.location} holds a different study, and was left as it is:"
         return RaysimError("\n  ".join([heading, *differences]) + f"\n{remedy}")
 
-    def _overtaken(self) -> RaysimError:
-        return RaysimError(
-            f"Another `raysim run` is working on {self.folder.location}, so this one has stopped. "
-            "Nothing is lost. Repeat this command when that one has ended."
-        )
-
     def _compare(self, store: Store, study: Study, code: dict[str, str]) -> None:
         """Refuse a changed study, unless no result is at stake or the user accepts the change."""
         found = list(differences(store.study, study, store.revision.fingerprints, code))
-        if not found:
-            return
-        if all(difference.methods for difference in found):
+        if self.redone:
+            others = [name for name in store.study.methods if name not in self.redone]
+            if any(difference.part == SCORE for difference in found) and not self._accepts_changes:
+                self.rescored = others
+                found = [difference for difference in found if difference.part != SCORE]
+            found = [d for d in found if d.methods is None or not d.methods.isdisjoint(others)]
+        # A result that can't be kept is an error, which no longer keeping it mends.
+        unkept = {m for m in study.methods if store.study.keeps(m) and not study.keeps(m)}
+        if (found or unkept) and all(d.methods for d in found) and not self.redone:
             changed = {method for difference in found for method in difference.methods or ()}
             statuses = backlog(store, store.study).statuses
-            if all(statuses[method] <= {"error", "crashed"} for method in changed):
-                self._restart = changed
+            failed = {m for m in changed | unkept if statuses[m] <= {"error", "crashed"}}
+            if changed <= failed:
+                self._restart = failed
                 return
-        is_code = all(difference.is_code for difference in found)
+        if not found:
+            return
+        is_code = all(difference.part for difference in found)
         if not (is_code and self._accepts_changes):
-            raise self._refusal(
-                [difference.text for difference in found],
-                "Only replications, levels and methods can be added. Choose another --out."
-                + f" {_OVERRIDE}" * is_code,
-            )
+            remedy = _remedy(store, found, self.redone) + f" {_OVERRIDE}" * is_code
+            raise self._refusal([difference.text for difference in found], remedy)
         self.accepted += [difference.text for difference in found]
+
+
+def _remedy(store: Store, found: Sequence[Difference], redone: Sequence[str]) -> str:
+    remedy = "Only replications, levels and methods can be added. Choose another --out"
+    if not all(difference.methods for difference in found):
+        return f"{remedy}."
+    changed = {name for d in found if d.part != SCORE for name in d.methods or ()}
+    if any(difference.part == SCORE for difference in found):
+        changed |= {name for name in store.study.methods if not store.files("kept", name)}
+    if not (names := [name for name in store.study.methods if name in {*changed, *redone}]):
+        return f"{remedy}, or apply the new score with `raysim rescore {store.location}`."
+    return f"{remedy}, or replace the stored rows with --redo {shlex.quote(','.join(names))}."
 
 
 def _continued(stored: Revision, asked: Revision, adds_rows: bool) -> Revision:
@@ -179,6 +250,9 @@ def _continued(stored: Revision, asked: Revision, adds_rows: bool) -> Revision:
         working_folder=last.working_folder,
         counts=[(cell, count) for cell, count in counts.items() if count > asked.study.reps],
         overrides=stored.overrides,
+        study_file=asked.study_file or stored.study_file,
+        editions=stored.editions,
+        mending=stored.mending,
     )
 
 
@@ -194,11 +268,8 @@ def align_columns(store: Store) -> None:
         found = {name: schema for name, schema in schemas if schema}
         wanted = estimates_schema(study)
         if view == "replications":
-            widest_first = sorted(found.values(), key=len, reverse=True)
-            metrics = dict.fromkeys(
-                m for schema in widest_first for m in metric_names(study, schema)
-            )
-            wanted = replications_schema(study, writer.record(method, list(metrics)))
+            metrics = writer.record(method, metrics_among(study, found.values()))
+            wanted = replications_schema(study, metrics)
         for name, schema in found.items():
             if not schema.equals(wanted) and (table := store.read(name)):
                 store.folder.write(name, encode(table, wanted.with_metadata(schema.metadata or {})))

@@ -16,6 +16,7 @@ from raysim.store.files import (
     UNREADABLE,
     View,
     estimates_schema,
+    file_name,
     folder_name,
     plan_number,
     replications_schema,
@@ -29,6 +30,7 @@ from raysim.store.records import (
     Chunk,
     Journal,
     Manifest,
+    Mending,
     Plan,
     Revision,
     lost,
@@ -64,6 +66,8 @@ class Store:
         self.revision = self.revisions.read(self.n_revisions or 1)
         if n_plans and not self.revision.accounts_for(self.plans.read(n_plans), self.n_revisions):
             raise lost(self.folder, self.revisions.file(self.n_revisions + 1))
+        self.staged = self._in_force(self.revision)
+        """The mending whose rows have not been moved to their usual place."""
 
     @property
     def study(self) -> Study:
@@ -83,6 +87,9 @@ class Store:
     def metrics(self) -> dict[str, list[str]]:
         """The metric columns of each method."""
         recorded = recorded_metrics(self.folder)
+        if self.staged:
+            staged = recorded_metrics(self.folder.within(self.staged.folder))
+            recorded |= {method: staged.get(method, []) for method in self.staged.methods}
         return {method: recorded.get(method, []) for method in self.study.methods}
 
     def count_plans(self) -> int:
@@ -101,22 +108,23 @@ class Store:
         """Every chunk that was planned, written or not."""
         numbers = range(1, 1 + (self.count_plans() if n_plans is None else n_plans))
         for plan in self.folder.each(self.plans.read, numbers):
-            methods = set(self.study.methods)
+            editions = self.revision.editions
+            methods = {m for m in self.study.methods if plan.editions.get(m) == editions.get(m)}
             yield from (own for chunk in plan.chunks if (own := chunk.only(methods)).spans)
+
+    def file(self, view: View, method: str, chunk: str) -> str:
+        return self._home(view, method) + file_name(view, method, chunk)
 
     def files(self, view: View, method: str | None = None) -> list[str]:
         """The finished files of a view. A chunk is finished once its replications are written."""
         if method is None:
             return [name for method in self.study.methods for name in self.files(view, method)]
-        names = list(
-            filter(plan_number, self.folder.names(folder_name(view, method), recursive=False))
-        )
+        within = self._home(view, method) + folder_name(view, method)
+        names = list(filter(plan_number, self.folder.names(within, recursive=False)))
         if view == "replications":
             return names
-        done = {
-            name.replace("replications", view, 1) for name in self.files("replications", method)
-        }
-        return [name for name in names if name in done]
+        done = {name.rpartition("/")[2] for name in self.files("replications", method)}
+        return [name for name in names if name.rpartition("/")[2] in done]
 
     def connect(self) -> duckdb.DuckDBPyConnection:
         """A connection with the views `replications` and `estimates` of the rows written so far.
@@ -169,12 +177,31 @@ class Store:
 
     def _views(self) -> dict[View, tuple[list[str], pa.Schema]]:
         """Files are listed first, because a file's columns are recorded before it is written."""
-        replications, estimates = self.files("replications"), self.files("estimates")
-        metrics = dict.fromkeys(name for names in self.metrics().values() for name in names)
+        now, n_revisions = copy(self), self.n_revisions
+        while True:
+            replications, estimates = now.files("replications"), now.files("estimates")
+            metrics = dict.fromkeys(name for names in now.metrics().values() for name in names)
+            # A mending may have moved the files meanwhile.
+            if (number := len(self.revisions)) == n_revisions and not (
+                now.staged and not self.folder.exists(now.staged.marker)
+            ):
+                break
+            now.staged, n_revisions = self._in_force(self.revisions.read(number)), number
         return {
             "replications": (replications, replications_schema(self.study, metrics)),
             "estimates": (estimates, estimates_schema(self.study)),
         }
+
+    def _in_force(self, revision: Revision) -> Mending | None:
+        mending = revision.mending
+        return mending if mending and self.folder.exists(mending.marker) else None
+
+    def _home(self, view: View, method: str) -> str:
+        """What a file's usual name has before it. Scoring anew leaves kept results in place."""
+        if staged := self.staged:
+            is_staged = method in (staged.replaced if view == "kept" else staged.methods)
+            return f"{staged.folder}/" * is_staged
+        return ""
 
     def _unless_damaged(self, name: str, read: Callable[[pq.ParquetFile], Any]) -> Any:
         try:

@@ -1,6 +1,6 @@
 """The small JSON files that say what a run is and where its rows belong."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Generic, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -9,8 +9,9 @@ from raysim.design.study import Cell, Study
 from raysim.errors import RaysimError
 from raysim.store.folder import Folder, StorageError
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
+STAGING = "redo"
 
 
 class Manifest(BaseModel):
@@ -31,9 +32,36 @@ class Override(BaseModel):
     first_plan: int
     """Plans from this one on were made after the change."""
 
+    def without(self, methods: Container[str]) -> "Override":
+        return self.model_copy(update={"methods": [m for m in self.methods if m not in methods]})
+
     def describe(self) -> str:
         when = self.time[:16].replace("T", " ")
         return f"On {when} UTC rows were added with --accept-changes: {'; '.join(self.changes)}."
+
+
+class Mending(BaseModel):
+    """The last change to stored rows. See `store.mending`."""
+
+    tag: str
+    request: str
+    """A digest of what was asked for."""
+    replaced: list[str]
+    """The methods that were computed anew or dropped."""
+    rescored: list[str]
+
+    @property
+    def methods(self) -> list[str]:
+        return [*self.replaced, *self.rescored]
+
+    @property
+    def folder(self) -> str:
+        return f"{STAGING}/{self.tag}"
+
+    @property
+    def marker(self) -> str:
+        """While this file exists, the methods' rows are those in `folder`."""
+        return f"{self.folder}/in-force"
 
 
 class Revision(BaseModel, ser_json_inf_nan="constants"):
@@ -49,6 +77,11 @@ class Revision(BaseModel, ser_json_inf_nan="constants"):
     working_folder: str | None = None
     """Where the command was given, from which the study's relative paths start."""
     overrides: list[Override] = []
+    study_file: str | None = None
+    """Its name in `code_folder`."""
+    editions: dict[str, str] = {}
+    """For each method that was ever replaced, the tag of that mending. Older plans don't count."""
+    mending: Mending | None = None
 
     @property
     def total(self) -> int:
@@ -60,8 +93,9 @@ class Revision(BaseModel, ser_json_inf_nan="constants"):
         """Whether a plan can have been made under this, the record of that number, or before."""
         study, counts = self.study, dict(self.counts)
         levels = [set(factor.levels) for factor in study.factors.values()]
+        methods = {*study.methods, *self.editions}
         return plan.revision <= number and all(
-            study.methods.keys() >= set(span.methods)
+            methods >= set(span.methods)
             and all(map(set.__contains__, levels, span.cell))
             and span.stop - 1 <= counts.get(span.cell, study.reps)
             for chunk in plan.chunks
@@ -114,11 +148,12 @@ class Chunk(NamedTuple):
 
 
 class Plan(BaseModel, ser_json_inf_nan="constants"):
-    """Chunks that overlap neither each other nor those of any earlier plan."""
+    """Chunks that overlap neither each other nor, in a method's edition, any earlier plan's."""
 
     chunks: list[Chunk]
     revision: int = 0
     """The number of the study's record that it was made under, so that its loss is noticed."""
+    editions: dict[str, str] = {}
 
 
 class Metrics(BaseModel):

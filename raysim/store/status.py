@@ -10,7 +10,6 @@ import pandas as pd
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from raysim.store.files import file_name
 from raysim.store.reading import Store
 from raysim.store.records import Chunk
 from raysim.store.replay_command import replay_command
@@ -97,13 +96,13 @@ def _sound_parts(store: Store) -> Iterator[Part]:
 def _inspect(
     store: Store, chunk: Chunk, method: str, rows: int, present: set[str], spoilt: set[str]
 ) -> Part:
-    name = file_name("replications", method, chunk.name)
+    name = store.file("replications", method, chunk.name)
     if name not in present:
         return Part(chunk, method, "missing", name, Counter())
     table = store.read(name, ["status", "seconds", "message"])
     if name in spoilt or table is None or len(table) != rows or not table.schema.metadata:
         return Part(chunk, method, "damaged", name, Counter())
-    companion = file_name("estimates", method, chunk.name)
+    companion = store.file("estimates", method, chunk.name)
     n_found, n_estimates = 0, int(table.schema.metadata[b"estimates"])
     if companion in present:
         estimates = store.read(companion, ["rep"])

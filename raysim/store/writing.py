@@ -1,6 +1,7 @@
 """What actors write: a chunk's Parquet files, and the metric columns of each method."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
+from itertools import chain
 
 import pyarrow as pa
 
@@ -22,6 +23,16 @@ _COMPANIONS: tuple[View, ...] = ("kept", "estimates")
 
 def recorded_metrics(folder: Folder) -> dict[str, list[str]]:
     return _latest(Journal(folder, "metrics", Metrics))[1]
+
+
+def replace_metrics(folder: Folder, columns: Mapping[str, list[str]]) -> None:
+    """Give these methods these columns, and no others."""
+    journal = Journal(folder, "metrics", Metrics)
+    while True:
+        number, recorded = _latest(journal)
+        merged = {method: names for method, names in {**recorded, **columns}.items() if names}
+        if merged == recorded or journal.create(number + 1, Metrics(columns=merged)):
+            return
 
 
 class ChunkWriter:
@@ -66,7 +77,7 @@ class ChunkWriter:
             number, recorded = _latest(self._journal)
             known = recorded.get(method, [])
             merged = recorded | {method: list(dict.fromkeys([*known, *metrics]))}
-            _refuse_twins(name for names in merged.values() for name in names)
+            refuse_twins(merged)
             if merged[method] == known or self._journal.create(number + 1, Metrics(columns=merged)):
                 self._metrics = merged
                 break
@@ -78,9 +89,9 @@ def _latest(journal: Journal[Metrics]) -> tuple[int, dict[str, list[str]]]:
     return number, journal.read(number).columns if number else {}
 
 
-def _refuse_twins(metrics: Iterable[str]) -> None:
+def refuse_twins(columns: Mapping[str, list[str]]) -> None:
     spellings: dict[str, str] = {}
-    for name in metrics:
+    for name in chain.from_iterable(columns.values()):
         if (first := spellings.setdefault(name.casefold(), name)) != name:
             raise RaysimError(
                 f"The metrics {first!r} and {name!r} differ only in letter case, "

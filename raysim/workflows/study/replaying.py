@@ -54,7 +54,7 @@ def replay(
         raise RaysimError(f"This cell has replications 1 to {last:,}, so there is no {rep}.")
     names = method_names(study, [methods] if isinstance(methods, str) else methods or study.methods)
     study = study.only(names)
-    folder = _code_folder(code, revision.code_folder)
+    folder = code_folder(code, revision.code_folder)
     # The study's relative paths start where they did in the run, unless the study has moved.
     start = revision.working_folder
     study_modules.use(folder, start if start and code is None and Path(start).is_dir() else None)
@@ -82,7 +82,7 @@ def replay(
     return Replay(replications, estimates, errors, changed)
 
 
-def _code_folder(given: str | os.PathLike[str] | None, recorded: str | None) -> Path | None:
+def code_folder(given: str | os.PathLike[str] | None, recorded: str | None) -> Path | None:
     if given is not None:
         path = Path(given).expanduser().resolve()
         if not path.exists():

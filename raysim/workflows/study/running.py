@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
@@ -21,13 +21,16 @@ from raysim.design.fingerprints import (
     own_modules,
     package_versions,
 )
-from raysim.design.loading import Methods, Source, load
+from raysim.design.loading import Methods, Source, each_method, load, method_name
+from raysim.design.overrides import variants
 from raysim.design.program import Program
 from raysim.design.study import Method, Study
 from raysim.errors import RaysimError, listed
 from raysim.runner.cluster import Cluster, connect
 from raysim.runner.driver import Progress, drive, vouch
 from raysim.runner.worker import Job
+from raysim.store.backlog import Backlog
+from raysim.store.mending import Mender, Stage, finish, settle, unless_mended
 from raysim.store.planning import Planner, align_columns
 from raysim.store.prints import PRINTS
 from raysim.store.reading import Store
@@ -35,6 +38,7 @@ from raysim.store.records import MANIFEST
 from raysim.workflows.results.analyse import Location, Run, open_run
 from raysim.workflows.study import targeting
 from raysim.workflows.study.progress import display
+from raysim.workflows.study.rescoring import rescore_staged
 
 
 def run(
@@ -55,6 +59,8 @@ def run(
     time_limit: float | None = None,
     retry_failed: bool = False,
     accept_changes: bool = False,
+    redo: Methods = None,
+    keep: bool = False,
     quiet: bool = False,
 ) -> Run:
     """Compute whatever `out` still lacks of a study, and open it.
@@ -68,7 +74,9 @@ def run(
     each core. A method that passes `time_limit` seconds on one replication is `timed_out`.
 
     A run is not added to if its code or inputs have changed, or if a few of its stored replications
-    come out otherwise now. `accept_changes` adds to it all the same, and records that.
+    come out otherwise now. `accept_changes` adds to it all the same, and records that. The
+    methods in `redo` are computed anew instead. `keep` stores what the methods return, for
+    `raysim.rescore`.
     """
     request = prepare(
         study,
@@ -84,6 +92,8 @@ def run(
         pilot_reps=pilot_reps,
         retry_failed=retry_failed,
         accept_changes=accept_changes,
+        redo=redo,
+        keep=keep,
     )
     request.compute(workers=workers, address=address, time_limit=time_limit, quiet=quiet)
     return open_run(request.location)
@@ -117,6 +127,16 @@ class Pilot:
 
 
 @dataclass(frozen=True)
+class Redo:
+    """The stored rows that are replaced before anything is added."""
+
+    mender: Mender
+    stage: Stage
+    planner: Callable[[], Planner]
+    """For the run as it is afterwards."""
+
+
+@dataclass(frozen=True)
 class Request:
     """A study that has passed every check, set against what its run already holds."""
 
@@ -124,6 +144,7 @@ class Request:
     code: Code
     planner: Planner
     pilot: Pilot | None = None
+    redo: Redo | None = None
 
     @property
     def location(self) -> str:
@@ -143,15 +164,15 @@ class Request:
         Until a target's pilot is done, these are the minimum, and `pilot` is what that still needs.
         """
         total, planner = self.study.n_cells * self.study.reps, self.planner
-        pilot = None
-        for stage, request in self.pilot.stages(self) if self.pilot else ():
+        pilot, anew = None, self.redo.stage.backlog if self.redo else Backlog()
+        for stage, request in self.pilot.stages(self) if self.pilot and not self.redo else ():
             left = request.planner.backlog
             pilot = [left.rows(name) * stage.of_pilot for name in self.study.methods]
             if not stage.of_pilot:
                 total, planner = sum(stage.counts.values()), request.planner
             if left:
                 break
-        rows = [(name, total, planner.backlog.rows(name)) for name in self.study.methods]
+        rows = [(m, total, planner.backlog.rows(m) + anew.rows(m)) for m in self.study.methods]
         work = pd.DataFrame(rows, columns=["method", "total", "remaining"])
         return work if pilot is None else work.assign(pilot=pilot)
 
@@ -164,31 +185,60 @@ class Request:
         quiet: bool = False,
     ) -> Progress:
         check_resources(workers, time_limit)
-        console = Console(
-            stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False, soft_wrap=True
-        )
-        console.print(self.describe())
-        with ExitStack() as stack:
+        with workplace(address, workers, quiet) as (cluster, console):
+            console.print(self.describe())
+            if store := self.planner.store:
+                settle(store)
+            request = self._redone(cluster, time_limit, console)
+            progress = request._complete(cluster, time_limit, console)
+        finish(Store(self.location))
+        return progress
 
-            @cache
-            def cluster() -> Cluster:
-                found = stack.enter_context(connect(address, workers))
-                console.print(f"Running on {found.description}.")
-                return found
+    def _complete(
+        self, cluster: Callable[[], Cluster], time_limit: float | None, console: Console
+    ) -> Progress:
+        if not self.pilot:
+            return self._fill(cluster, time_limit, console)
+        if is_checked := self.planner.store is None:
+            self.planner.begin()
+        for stage, request in self.pilot.stages(self):
+            if stage.of_pilot and request.planner.backlog and not is_checked:
+                # The pilot is part of the run, and a refusal must find it untouched.
+                most_workers, is_checked = cluster().most_workers, True
+                with display(console) as show:
+                    vouch(self.job(time_limit), self.planner, most_workers, show)
+            console.print(stage.description)
+            progress = request._fill(cluster, time_limit, console)
+        return progress
 
-            if not self.pilot:
-                return self._fill(cluster, time_limit, console)
-            if is_checked := self.planner.store is None:
-                self.planner.begin()
-            for stage, request in self.pilot.stages(self):
-                if stage.of_pilot and request.planner.backlog and not is_checked:
-                    # The pilot is part of the run, and a refusal must find it untouched.
-                    most_workers, is_checked = cluster().most_workers, True
-                    with display(console) as show:
-                        vouch(self.job(time_limit), self.planner, most_workers, show)
-                console.print(stage.description)
-                progress = request._fill(cluster, time_limit, console)
-            return progress
+    def _redone(
+        self, cluster: Callable[[], Cluster], time_limit: float | None, console: Console
+    ) -> "Request":
+        """Replace the rows of the methods to redo, and give what is then left of the request."""
+        if not self.redo:
+            return self
+        mender, planner = self.redo.mender, self.planner
+        if mender.is_done:
+            console.print(f"The interrupted command has redone {listed(mender.redone)} already.")
+            return replace(self, planner=self.redo.planner(), redo=None)
+        most_workers, job = cluster().most_workers, self.job(time_limit)
+        staged = replace(job, staging=mender.mending.folder)
+        mender.begin()
+        if mender.rescored:
+            tell(
+                rescore_staged(mender, self.code.folder, most_workers, console),
+                self.location,
+                console,
+            )
+            planner.backlog.samples, job = mender.rescoring().backlog.samples, staged
+        console.print(f"Computing {listed(mender.redone)} anew. The old rows stay until that ends.")
+        with display(console) as show:
+            # The other methods' rows show whether the new ones will be of the same data.
+            vouch(job, planner, most_workers, show)
+            progress = drive(staged, self.redo.stage, most_workers, show)
+        mender.commit(planner.with_override().overrides)
+        tell(progress, self.location, console)
+        return replace(self, planner=self.redo.planner(), redo=None)
 
     def job(self, time_limit: float | None = None) -> Job:
         code, folder = self.code, self.planner.folder
@@ -216,18 +266,41 @@ class Request:
             self.planner.begin()
         if backlog:
             most_workers = cluster().most_workers
-            with display(console) as show:
+            with display(console) as show, unless_mended(self.planner):
                 progress = drive(self.job(time_limit), self.planner, most_workers, show)
         else:
             console.print("Every replication is there already.")
         align_columns(Store(self.location))
         if backlog and self.planner.accepted:
             console.print("Accepted, and recorded in the run:", *self.planner.accepted, sep="\n  ")
-        if progress.has_printed:
-            console.print(f"What the study printed is in {self.location}/{PRINTS}.")
-        if progress.first_error:
-            console.print(f"The first error was in {progress.first_error}")
+        tell(progress, self.location, console)
         return progress
+
+
+@contextmanager
+def workplace(
+    address: str | None, workers: int | None, quiet: bool
+) -> Iterator[tuple[Callable[[], Cluster], Console]]:
+    """A cluster that starts when it is first asked for, and where to say what happens."""
+    console = Console(
+        stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False, soft_wrap=True
+    )
+    with ExitStack() as stack:
+
+        @cache
+        def cluster() -> Cluster:
+            found = stack.enter_context(connect(address, workers))
+            console.print(f"Running on {found.description}.")
+            return found
+
+        yield cluster, console
+
+
+def tell(progress: Progress, location: str, console: Console) -> None:
+    if progress.has_printed:
+        console.print(f"What the study printed is in {location}/{PRINTS}.")
+    if progress.first_error:
+        console.print(f"The first error was in {progress.first_error}")
 
 
 def check_resources(workers: int | None, time_limit: float | None) -> None:
@@ -252,14 +325,18 @@ def prepare(
     pilot_reps: int | None = None,
     retry_failed: bool = False,
     accept_changes: bool = False,
+    redo: Methods = None,
+    keep: bool = False,
 ) -> Request:
     """Check all that `run` would, and find what is left to do. Writes nothing, starts nothing."""
     target = targeting.target(target_mcse, measures, min_reps, max_reps, pilot_reps)
     if target and reps is not None:
         raise RaysimError("With --target-mcse, give --min-reps or --max-reps in place of --reps.")
     reps = target.min_reps if target else reps
-    program, folder = load(study, set, reps=reps, seed=seed, methods=methods)
+    again = [method_name(method) for method in each_method(redo)]
+    program, folder = load(study, set, reps=reps, seed=seed, methods=methods, also=again, keep=keep)
     asked = program.study
+    redone = variants(asked, again)
     out = out or Path("runs", re.sub(r"[^\w-]+", "-", asked.name))
     digests = fingerprints(asked, folder) | input_digests(asked, folder or Path.cwd())
     plan = partial(
@@ -269,11 +346,18 @@ def prepare(
         accept_changes=accept_changes,
         code_folder=folder,
         packages=package_versions(asked, folder),
+        study_file=Path(study).name if folder and not isinstance(study, Mapping) else None,
     )
-    planner = plan(out, asked)
+    planner = plan(out, asked, redo=redone)
     loaded, witness_digests = _with_witness(planner, folder)
     code = Code(loaded.methods, folder, witness_digests | digests, notebook.packed(loaded))
     request = Request(asked, code, planner)
+    if planner.store and planner.redone:
+        mender = Mender(
+            planner.store, planner.revision, redone=planner.redone, rescored=planner.rescored
+        )
+        stage = mender.redoing(retry_failed=retry_failed, accept_changes=accept_changes)
+        request = replace(request, redo=Redo(mender, stage, partial(plan, out, asked)))
     if target is None:
         return request
     trial = targeting.pilot_study(request.planner.study, target)
