@@ -30,6 +30,7 @@ from raysim.irt.kernels.pairs import (
 )
 
 _MOST_SWEEPS, _LEAST_DAMPING = 100, 0.2
+_STEEP = 4.0
 _DELTA, SITE_SIZE = 5, 6
 
 BY_MEAN, BY_COVARIANCE, BY_LASTING, BY_PRACTICE = 0, 2, 5, 6
@@ -150,27 +151,39 @@ def _own_share(pair: _Pair, noise: float) -> float:
 
 
 @inlined
+def _added(message: Normal, pair: _Pair, power: float) -> Normal:
+    """A function of θ times a power of the pair's site, with its u integrated out."""
+    site, a, _, _, _, _, k, n, c1, c2 = pair
+    return Normal(
+        message.b1 + power * (a * site.b1 - k * n * c1),
+        message.b2 + power * (a * site.b2 - k * n * c2),
+        message.p11 + power * (a * a * site.p11 - k * c1 * c1),
+        message.p12 + power * (a * a * site.p12 - k * c1 * c2),
+        message.p22 + power * (a * a * site.p22 - k * c2 * c2),
+    )
+
+
+@inlined
+def _posterior(message: Normal, values: Values) -> tuple[Normal, float]:
+    prior = values.covariance
+    return combine(message, prior[0, 0], prior[0, 1], prior[1, 1])
+
+
+@inlined
 def _message(rows: Rows, values: Values, i: int, sites: Floats) -> tuple[Normal, float]:
     """The product of a student's sites with every u integrated out, and the log of its constant."""
-    b1 = b2 = p11 = p12 = p22 = constant = 0.0
-    determinant = 1.0
+    message, constant, determinant = Normal(0.0, 0.0, 0.0, 0.0, 0.0), 0.0, 1.0
     for pair in range(rows.students[i], rows.students[i + 1]):
         if _is_flat(sites, pair):
             continue
-        site, a, offset1, offset2, weight, lasting, k, n, c1, c2 = _pair(
-            rows, values, i, sites, pair
-        )
-        b1 += a * site.b1 - k * n * c1
-        b2 += a * site.b2 - k * n * c2
-        p11 += a * a * site.p11 - k * c1 * c1
-        p12 += a * a * site.p12 - k * c1 * c2
-        p22 += a * a * site.p22 - k * c2 * c2
-        constant += k * n * n / 2 - _exponent(site, -offset1, -offset2)
+        own = _pair(rows, values, i, sites, pair)
+        message = _added(message, own, 1.0)
+        constant += own.k * own.n * own.n / 2 - _exponent(own.site, -own.offset1, -own.offset2)
         constant += sites[pair, _DELTA] ** 2 / (2 * values.noise[rows.curve[pair]] + 1e-30)
-        determinant *= 1 + lasting * weight
+        determinant *= 1 + own.lasting * own.weight
         if determinant > 1e200:
             constant, determinant = constant - math.log(determinant) / 2, 1.0
-    return Normal(b1, b2, p11, p12, p22), constant - math.log(determinant) / 2
+    return message, constant - math.log(determinant) / 2
 
 
 @inlined
@@ -192,23 +205,42 @@ def _logits(pair: _Pair, posterior: Normal) -> tuple[Normal, float]:
 
 
 @inlined
+def _says_nothing(
+    rows: Rows, values: Values, i: int, posterior: Normal, sites: Floats, pair: int
+) -> bool:
+    """Whether a single event is as good as certain, and its site is flat already."""
+    row, curve = rows.pairs[pair], rows.curve[pair]
+    if not _is_flat(sites, pair) or rows.pairs[pair + 1] - row > 1:
+        return False
+    slope, is_late = values.curves[curve, 0], rows.later[pair] == row
+    theta = values.later_mean[i] + posterior.b2 if is_late else posterior.b1
+    mean = slope * (theta + values.practice[rows.level[row]]) + values.curves[curve, 1]
+    variance = slope * slope * (posterior.p22 if is_late else posterior.p11)
+    return is_certain(rows.sign[row] * mean, variance + values.lasting[curve] + values.noise[curve])
+
+
+@inlined
 def _sweep(
     rows: Rows,
     values: Values,
     i: int,
-    posterior: Normal,
+    message: Normal,
     damping: float,
     sites: Floats,
     scratch: Scratch,
     residuals: Singles,
 ) -> tuple[float, float]:
-    """Update a student's sites, all from one posterior, so that no pair waits for another.
+    """Update a student's sites from their `message`. Most share one posterior, so that no pair
+    waits for another, but it follows each steep curve, since several would overshoot together.
 
     Returns the largest squared change, and the log of the sites' constants.
     """
     change, constant, product = 0.0, 0.0, 1.0
+    posterior = _posterior(message, values)[0]
     for pair in range(rows.students[i], rows.students[i + 1]):
         start, later, end = rows.pairs[pair], rows.later[pair], rows.pairs[pair + 1]
+        if _says_nothing(rows, values, i, posterior, sites, pair):
+            continue
         own = _pair(rows, values, i, sites, pair)
         (m1, m2, v11, v12, v22), _ = _logits(own, posterior)
         mean1, mean2 = m1 + own.offset1, m2 + own.offset2
@@ -218,9 +250,6 @@ def _sweep(
         site = swapped(_centred(own.site, m1, m2), is_late)
         logits = swapped(Normal(mean1, mean2, v11, v12, v22), is_late)
         if end - start == 1:
-            mean = rows.sign[start] * (logits.b1 + scratch.shifts[0])
-            if _is_flat(sites, pair) and is_certain(mean, logits.p11):
-                continue
             update = fit_one(site, logits, rows.sign[start], scratch)
         else:
             n_first = int(end if is_late else later) - int(start)
@@ -236,6 +265,9 @@ def _sweep(
         step = Normal(damping * b1, damping * b2, damping * p11, damping * p12, damping * p22)
         for place, by in enumerate(_centred(step, -mean1, -mean2)):
             sites[pair, place] += by
+        if abs(own.slope) > _STEEP:
+            message = _added(_added(message, own, -1.0), _pair(rows, values, i, sites, pair), 1.0)
+            posterior = _posterior(message, values)[0]
         after, determinant = combine(step, v11, v12, v22)
         constant += update.shift - (step.b1 * after.b1 + step.b2 * after.b2) / 2
         constant -= _exponent(_site(sites, pair), mean1, mean2)
@@ -285,6 +317,8 @@ def _add_pairs(
     theta1, theta2 = m1, values.later_mean[i] + m2
     for pair in range(rows.students[i], rows.students[i + 1]):
         start, later, end = rows.pairs[pair], rows.later[pair], rows.pairs[pair + 1]
+        if end - start == 1 and _is_flat(sites, pair):
+            continue
         own, curve = _pair(rows, values, i, sites, pair), rows.curve[pair]
         logits, trace = _logits(own, posterior)
         g1, g2, p11, p12, p22 = _centred(own.site, logits.b1, logits.b2)
@@ -335,17 +369,17 @@ def propagate(
     `sites[pair]` is a `Normal` and then δ, kept from the last call. A student whose sweeps swing
     takes shorter steps.
     """
-    loglik, prior = 0.0, values.covariance
+    loglik = 0.0
     for i in range(len(rows.students) - 1):
         damping, change, of_sites = 1.0, math.inf, 0.0
         for sweep in range(_MOST_SWEEPS + 1):
             message, of_message = _message(rows, values, i, sites)
-            posterior, determinant = combine(message, prior[0, 0], prior[0, 1], prior[1, 1])
+            posterior, determinant = _posterior(message, values)
             if change < tolerance**2 or sweep == _MOST_SWEEPS:
                 break
             last = change
             change, of_sites = _sweep(
-                rows, values, i, posterior, damping, sites, scratch, out.residuals
+                rows, values, i, message, damping, sites, scratch, out.residuals
             )
             if change > last / 2:
                 damping = max(0.7 * damping, _LEAST_DAMPING) if change > last else min(damping, 0.7)
