@@ -136,4 +136,4 @@ def _calibration(bins: pd.DataFrame, holdout: pd.DataFrame | None) -> list[Block
 
 def _parameters(name: str, table: pd.DataFrame) -> Table:
     part = f", the first {MOST_ITEMS:,} of {len(table):,}" if len(table) > MOST_ITEMS else ""
-    return Table(name, f"The {name}{part}.", table.head(MOST_ITEMS))
+    return Table(name, f"The {name.replace('_', ' ')}{part}.", table.head(MOST_ITEMS))

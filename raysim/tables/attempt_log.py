@@ -25,9 +25,10 @@ class AttemptLog:
     answer would have had. `correct` is 1, 0, or -1 for a skip. `required` marks a row that could
     not have been skipped. `dropped` counts the rows that were left out, by reason.
 
-    If the table has them, `time` is in seconds or its own numbers, `skill_set` is a position in
-    `skill_sets`, `visit_label` is a checksum of what the table calls the visit, and `row` is the
-    entry's position in a table that has a row for each. A pause above any `gap` began a visit.
+    If the table has them, `time` is in seconds if it `has_dates` and else in its own numbers,
+    `skill_set` is a position in `skill_sets`, `visit_label` is a checksum of what the table calls
+    the visit, and `row` is the entry's position in a table that has a row for each. A pause above
+    any `gap` began a visit.
     """
 
     ids: "pd.Index[Any]"
@@ -46,6 +47,7 @@ class AttemptLog:
     visit_label: NDArray[np.int32] | None = None
     row: NDArray[np.int32] | None = None
     gap: float | None = None
+    has_dates: bool = False
 
     @property
     def skills(self) -> tuple[str, ...]:

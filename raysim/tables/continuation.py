@@ -68,6 +68,12 @@ def _in_terms_of(earlier: AttemptLog, later: AttemptLog) -> AttemptLog:
             raise RaysimError(
                 f"The fit used a column of {flag[2:]}s, and this log has none. Name it with {flag}."
             )
+    if earlier.time is not None and earlier.has_dates != later.has_dates:
+        then, now = ("dates" if log.has_dates else "numbers" for log in (earlier, later))
+        raise RaysimError(
+            f"The fit's times were {then}, and this log's are {now}, which may have another unit. "
+            f"Give them as {then}."
+        )
     items, item_at = _merged(earlier.items, later.items)
     skills, skill_at = _merged(earlier.skills, later.skills)
     known = dict(zip(later.skills, (skills[at] for at in skill_at), strict=True))
@@ -125,8 +131,10 @@ def _precede(history: AttemptLog, later: AttemptLog) -> Bools:
     starts = np.maximum.accumulate(rows * (np.diff(history.person, prepend=-1) != 0))
     twin = first + rows - starts
     shared = twin < end
-    names = {"item", "attempt", "visit_label"} & later.columns.keys()
-    differs = [history.columns[name][shared] != later.columns[name][twin[shared]] for name in names]
-    goes_on = np.isin(history.person, history.person[shared][np.any(differs, axis=0)])
+    # Later attempt numbers depend on what was skipped, which is an outcome.
+    differs = (history.attempt != later.attempt[at]) & (starts == rows)
+    for name in {"item", "visit_label"} & later.columns.keys():
+        differs[shared] |= history.columns[name][shared] != later.columns[name][twin[shared]]
+    goes_on = np.isin(history.person, history.person[differs])
     # A few new rows may begin like the old ones by chance.
     return np.asarray(goes_on | (2 * goes_on[starts == rows].sum() > (starts == rows).sum()))

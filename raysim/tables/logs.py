@@ -114,7 +114,7 @@ def _long(columns: Columns, layout: LogLayout) -> AttemptLog:
         times=times,
         row=columns["id"].index.to_numpy(np.int32),
     )
-    origin = clock.origin if clock else 0.0
+    origin, has_dates = (clock.origin, clock.has_dates) if clock else (0.0, False)
     del person, item, outcome, clock, times
     rows.sort(rows.person, rows.visit, rows.times)
     if rows.times is not None and layout.gap is not None:
@@ -175,6 +175,7 @@ def _long(columns: Columns, layout: LogLayout) -> AttemptLog:
         else None,
         row=np.asarray(rows.row, np.int32),
         gap=None if layout.gap is None else gap,
+        has_dates=has_dates,
     )
 
 

@@ -20,6 +20,7 @@ _REPEATS = np.array([0, 1, 2, 3, 4, 5, 7, 10, 15, 25, 50])
 _FEWEST_AT_LEVEL = 30
 # The share of repeats after a right answer that shows that not only wrong ones are retried.
 _LEAST_SHARE = 0.05
+_FEW_STUDENTS = 100
 
 
 class _Events(NamedTuple):
@@ -133,6 +134,12 @@ class Answers:
         right = self.rows.sign > 0
         repeated = np.count_nonzero(right) - np.count_nonzero(right[self.rows.pairs[1:] - 1])
         return bool(repeated >= max(_FEWEST_AT_LEVEL, _LEAST_SHARE * self.n_repeats))
+
+    @property
+    def retries_rare_items(self) -> bool:
+        """Whether only wrong answers are retried, and mostly at items that few students met."""
+        repeats, is_rare = self.lengths - 1, self.n_pairs[self.rows.curve] < _FEW_STUDENTS
+        return not self.repeats_successes and bool(2 * repeats[is_rare].sum() > self.n_repeats)
 
     @property
     def lateness(self) -> Floats:

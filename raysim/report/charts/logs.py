@@ -10,7 +10,7 @@ from raysim.report.charts.theme import COLOURS, GREY, Chart, series, tooltip
 
 _SOURCES = ["Observed", "Predicted"]
 _SHARE = alt.Scale(domain=[0, 1])
-_WHOLE = alt.Axis(format="d", tickMinStep=1)
+_WHOLE = alt.Axis(format="d", labelExpr="datum.value % 1 ? '' : datum.label")
 
 
 def learning_curve(rows: Any, x_title: str) -> Chart:

@@ -108,7 +108,8 @@ class Followed:
             "If these ids are other people's, pass --no-carry-on.": n_carried,
             f"Known students who start afresh: {n_known - n_carried:,}. If this log's rows follow "
             "the fitted ones instead of repeating them, pass --carry-on.": n_known - n_carried,
-            f"New items, taken to be like the fitted ones: {n_items:,}.": n_items,
+            f"New items, taken to be like the fitted ones: {n_items:,}. For predictions that "
+            "learn them from this log's other students, pass --learn-items.": n_items,
             f"New skills, taken to be like the fitted ones: {n_skills:,}.": n_skills,
         }
         return [*left_out(log.dropped), *(note for note, applies in said.items() if applies)]

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from raysim.irt.attempts.results import Gain
 from raysim.irt.estimation.diagnosis import Problem
 from raysim.report.logs import MOST_STUDENTS, LogFindings, log_page
 from raysim.report.page import Page
@@ -17,6 +18,7 @@ from raysim.workflows.fit.holdout import Holdout, calibration_table
 def log_report(
     name: str,
     calibration: LogCalibration,
+    gain: Gain | None,
     problems: Sequence[Problem],
     notes: Sequence[str],
     parameters: Mapping[str, pd.DataFrame],
@@ -40,10 +42,13 @@ def log_report(
         "Answers": answered.sum(),
         "Skips": (~answered).sum(),
     }
+    facts = {name: f"{count:,}" for name, count in counts.items() if count}
+    if gain:
+        facts["Mean gain"] = f"{gain.mean:.2f} (95% interval {gain.lower:.2f} to {gain.upper:.2f})"
     return log_page(
         LogFindings(
             model=name,
-            facts={name: f"{count:,}" for name, count in counts.items() if count},
+            facts=facts,
             problems=[problem.message for problem in problems],
             notes=[*notes, *(holdout.notes if holdout else ())],
             answers=answers[answers["correct"] >= 0],

@@ -40,6 +40,7 @@ class _Log(_Part):
     items: list[str]
     skill_sets: list[list[str]]
     has_visits: bool
+    has_dates: bool
     person: list[_Count] = Field(min_length=1)
     item: list[_Count]
     visit: list[_Count]
@@ -58,6 +59,7 @@ class _Log(_Part):
             items=list(log.items),
             skill_sets=list(map(list, log.skill_sets)),
             has_visits=log.has_visits,
+            has_dates=log.has_dates,
             **{name: column.tolist() for name, column in log.columns.items() if name != "row"},
         )
 
@@ -71,6 +73,7 @@ class _Log(_Part):
             items=tuple(self.items),
             skill_sets=tuple(map(tuple, self.skill_sets)),
             has_visits=self.has_visits,
+            has_dates=self.has_dates,
             dropped={},
             required=np.array(self.required, bool),
             time=None if self.time is None else np.array(self.time),

@@ -247,7 +247,8 @@ class Fit:
         held_out = self._holdout if holdout else None
         with self._progress("Drawing"):
             tables = self.tables | {"items": self.items.join(self.difficulties)}
-            return log_report(self.model, calibration, self.problems, self.notes, tables, held_out)
+            about = self.gain, self.problems, self.notes
+            return log_report(self.model, calibration, *about, tables, held_out)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write JSON for `raysim.load_fit` and `raysim score`. A log's has its ids and answers."""

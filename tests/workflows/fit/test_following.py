@@ -97,6 +97,16 @@ def test_a_pause_shorter_than_the_gap_goes_on_with_the_visit(log):
     timed = timed.drop(columns="visit")
     fit = raysim.fit(timed[~is_late(log)], model="growth", gap=50)
     pd.testing.assert_frame_equal(fit.score(timed[is_late(log)]), fit.score(timed), atol=1e-4)
+    with pytest.raises(raysim.RaysimError, match="times were numbers"):
+        fit.score(timed.assign(timestamp=pd.to_datetime(timed["timestamp"], unit="s")), gap="1m")
+
+
+def test_under_strict_skipping_a_saved_fit_finds_the_same_scores_from_scratch():
+    """Skip curves are steps then, and sites that moved together would swing past each other."""
+    rows = generated(n_persons=600, n_items=30, proportion=0.6, growth=(0, 0.5))[0].to_frame()
+    fit = raysim.fit(rows, model="skip-aware")
+    assert fit.items["skip_slope"].iloc[0] < -20
+    pd.testing.assert_frame_equal(fit.score(rows), fit.scores(), atol=0.01)
 
 
 def test_the_same_items_on_another_visit_are_no_repetition_of_the_log():

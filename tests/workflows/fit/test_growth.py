@@ -121,6 +121,7 @@ def test_retries_are_no_decline_when_each_item_has_few_students():
     rows, is_met = platform.retries(5), platform.rng.random((300, 300)) < 0.15
     fit = fitted(rows[is_met[rows.person, rows.item]])
     assert fit.gain.lower < 0 < fit.gain.upper
+    assert "too low" in fit.notes[-1]
 
 
 def test_answers_that_never_change_hold_the_lasting_effect_at_its_limit():

@@ -23,6 +23,7 @@ def assert_alike(made, real):
     )
 
 
+@pytest.mark.slow
 def test_it_runs_from_any_folder_and_keeps_the_log_s_shape_but_not_its_ids(tmp_path, run_inline):
     rows = Platform(0, 400, 12, gain=(1, 0), lasting_sd=0.7).retries(4, learning=0.5)
     rows = rows.assign(who="pupil" + rows.pop("person").astype(str))

@@ -67,10 +67,10 @@ def like_log(
         study[key] = built_in[key]
     study.update(tomlkit.parse(_DESIGN))
     study["factors"]["n_persons"] = [len(np.unique(log.person))]
-    study["methods"] = built_in["methods"]
-    for method in study["methods"].values():
-        # As `raysim fit` would: the paper's priors and independent answers don't suit a real log.
-        method.update(slope_prior=[], intercept_prior=[], independent=False)
+    # As in `raysim fit`: the paper's priors and independent answers don't suit a real log.
+    as_fitted = {"slope_prior": [], "intercept_prior": [], "independent": False}
+    methods = built_in["methods"].unwrap()
+    study["methods"] = {name: method | as_fitted for name, method in methods.items()}
     nameless = replace(log, ids=pd.RangeIndex(1, len(log.ids) + 1, name="row"))
     fit = LogCalibration(fit_dynamic(log).log_model, nameless, LogLayout())
     return study, [_MODULE, as_text(fit)]
