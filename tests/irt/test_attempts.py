@@ -11,7 +11,7 @@ from raysim.irt.attempts.answers import Answers
 from raysim.irt.attempts.calibration import OccasionModel
 from raysim.irt.attempts.fitting import fit_attempts
 from raysim.irt.attempts.models import GROWTH, SKIP_AWARE, AttemptModel, Normal
-from raysim.irt.attempts.objective import GAIN_MEAN, Objective
+from raysim.irt.attempts.objective import GAIN_MEAN, STEEPNESS, Objective
 from raysim.irt.attempts.parameters import ability_covariance
 from raysim.irt.attempts.priors import ItemPrior, reestimated
 from raysim.irt.integration.coupling import blended
@@ -186,6 +186,16 @@ def test_a_forecast_is_the_ratio_of_row_by_row_likelihoods(kind):
         occasion = min(log.visit[row], 2) - 1
         assert forecast.theta[row] == pytest.approx(means[0, occasion], abs=0.03)
         assert forecast.se[row] == pytest.approx(sds[0, occasion], abs=0.03)
+
+
+def test_steep_sites_settle_wherever_the_last_pass_left_them():
+    log, _ = generated(n_persons=600, n_items=30, proportion=1, growth=(0, 0.5))
+    found = fit_attempts(log, replace(SKIP_AWARE, **PLAIN, gain_by_skipping=False)).maximum
+    objective, far = found.objective, found.at.x.copy()
+    far[objective.place(STEEPNESS)] -= 2
+    far[objective.variances] = 0
+    objective.evaluate(far, 1e-3)
+    assert objective.evaluate(found.at.x, 1e-3).loglik == pytest.approx(found.at.loglik, abs=0.1)
 
 
 def test_errors_are_those_of_the_exact_information():

@@ -102,7 +102,6 @@ def test_a_pause_shorter_than_the_gap_goes_on_with_the_visit(log):
 
 
 def test_under_strict_skipping_a_saved_fit_finds_the_same_scores_from_scratch():
-    """Skip curves are steps then, and sites that moved together would swing past each other."""
     rows = generated(n_persons=600, n_items=30, proportion=0.6, growth=(0, 0.5))[0].to_frame()
     fit = raysim.fit(rows, model="skip-aware")
     assert fit.items["skip_slope"].iloc[0] < -20
