@@ -177,14 +177,19 @@ def simulate(
         typer.Option("--set", metavar="KEY=V", help="A factor's level, or a setting. Repeatable."),
     ] = None,
     rep: Annotated[int, typer.Option(help="The replication whose data is wanted.")] = 1,
+    reps: Annotated[
+        int | None, typer.Option(help="So many replications from --rep on, one below the other.")
+    ] = None,
+    truth: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the truth too.")] = None,
     seed: SeedOption = None,
 ) -> None:
-    """Write one generated data set. A factor that is not set takes its default level."""
+    """Write generated data. A factor that is not set takes its default level."""
     from raysim.design.overrides import parse_assignments
     from raysim.workflows.study.simulating import write_data_set
 
     cell = parse_assignments(assignments or [])
-    data, beside = write_data_set(study, out, set=cell, rep=rep, seed=seed)
-    say(f"Wrote {len(data.frame):,} rows to {out}: replication {rep} of {data.cell}.")
-    for other in beside:
+    data, beside = write_data_set(study, out, set=cell, rep=rep, reps=reps, seed=seed, truth=truth)
+    which = f"replications {rep} to {rep + reps - 1}" if reps else f"replication {rep}"
+    say(f"Wrote {len(data.frame):,} rows to {out}: {which} of {data.cell}.")
+    for other in filter(None, [*beside, truth]):
         say(f"Wrote {other} beside it.")

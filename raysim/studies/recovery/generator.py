@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from raysim.irt.arrays import Floats, Ints
+from raysim.irt.model.coefficients import Coefficients
 from raysim.irt.model.free import FreeParameters
 from raysim.irt.model.item_types import item_type
 from raysim.irt.model.model import Model
@@ -68,6 +69,16 @@ class Truth:
     model: Model
     theta: Floats
     n_primary: int
+
+    def parameters(self) -> dict[str, Floats]:
+        """What `raysim simulate` writes of it."""
+        true = Coefficients.of(self.model)
+        return {
+            "slope": true.slopes,
+            **true.own,
+            "covariance": true.covariance,
+            "theta": self.theta,
+        }
 
 
 def generate(

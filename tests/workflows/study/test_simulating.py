@@ -47,3 +47,38 @@ def test_what_a_study_reads_is_never_replaced(tmp_path, name):
     with pytest.raises(RaysimError, match="own files"):
         write_data_set(tmp_path / "study.toml", tmp_path / name)
     assert {file: (tmp_path / file).read_text() for file in files} == files
+
+
+def study_of(generate):
+    return {"seed": 1, "reps": 1, "generator": generate, "methods": {"m": lambda data: {}}}
+
+
+def test_parts_replications_and_the_truth_are_written(tmp_path):
+    def generate(cell, rng):
+        bank = raysim.Bank(slope=2, difficulty=[0, 1])
+        data = {"old": bank.simulate(3, rng), "new": bank.simulate(4, rng), "bank": bank, "k": 2}
+        return data, {"items": bank, "theta": rng.normal(size=2), "model": "2pl"}
+
+    study = study_of(generate)
+    write_data_set(study, tmp_path / "d.csv", rep=2, reps=2, truth=tmp_path / "true.parquet")
+    tables = {path.stem: pd.read_csv(path) for path in tmp_path.glob("*.csv")}
+    assert {name: len(table) for name, table in tables.items()} == {
+        "d": 6, "d_new": 8, "d_bank": 4, "d_values": 2
+    }  # fmt: skip
+    third = raysim.simulate(study, rep=3, table="new")
+    assert tables["d_new"].query("rep == 3").iloc[:, 1:].values.tolist() == third.values.tolist()
+    truth = pd.read_parquet(tmp_path / "true.parquet").set_index(["rep", "parameter", "element"])
+    assert float(truth["truth"][3, "items.intercept", "item_2"]) == -2
+
+
+def test_vectors_of_one_length_are_one_table():
+    study = study_of(lambda cell, rng: ((rng.random(3), rng.random(3)), 0.5))
+    assert raysim.simulate(study).shape == (3, 2)
+    assert raysim.simulate(study, table="truth")["truth"].tolist() == [0.5]
+    with pytest.raises(RaysimError, match="fewer replications"):
+        raysim.simulate(study, reps=10**8)
+
+
+@pytest.mark.parametrize("study", ["recovery", "multi-attempt", "subscores"])
+def test_a_built_in_study_has_a_truth(study):
+    assert raysim.simulate(study, table="truth")["truth"].notna().all()
