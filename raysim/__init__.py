@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from raysim.irt.model.constraints import Fix, Free, Prior, Tie
     from raysim.irt.model.structures import Structure
     from raysim.workflows.compare import compare
+    from raysim.workflows.fit.bank import Bank
     from raysim.workflows.fit.fitting import fit
     from raysim.workflows.fit.result import Fit
     from raysim.workflows.fit.saving import load_fit
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from raysim.workflows.study.starting import init
 
 __all__ = [
+    "Bank",
     "Estimate",
     "Fit",
     "Fix",
@@ -54,6 +56,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Bank": "workflows.fit.bank",
     "Estimate": "design.scoring",
     "Fit": "workflows.fit.result",
     "Fix": "irt.model.constraints",

@@ -14,8 +14,16 @@ class RaysimError(Exception):
     """A problem that the user can mend. Its message names the cause and the remedy."""
 
 
+class CodeChanged(RaysimError):
+    """A study's code is no longer what its run began with. No replication is to blame."""
+
+
 class NotConverged(Exception):
     """Raised by a study's method to record its replication as `not_converged`, with a reason."""
+
+
+class ProcessDied(Exception):
+    """The process in which a method ran has ended, so that its replication is `crashed`."""
 
 
 def unknown(kind: str, name: str, valid: Iterable[str]) -> RaysimError:

@@ -59,6 +59,16 @@ def toy(tmp_path):
     return Toy(tmp_path / "toy")
 
 
+@pytest.fixture(scope="session")
+def r_installed():
+    from raysim.design.r.session import rscript
+
+    try:
+        return rscript()
+    except raysim.RaysimError:
+        pytest.skip("needs R")
+
+
 class InlinePool:
     """One worker in this process, behind the interface of the pool of actors."""
 

@@ -6,7 +6,8 @@ import sys
 from pathlib import Path
 
 from raysim.design import notebook, packages
-from raysim.design.imports import MAIN, import_function
+from raysim.design.imports import MAIN, import_function, is_in_r, study_modules
+from raysim.design.r.functions import RFunction
 from raysim.design.sources import Sources
 from raysim.design.study import Study
 from raysim.errors import RaysimError
@@ -62,10 +63,12 @@ def input_digests(study: Study, folder: Path) -> dict[str, str]:
 
 
 def own_modules(study: Study, folder: Path) -> dict[Path, bytes]:
-    """The files in the study's folder that its functions import, however indirectly."""
+    """The files in the study's folder that its functions import or source, however indirectly."""
     sources = Sources(folder)
     modules = filter(None, map(sources.module, sources.imported(_named_modules(study))))
-    return {module.path.relative_to(folder): module.path.read_bytes() for module in modules}
+    paths = [module.path for module in modules]
+    paths += [path for each in _in_r(study) for path in each.files if path.is_relative_to(folder)]
+    return {path.relative_to(folder): path.read_bytes() for path in paths}
 
 
 def package_versions(study: Study, folder: Path | None) -> dict[str, str]:
@@ -73,11 +76,16 @@ def package_versions(study: Study, folder: Path | None) -> dict[str, str]:
     sources = Sources(folder)
     imported = sorted(sources.imported(_named_modules(study)))
     own = {path.stem for path in folder.iterdir() if path.suffix in ("", ".py")} if folder else ()
-    return packages.versions(name for name in imported if name.partition(".")[0] not in own)
+    found = packages.versions(name for name in imported if name.partition(".")[0] not in own)
+    return found | {name: version for f in _in_r(study) for name, version in f.versions.items()}
+
+
+def _in_r(study: Study) -> list[RFunction]:
+    return [study_modules.in_r[name] for name in study.references if is_in_r(name)]
 
 
 def _named_modules(study: Study) -> set[str]:
-    names = {reference.partition(":")[0] for reference in study.references} - {MAIN}
+    names = {name.partition(":")[0] for name in study.references if not is_in_r(name)} - {MAIN}
     for reference in notebook.references(study):
         names |= {name for name, _ in notebook.traced(import_function(reference))[1]}
     return names
@@ -87,6 +95,9 @@ def _digest(reference: str | None, folder: Path | None) -> str:
     """None stands for the default scoring."""
     module, _, name = (reference or "").partition(":")
     package = module.partition(".")[0]
+    if reference and is_in_r(reference):
+        function = study_modules.in_r[reference]
+        return f"{_hash([function.__name__, *function.statements()])}/{SCHEME}"
     if package == "raysim":
         return _hash([RESULTS_VERSION, [reference]])
     if reference is None:

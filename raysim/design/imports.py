@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from raysim import numba_cache
+from raysim.design.r.functions import RFunction
+from raysim.design.r.session import Session
 from raysim.design.surroundings import Surroundings
 from raysim.errors import RaysimError, unknown
 
@@ -34,6 +36,8 @@ class StudyModules:
         self.surroundings = Surroundings()
         self.by_value: dict[str, Function] = {}
         """The functions that this process was handed, and can't import."""
+        self.r = Session(Path())
+        self.in_r: dict[str, RFunction] = {}
 
     def use(self, folder: Path | None, working_folder: str | None = None) -> None:
         if self._folder:
@@ -44,10 +48,16 @@ class StudyModules:
                 sys.path.remove(str(self._folder))
         self._folder, self._earlier = folder, set(sys.modules)
         self.surroundings = Surroundings(folder, working_folder)
+        self.use_in_r(folder or Path())
         numba_cache.forgive_faults()
         if folder:
             sys.path.insert(0, str(folder))
         importlib.invalidate_caches()
+
+    def use_in_r(self, folder: Path) -> None:
+        """R's files are named from this folder, and R works in it."""
+        self.r.close()
+        self.r, self.in_r = Session(folder), {}
 
     def holds(self, module: str) -> bool:
         """Whether a module was imported from the study's folder, or from beside a notebook."""
@@ -57,10 +67,23 @@ class StudyModules:
 study_modules = StudyModules()
 
 
+def is_in_r(reference: str) -> bool:
+    """`tools.r:fit` may as well name a Python module, so there the file decides."""
+    file = reference.rpartition(":")[0]
+    is_module = (
+        file.replace(".", "_").isidentifier() and not (study_modules.r.folder / file).is_file()
+    )
+    return file.endswith(".R") or (file.endswith(".r") and not is_module)
+
+
 def import_function(reference: str) -> Function:
     if reference in study_modules.by_value:
         return study_modules.by_value[reference]
-    module_name, _, name = reference.partition(":")
+    module_name, _, name = reference.rpartition(":")
+    if is_in_r(reference):
+        if reference not in study_modules.in_r:
+            study_modules.in_r[reference] = RFunction(study_modules.r, module_name, name)
+        return study_modules.in_r[reference]
     try:
         module = sys.modules.get(module_name) or study_modules.surroundings.import_module(
             module_name
@@ -86,6 +109,12 @@ def import_function(reference: str) -> Function:
         names = [key for key, value in vars(module).items() if callable(value)]
         raise unknown(f"function of {getattr(module, '__file__', module_name)}:", name, names)
     return function  # type: ignore[no-any-return]
+
+
+def python_function(reference: str) -> Function:
+    if is_in_r(reference):
+        raise RaysimError(f"Only methods can be in R. Write {reference} in Python.")
+    return import_function(reference)
 
 
 def own_frames(error: BaseException) -> str:

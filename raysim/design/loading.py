@@ -36,6 +36,7 @@ def load(
         # The caller has imported its modules already, and they must stay as they are.
         study_modules.use(None)
         study, folder = _from_mapping(source), notebook.home()
+        study_modules.use_in_r(folder)
     else:
         study, folder = read_study(source)
         study_modules.use(folder)
@@ -47,6 +48,8 @@ def load(
         override(study, changes or {}, reps=reps, seed=seed, methods=names, also=also, keep=keep)
     )
     program.check_cells()
+    # The workers have their own.
+    study_modules.r.close()
     return program, folder
 
 

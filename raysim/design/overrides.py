@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from raysim.design.cells import Cell, Level, Row
-from raysim.design.imports import import_function
+from raysim.design.imports import import_function, python_function
 from raysim.design.program import cell_defaults, method_defaults
 from raysim.design.study import Factor, Study, spelled
 from raysim.design.study_file import validated
@@ -49,7 +49,7 @@ def override(
     tables = {name: {name: document["methods"][name]} for name in chosen}
     kept = [name for name in chosen if _pop_keep(study, name, document["methods"][name]) or keep]
 
-    settings = cell_defaults(import_function(study.generator)) | study.settings
+    settings = cell_defaults(python_function(study.generator)) | study.settings
     owners = _method_settings(study, chosen)
     for key, given in changes.items():
         if key in study.factors:

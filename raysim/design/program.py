@@ -15,7 +15,7 @@ from raysim.design.copies import immutable, is_mutable, own_copy
 from raysim.design.documents import explain
 from raysim.design.global_streams import Held, global_streams
 from raysim.design.holdings import Holdings
-from raysim.design.imports import Function, import_function, study_modules
+from raysim.design.imports import Function, import_function, python_function, study_modules
 from raysim.design.scoring import score_named
 from raysim.design.seeds import Key, Streams, cell_key, stream_key
 from raysim.design.study import Cell, Method, Study, canonical
@@ -58,7 +58,7 @@ class Program:
 
     def __init__(self, study: Study) -> None:
         self.study = study
-        generate = import_function(study.generator)
+        generate = python_function(study.generator)
         self.generate, self.score = _with_own_defaults(generate, 2), bound_score(study)
         score = _score(study)
         self.methods = {name: _bind(name, method, score) for name, method in study.methods.items()}
@@ -144,7 +144,7 @@ def bound_score(study: Study) -> BoundScore:
 
 
 def _score(study: Study) -> Function:
-    return import_function(study.score) if study.score else score_named
+    return python_function(study.score) if study.score else score_named
 
 
 def cell_defaults(generate: Function) -> dict[str, Any]:

@@ -16,7 +16,7 @@ _STRICT = ConfigDict(
     extra="forbid", frozen=True, strict=True, ser_json_inf_nan="constants", serialize_by_alias=True
 )
 
-Reference = Annotated[str, Field(pattern=r"^[\w.]+:\w+$")]
+Reference = Annotated[str, Field(pattern=r"^([\w.]+:\w+|.+\.[Rr]:[\w.]+)$")]
 
 MOST_CELLS = 1_000_000
 MOST_REPS = 10**9

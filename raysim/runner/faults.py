@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import psutil
 
-from raysim.errors import RaysimError
+from raysim.errors import CodeChanged, RaysimError
 
 NO_ROOM_BYTES = 2**16
 
@@ -34,6 +34,8 @@ def raise_unless_own(error: BaseException) -> None:
     A `MemoryError` goes to the driver, which has the replication tried with more memory.
     """
     if isinstance(error, KeyboardInterrupt) and not _is_from_a_raise_statement(error):
+        raise error
+    if isinstance(error, CodeChanged):
         raise error
     for cause in _causes(error):
         code = cause.errno if isinstance(cause, OSError) else None

@@ -17,7 +17,7 @@ from raysim.design.scoring import MAPPINGS, Estimate
 from raysim.design.seeds import Key
 from raysim.design.study import REPLICATION_COLUMNS, Study
 from raysim.design.surroundings import IGNORED
-from raysim.errors import NotConverged
+from raysim.errors import NotConverged, ProcessDied
 from raysim.runner.faults import could_never_fit, raise_unless_own
 
 LONGEST_MESSAGE = 1000
@@ -107,6 +107,8 @@ class Scorer:
             self._on_error(error)
         if isinstance(error, NotConverged):
             return Outcome("not_converged", seconds, _storable(str(error) or "No reason given"))
+        if isinstance(error, ProcessDied):
+            return Outcome("crashed", seconds, str(error))
         frames = own_frames(error) if self.wants_frames else None
         self.wants_frames = False
         message = _storable(f"{stage}{type(error).__name__}: {error}")

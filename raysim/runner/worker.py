@@ -69,6 +69,8 @@ class Job:
         if self.modules and (lacking or self.functions):
             folder = self._unpack()
         study_modules.use(folder)
+        if self.code_folder and self.code_folder.is_dir() and not lacking:
+            study_modules.use_in_r(self.code_folder)
         if self.functions:
             notebook.unpack(self.functions)
         for reference in self.study.references:

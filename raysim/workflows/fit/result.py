@@ -26,6 +26,7 @@ from raysim.workflows.fit.following import LogCalibration
 from raysim.workflows.fit.inputs import Table
 
 if TYPE_CHECKING:
+    from raysim.design.scoring import Estimate
     from raysim.irt.assessment.m2 import M2
     from raysim.report.page import Page
     from raysim.workflows.fit.holdout import Holdout
@@ -192,6 +193,17 @@ class Fit:
         """
         with self._progress("Scoring"):
             return self._fitted.scores(method, item_error=item_error)
+
+    def parameters(self, *names: str) -> dict[str, "Estimate"]:
+        """For a study's method: estimates with their errors, named as in `Bank.parameters`.
+
+        A fit without an optimum raises `NotConverged`, and any other problem is a warning.
+        """
+        from raysim.studies.status import record
+        from raysim.workflows.fit.named import estimates
+
+        record(self.problems)
+        return estimates(self._estimates, self.se, names, of_factors=self.estimates_covariance)
 
     def m2(self) -> "M2":
         """The M2* test of fit, with RMSEA, SRMSR, TLI and CFI."""

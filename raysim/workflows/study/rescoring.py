@@ -7,7 +7,7 @@ from rich.console import Console
 
 from raysim.design import notebook
 from raysim.design.fingerprints import fingerprints, own_modules
-from raysim.design.imports import import_function
+from raysim.design.imports import import_function, is_in_r
 from raysim.design.study import Study
 from raysim.errors import RaysimError, listed
 from raysim.runner.driver import Progress, drive
@@ -29,8 +29,9 @@ class ForScoring(Study):
         present = []
         for reference in {*study.references} - {*notebook.references(study)}:
             with suppress(RaysimError):
-                import_function(reference)
-                present.append(reference)
+                if not is_in_r(reference):
+                    import_function(reference)
+                    present.append(reference)
         return cls.model_validate(study.model_dump() | {"inputs": [], "present": sorted(present)})
 
     @property
