@@ -66,11 +66,7 @@ def survive(run, cluster, kills, rng):
     return tally
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kills", type=int, default=50)
-    parser.add_argument("--seed", type=int, default=1)
-    options = parser.parse_args()
+def use_no_outside_service():
     for name in [name for name in os.environ if name.startswith(("RAY_", "AWS_"))]:
         del os.environ[name]
     os.environ.update(
@@ -81,6 +77,14 @@ def main():
         AWS_SECRET_ACCESS_KEY="test-secret-key",
         AWS_DEFAULT_REGION="us-east-1",
     )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kills", type=int, default=50)
+    parser.add_argument("--seed", type=int, default=1)
+    options = parser.parse_args()
+    use_no_outside_service()
     # With four cells, the run can't end before the last kill.
     reps = options.kills * MOST_BETWEEN_KILLS // 4 + 1
     with tempfile.TemporaryDirectory() as folder:

@@ -19,6 +19,7 @@ from raysim.runner.driver import drive
 TRIVIAL = Path(__file__).with_name("trivial")
 CORES, REPS, PEER_REPS = 2, 400_000, 20_000
 RECHECK_SECONDS = 3.0
+R_SECONDS = 0.002
 
 
 def rows(wanted: Callable[[str], bool], with_peers: bool) -> Iterator[Row]:
@@ -37,6 +38,9 @@ def rows(wanted: Callable[[str], bool], with_peers: bool) -> Iterator[Row]:
         (seconds, _, done, actor), _ = isolated(_drive, TRIVIAL / "study.toml", REPS)
         beside = ("SimDesign", 1e6 / _simdesign_rate(), 4) if with_peers else ()
         yield Row(work, 1e6 * seconds / done, actor, *beside)
+    if wanted(work := "A trivial method in R, one replication on one core") and with_peers:
+        (_, busy, done, _), _ = isolated(_drive, TRIVIAL / "study.toml", 4_000, "in-r")
+        yield Row(work, busy / done, None, "its allowance", R_SECONDS, 1, True)
     if wanted(work := "A whole `raysim run` of 160 trivial replications"):
         trees = [Path(raysim.__file__).parents[1]]
         trees += [Path(os.environ["RAYSIM_RELEASED"])] if with_peers else []
@@ -52,7 +56,7 @@ def _wait(tree):
         return command(*run, cwd=folder, env=os.environ | {"PYTHONPATH": str(tree)})[0]
 
 
-def _drive(study, reps):
+def _drive(study, reps, methods=None):
     """Seconds after start-up, the cores' seconds in replications, their number, and actor MB."""
     marks, sizes, stop = [], [0], threading.Event()
 
@@ -69,7 +73,7 @@ def _drive(study, reps):
 
     threading.Thread(target=watch, daemon=True).start()
     with tempfile.TemporaryDirectory() as out, connect("local", CORES):
-        request = raysim.prepare(study, out=out, reps=reps)
+        request = raysim.prepare(study, out=out, reps=reps, methods=methods)
         request.planner.begin()
         progress = drive(request.job(), request.planner, CORES, note)
     stop.set()

@@ -1,0 +1,1 @@
+sample_mean <- function(data) list(mu = mean(data))
