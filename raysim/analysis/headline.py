@@ -26,7 +26,10 @@ def headline(results: Results, outcomes: Sequence[str]) -> Summary:
     if not outcomes:
         names += [m.name for m in choose(known, None) if m.name == m.term and not m.of_parameter]
     names = names[: 3 * MOST_MEASURES]
-    if _REJECTION in known and (not outcomes or results.has_estimates("p IS NOT NULL")):
+    if results.pools_elements and not outcomes:
+        names.append("coverage")
+    is_implied = not (outcomes or results.pools_elements)
+    if _REJECTION in known and (is_implied or results.has_estimates("p IS NOT NULL")):
         names.append(_REJECTION)
 
     parameters = results.parameter_names()

@@ -72,7 +72,15 @@ def _encoded_array(value: Any) -> Any:
 
 
 def _encoded_record(key: str, value: Any, fields: Any) -> Any:
-    kind, values = type(value), [_encoded(getattr(value, name)) for name in fields]
+    kind = type(value)
+    try:
+        values = [_encoded(getattr(value, name)) for name in fields]
+    except TypeError:
+        if hasattr(kind, "parameters"):
+            raise TypeError(
+                f"a {kind.__name__} is no plain data. Return its parameters()"
+            ) from None
+        raise
     return {key: [kind.__module__, kind.__qualname__, list(fields), values]}
 
 

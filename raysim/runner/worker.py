@@ -59,6 +59,8 @@ class Job:
 
     def replicator(self) -> Replicator:
         self.load()
+        for function in study_modules.in_r.values():
+            function.load_packages()
         return Replicator(Program(self.study), self.time_limit)
 
     def load(self) -> None:

@@ -1,6 +1,7 @@
 """Methods in R: what crosses over, and how R's faults become rows."""
 
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -15,6 +16,7 @@ from raysim import RaysimError
 from raysim.design.r.functions import RFunction
 from raysim.design.r.session import RError, Session
 from raysim.errors import NotConverged, ProcessDied
+from raysim.store.records import Span
 from tests.services import wait_until
 
 SCRIPT = """
@@ -181,6 +183,21 @@ def test_a_study_with_r_is_checked_extended_and_mended(study, run_inline, rows_o
         run_inline(study, out=out)
     redone = rows_of(run_inline(study, out=out, redo="r"))
     assert redone == rows_of(run_inline(study, out=tmp_path / "fresh"))
+
+
+def test_a_node_without_the_folder_gets_the_scripts_and_loads_their_packages(study, tmp_path):
+    edit(
+        study.parent / "R/fit.R",
+        "rnorm(1)",
+        'if (FALSE) splines::bs else 0 + isNamespaceLoaded("splines")',
+    )
+    request = raysim.prepare(study, out=tmp_path / "run")
+    request.planner.begin()
+    job = request.job()
+    shutil.rmtree(study.parent)
+    [outcomes] = job.replicator().outcomes(Span((20,), ("r", "noisy"), 1, 2))
+    assert [outcome.status for outcome in outcomes] == ["ok", "ok"]
+    assert outcomes[1].estimates["mu"].estimate == 1
 
 
 @pytest.mark.parametrize(

@@ -39,6 +39,10 @@ class RFunction:
         request = {"file": self._file, "name": self.__name__, "seed": seed}
         return self._session.ask(request | {"data": data, "settings": settings}, sys.stdout.write)
 
+    def load_packages(self) -> None:
+        """Those that the file names. That takes seconds, which are no replication's."""
+        self._session.prepare({"file": self._file, "packages": ["base", *self._script["packages"]]})
+
     @property
     def files(self) -> list[Path]:
         """Its own, and those that it sources."""

@@ -88,7 +88,8 @@ local({
         files <- union(files, normalizePath(as.character(later), "/", FALSE))
       }
     }
-    named <- union(script$packages, matches("[[:alnum:].]+(?=::)", texts))
+    named <- matches('[[:alnum:].]+(?=::)|(library|require)\\("?\\K[[:alnum:].]+', texts)
+    named <- union(script$packages, named)
     named <- Filter(function(name) nzchar(system.file(package = name)), named)
     about <- lapply(structure(named, names = named), utils::packageDescription)
     about <- Filter(function(package) !identical(package$Priority, "base"), about)
@@ -103,6 +104,7 @@ local({
       dispatched = as.list(targets[generic != targets & vapply(generic, function(name) {
         nzchar(name) && exists(name, global, mode = "function")
       }, TRUE)]),
+      packages = as.list(named),
       versions = c(list(R = format(getRversion())), lapply(about, `[[`, "Version"))
     )
   }
@@ -110,7 +112,8 @@ local({
   answer <- function(request) {
     if (is.null(scripts[[request$file]])) suppressWarnings(load_script(request$file))
     restore(scripts[[request$file]]$variables, scripts[[request$file]]$options)
-    if (is.null(request$name)) return(describe(request$file))
+    for (name in request$packages) requireNamespace(name, quietly = TRUE)
+    if (is.null(request$name)) return(if (is.null(request$packages)) describe(request$file))
     # The Mersenne Twister, with inversion for normal draws and rejection for sampling.
     assign(".Random.seed", c(10403L, 624L, request$seed), global)
     # With names in place of values, a traceback stays short.

@@ -11,8 +11,8 @@ import subprocess
 import sys
 import tempfile
 import warnings
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +53,7 @@ class Session:
         self.folder = folder
         self.sources: dict[Path, bytes] = {}
         """The files that a new process would read, as they were when they were digested."""
+        self._preparations: list[bytes] = []
         self._process: _Process | None = None
 
     def ask(self, request: dict[str, Any], show: Callable[[str], object]) -> Any:
@@ -76,25 +77,46 @@ class Session:
         error.add_note("\n".join([f"In {request['file']}", *(f"  {call}" for call in own[-20:])]))
         raise error
 
+    def prepare(self, request: dict[str, Any]) -> None:
+        """Have this process, and any that takes its place, do some work before it is timed."""
+        if (content := serialized(request)) not in self._preparations:
+            self._exchange(content, len)
+            self._preparations.append(content)
+
     def close(self) -> None:
         if self._process:
             self._process.end()
         self._process = None
 
     def _exchange(self, request: bytes, show: Callable[[str], object]) -> bytes:
-        if not self._process:
-            for path, content in self.sources.items():
-                if not path.is_file() or path.read_bytes() != content:
-                    raise CodeChanged(
-                        f"{path} was changed while the run lasted. Leave it alone, and repeat the "
-                        "command; finished work is kept."
-                    )
-            self._process = _Process(self.folder)
         try:
-            return self._process.exchange(request, show)
+            return (self._process or self._start()).exchange(request, show)
         except BaseException:
             self.close()
             raise
+
+    def _start(self) -> "_Process":
+        for path, content in self.sources.items():
+            if not path.is_file() or path.read_bytes() != content:
+                raise CodeChanged(
+                    f"{path} was changed while the run lasted. Leave it alone, and repeat the "
+                    "command; finished work is kept."
+                )
+        self._process = _Process(self.folder)
+        with _time_limit_paused():
+            for request in self._preparations:
+                self._process.exchange(request, len)
+        return self._process
+
+
+@contextmanager
+def _time_limit_paused() -> Iterator[None]:
+    left = signal.setitimer(signal.ITIMER_REAL, 0) if sys.platform != "win32" else None
+    try:
+        yield
+    finally:
+        if left and sys.platform != "win32":
+            signal.setitimer(signal.ITIMER_REAL, *left)
 
 
 class _Process:
