@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from importlib.resources import files
 from typing import Literal
 
 import duckdb
@@ -12,6 +11,7 @@ import pandas as pd
 from raysim.analysis.measures import CONVERGENCE, Measure
 from raysim.analysis.results import Floats, Integers, Results, natural, plain, quoted
 from raysim.errors import RaysimError, unknown
+from raysim.shipped import shipped
 
 Drop = Literal["method", "all"]
 """Whether a failed replication is left out for its own method or for all methods."""
@@ -29,8 +29,7 @@ _CELL = '"cell number"'
 
 
 def named_queries() -> dict[str, str]:
-    paths = sorted(files("raysim.queries").iterdir(), key=lambda path: path.name)
-    return {path.name[:-4]: path.read_text("utf-8") for path in paths if path.name.endswith(".sql")}
+    return {path.stem: path.read_text("utf-8") for path in sorted(shipped("queries").glob("*.sql"))}
 
 
 @dataclass(frozen=True)

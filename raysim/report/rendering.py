@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from importlib.resources import files
 from typing import Any
 
 import altair as alt
@@ -14,6 +13,7 @@ from raysim.report.blocks import Figure, Section, Table, Views, exhibits, option
 from raysim.report.charts.theme import themed
 from raysim.report.images import specification
 from raysim.report.vega import DrawingError, drawing_library
+from raysim.shipped import shipped
 
 PAGE_ROWS = 20
 
@@ -22,7 +22,7 @@ _NUMBER = r"\s*[<>]?[+\-−]?\.?\d[\d,.e+\-−]*(?:%|\s*\(.*|(?: to |–)[\d.e+\
 
 def render_page(title: str, subtitle: str, sections: Sequence[Section]) -> str:
     """If the drawing library can't be had, the page keeps its text and tables and says why."""
-    sources = files("raysim.dashboards")
+    sources = shipped("dashboards")
     template, style, script = (
         (sources / f"page.{suffix}").read_text("utf-8") for suffix in ("html", "css", "js")
     )

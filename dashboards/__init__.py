@@ -1,1 +1,0 @@
-"""The template, style and script of every page, and the Grafana dashboard."""

@@ -1,1 +1,0 @@
-"""The SQL behind every summary, one named query a file."""
