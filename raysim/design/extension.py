@@ -15,6 +15,13 @@ class Difference(NamedTuple):
     """The methods whose rows it would change, or None if it makes this another design."""
     part: str | None = None
     """The part of the code or of its inputs that it is in, where a change may be harmless."""
+    is_setting: bool = False
+    """Whether it is in one method's settings."""
+
+    @property
+    def can_be_redone(self) -> bool:
+        """Another seed or setting of the whole study is more likely a forgotten flag."""
+        return bool(self.part) or self.is_setting
 
 
 def differences(
@@ -48,7 +55,7 @@ def differences(
             for study in (stored, asked)
         )
         for text in _changes(was, now):
-            yield Difference(f"{name}.{text}", frozenset([name]))
+            yield Difference(f"{name}.{text}", frozenset([name]), is_setting=True)
     for part, methods in parts.items():
         if has_changed(stored_code[part], asked_code[part]):
             is_own = "/" in asked_code[part]

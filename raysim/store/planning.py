@@ -98,6 +98,9 @@ class Planner:
         self.redone = [name for name in redo if store and name in store.study.methods]
         self.rescored: list[str] = []
         """The other methods, if some are redone and the score has changed."""
+        self.changes: list[str] = []
+        """What is different about the methods that are redone."""
+        self._check_redo(redo)
         whole = study
         if store:
             self._compare(store, study, fingerprints)
@@ -194,6 +197,18 @@ class Planner:
     def plan(self, shares: Sequence[tuple[Span, ...]]) -> list[Chunk]:
         return self._plans.plan(shares)
 
+    def _check_redo(self, redo: Sequence[str]) -> None:
+        """A method that the run lacks is simply computed, unless a flag seems to be missing."""
+        if redo and not self.store:
+            raise RaysimError(
+                f"There is no run at {self.folder.location} to redo. Give its --out, or leave out "
+                "--redo."
+            )
+        methods = self.store.study.methods if self.store else {}
+        for name in set(redo).difference(methods):
+            if stored := [method for method in methods if method.startswith(f"{name}[")]:
+                raise RaysimError(f"The run has {listed(stored)}. Give the --set that made them.")
+
     def _refusal(self, differences: Sequence[str], remedy: str) -> RaysimError:
         heading = f"{self.folder.location} holds a different study, and was left as it is:"
         return RaysimError("\n  ".join([heading, *differences]) + f"\n{remedy}")
@@ -206,7 +221,11 @@ class Planner:
             if any(difference.part == SCORE for difference in found) and not self._accepts_changes:
                 self.rescored = others
                 found = [difference for difference in found if difference.part != SCORE]
-            found = [d for d in found if d.methods is None or not d.methods.isdisjoint(others)]
+            mended = [
+                d for d in found if d.can_be_redone and set(others).isdisjoint(d.methods or ())
+            ]
+            self.changes = [difference.text for difference in mended]
+            found = [difference for difference in found if difference not in mended]
         # A result that can't be kept is an error, which no longer keeping it mends.
         unkept = {m for m in study.methods if store.study.keeps(m) and not study.keeps(m)}
         if (found or unkept) and all(d.methods for d in found) and not self.redone:
@@ -227,7 +246,7 @@ class Planner:
 
 def _remedy(store: Store, found: Sequence[Difference], redone: Sequence[str]) -> str:
     remedy = "Only replications, levels and methods can be added. Choose another --out"
-    if not all(difference.methods for difference in found):
+    if not all(difference.can_be_redone for difference in found):
         return f"{remedy}."
     changed = {name for d in found if d.part != SCORE for name in d.methods or ()}
     if any(difference.part == SCORE for difference in found):

@@ -30,7 +30,6 @@ from raysim.store.records import (
     Chunk,
     Journal,
     Manifest,
-    Mending,
     Plan,
     Revision,
     lost,
@@ -50,6 +49,9 @@ class Store:
         self.location = self.folder.location
         self.revisions = Journal(self.folder, "study", Revision)
         self.plans = Journal(self.folder, "plans", Plan)
+        self._read_records()
+
+    def _read_records(self) -> None:
         # Each record is written before those that rely on it, so they are counted in reverse.
         n_plans = len(self.plans)
         self.n_revisions = len(self.revisions)
@@ -66,12 +68,22 @@ class Store:
         self.revision = self.revisions.read(self.n_revisions or 1)
         if n_plans and not self.revision.accounts_for(self.plans.read(n_plans), self.n_revisions):
             raise lost(self.folder, self.revisions.file(self.n_revisions + 1))
-        self.staged = self._in_force(self.revision)
+        mending = self.revision.mending
+        self.staged = mending if mending and self.folder.exists(mending.marker) else None
         """The mending whose rows have not been moved to their usual place."""
 
     @property
     def study(self) -> Study:
         return self.revision.study
+
+    def latest(self) -> Self:
+        """This same object, unless the run's record or the place of its files has changed."""
+        is_moved = self.staged and not self.folder.exists(self.staged.marker)
+        if len(self.revisions) == self.n_revisions and not is_moved:
+            return self
+        now = copy(self)
+        now._read_records()
+        return now
 
     def only(self, methods: Sequence[str] | None) -> Self:
         """The run as if it had only these methods, in this order. None stands for all."""
@@ -177,24 +189,18 @@ class Store:
 
     def _views(self) -> dict[View, tuple[list[str], pa.Schema]]:
         """Files are listed first, because a file's columns are recorded before it is written."""
-        now, n_revisions = copy(self), self.n_revisions
+        now = self
         while True:
             replications, estimates = now.files("replications"), now.files("estimates")
             metrics = dict.fromkeys(name for names in now.metrics().values() for name in names)
             # A mending may have moved the files meanwhile.
-            if (number := len(self.revisions)) == n_revisions and not (
-                now.staged and not self.folder.exists(now.staged.marker)
-            ):
+            if (latest := now.latest()) is now:
                 break
-            now.staged, n_revisions = self._in_force(self.revisions.read(number)), number
+            now, latest.revision = latest, self.revision
         return {
             "replications": (replications, replications_schema(self.study, metrics)),
             "estimates": (estimates, estimates_schema(self.study)),
         }
-
-    def _in_force(self, revision: Revision) -> Mending | None:
-        mending = revision.mending
-        return mending if mending and self.folder.exists(mending.marker) else None
 
     def _home(self, view: View, method: str) -> str:
         """What a file's usual name has before it. Scoring anew leaves kept results in place."""

@@ -64,9 +64,9 @@ def test_a_lasting_outage_stops_the_run_and_it_resumes(
     options = {"out": f"{s3.url}/outage", "set": {"n": 10}, "methods": ["mean"]}
     write = ChunkWriter.write
 
-    def write_in_an_outage(*arguments):
+    def write_in_an_outage(*arguments, **options):
         with s3.away():
-            write(*arguments)
+            write(*arguments, **options)
 
     run_inline(toy, reps=3, **options)
     with monkeypatch.context() as patch:

@@ -18,7 +18,7 @@ from raysim.analysis.measures import leading, with_absolute_bias
 from raysim.analysis.results import Results
 from raysim.analysis.summary import Summary, summarise
 from raysim.analysis.terms import Drop, Error, Unit
-from raysim.design.study import Anova
+from raysim.design.study import Anova, Study
 from raysim.store import status
 from raysim.store.reading import Store
 from raysim.tables.destinations import protect
@@ -38,9 +38,12 @@ Names = str | Sequence[str] | None
 class Analysis(ABC):
     """What can be asked of any results. A `Caveat` warning names whatever was left out."""
 
-    _defaults = Anova()
     _file: Path | None = None
     """The file that the rows were read from."""
+
+    @property
+    def _defaults(self) -> Anova:
+        return Anova()
 
     def summary(
         self,
@@ -165,10 +168,22 @@ class Run(Analysis):
     """A stored run, finished or not."""
 
     def __init__(self, location: Location) -> None:
-        self.store = Store(location)
-        self.location = self.store.location
-        self.study = self.store.study
-        self._defaults = self.study.anova
+        self._store = Store(location)
+        self.location = self._store.location
+
+    @property
+    def store(self) -> Store:
+        """As it is now, since the run may have been extended or mended."""
+        self._store = self._store.latest()
+        return self._store
+
+    @property
+    def study(self) -> Study:
+        return self.store.study
+
+    @property
+    def _defaults(self) -> Anova:
+        return self.study.anova
 
     def __repr__(self) -> str:
         return f"Run({self.location!r})"

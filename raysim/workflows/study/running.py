@@ -224,6 +224,8 @@ class Request:
         most_workers, job = cluster().most_workers, self.job(time_limit)
         staged = replace(job, staging=mender.mending.folder)
         mender.begin()
+        if planner.changes:
+            console.print("Changed since the stored rows:", *planner.changes, sep="\n  ")
         if mender.rescored:
             tell(
                 rescore_staged(mender, self.code.folder, most_workers, console),

@@ -172,7 +172,7 @@ def test_a_redo_replaces_all_of_a_method_and_then_extends(study, out, fresh, row
     assert snapshot(out / "replications/mean") == others
     assert rows_of(out) == fresh(path, reps=8, methods="mean,median")
     assert len(pd.read_parquet(out / "replications/median")) == 16
-    assert opened.sql("FROM replications").shape[0] == 32
+    assert opened.status()["done"].tolist() == [16, 16]
     run(path, out, redo="median", reps=9)
     assert rows_of(out) == fresh(path, reps=9, methods="mean,median")
 
@@ -180,8 +180,10 @@ def test_a_redo_replaces_all_of_a_method_and_then_extends(study, out, fresh, row
 def test_a_redo_never_mixes_data(study, out, fresh, rows_of, monkeypatch):
     path = study()
     before = rows_of(run(path, out))
-    with pytest.raises(RaysimError, match=r"seed: 1 there.*\n.*--redo mean,median"):
-        run(path, out, redo="median", seed=2)
+    with pytest.raises(RaysimError, match=r"seed: 1 there.*\n.*another --out\.$"):
+        run(path, out, redo="mean,median", seed=2)
+    with pytest.raises(RaysimError, match="no run at"):
+        run(path, out / "other", redo="mean")
     monkeypatch.setenv("SHIFT", "0.1")
     with pytest.raises(RaysimError, match="come out otherwise"):
         run(path, out, redo="median", methods="median")
