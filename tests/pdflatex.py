@@ -26,3 +26,10 @@ def faults(tables, folder):
     log = (folder / "paper.log").read_text(errors="replace")
     found = re.findall(r"(?m)^(?:!|Overfull|Missing character).*\n.*", log)
     return found or [f"exit status {status}"] * bool(status)
+
+
+def tables_of(page, folder):
+    """The LaTeX of each table of a page, as it is exported."""
+    for name in page.contents().query("kind == 'table'")["name"]:
+        page.export(name, folder / "table.tex")
+        yield (folder / "table.tex").read_text()

@@ -1,7 +1,7 @@
 """Summaries and ANOVA tables laid out for people to read."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,13 +11,12 @@ from raysim.analysis.measures import CONVERGENCE
 from raysim.analysis.results import Floats, labelled, plain
 from raysim.analysis.summary import Summary
 from raysim.tables.formats import Format
+from raysim.tables.readable import one_line
 from raysim.tables.writing import render, with_distinct
 
 _GAP = 2
 _TITLES = ["outcome", "parameter", "method", "versus"]
 _OTHER_P = {"p_gg": "p GG", "p_adjusted": "adjusted p"}
-_SPELLED = {"η²": "eta sq.", "ω²": "omega sq.", "η²p": "partial eta sq."}
-"""pdfLaTeX stops at a Greek letter in text."""
 
 
 def summary_pages(summary: Summary, width: float = math.inf) -> Iterator[pd.DataFrame]:
@@ -45,7 +44,18 @@ def summary_pages(summary: Summary, width: float = math.inf) -> Iterator[pd.Data
         yield labelled(labels, numbers.iloc[:, page])[shown]
 
 
-def anova_pages(table: pd.DataFrame, width: float, *, greek: bool = True) -> Iterator[pd.DataFrame]:
+def spread_page(summary: Summary, across: Sequence[str]) -> tuple[pd.DataFrame, str]:
+    """A table with columns for each level, and a note of the labels and counts that never vary."""
+    [page] = summary_pages(summary)
+    counts = [name for name in summary.counts if page[name].nunique() == 1]
+    constant = [name for name in (*_constant(page), *counts) if name not in across]
+    table = summary.spread(page, across)
+    note = ", ".join(f"{name}: {page[name].iloc[0]}" for name in constant)
+    is_noted = [(pair[0] or pair[1]) in constant for pair in table.columns]
+    return table.loc[:, ~np.array(is_noted)], one_line(note)
+
+
+def anova_pages(table: pd.DataFrame, width: float) -> Iterator[pd.DataFrame]:
     """Each method's table for each outcome. Intervals are left out where they don't fit."""
     titles = [name for name in _TITLES if name in table]
     if "method" in table:
@@ -69,7 +79,7 @@ def anova_pages(table: pd.DataFrame, width: float, *, greek: bool = True) -> Ite
             page["95% CI"] = ["" if math.isnan(a) else f"{a:.3f}–{b:.3f}" for a, b in ends]
             if sum(_width(column) for _, column in page.items()) - _GAP > width:
                 del page["95% CI"]
-        yield rows[titles].dropna(axis=1).join(page if greek else page.rename(columns=_SPELLED))
+        yield rows[titles].dropna(axis=1).join(page)
 
 
 def diff_page(tests: pd.DataFrame) -> pd.DataFrame:

@@ -13,10 +13,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from raysim.design.study import REPLICATION_COLUMNS, Level, element_column
-from raysim.errors import unknown
+from raysim.errors import RaysimError, unknown
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
+
+ALPHA = 0.05
 
 
 class Caveat(UserWarning):
@@ -45,6 +47,17 @@ class Results:
     """The named parameters to analyse. Default: all."""
     by_element: bool = False
     """Whether each element of an array is a parameter, such as `slope[item_1]`."""
+    alpha: float = ALPHA
+    """The level of tests, and of the intervals that are made from standard errors."""
+
+    def at_level(self, alpha: float) -> "Results":
+        check_alpha(alpha)
+        if alpha != ALPHA and self.has_estimates("lower + upper IS NOT NULL"):
+            caveat(
+                f"Intervals that a method gave are taken as {100 * (1 - alpha):g}% intervals. "
+                "--alpha changes only what comes from p-values and standard errors."
+            )
+        return replace(self, alpha=alpha)
 
     @cached_property
     def element(self) -> str | None:
@@ -122,6 +135,11 @@ class Results:
             if name not in self.design:
                 raise unknown(kind, name, self.design.columns)
         return chosen
+
+
+def check_alpha(alpha: float) -> None:
+    if not 1e-15 < alpha < 1:
+        raise RaysimError(f"--alpha must lie between 0 and 1, as 0.01 does, and is {alpha}.")
 
 
 def design_frame(

@@ -11,6 +11,7 @@ from raysim.analysis.pairing import weighted_sums
 from raysim.analysis.results import Integers, Results, caveat, described, labelled, numbered
 from raysim.analysis.terms import NO_PARAMETER, Drop, Terms
 from raysim.errors import RaysimError, listed, unknown
+from raysim.tables.spreading import spread
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,14 @@ class Summary:
             for name, numbers in measures.items()
         ]
         return labelled(labels, pd.concat([counts, *columns], axis=1))
+
+    def spread(self, table: pd.DataFrame, across: Sequence[str]) -> pd.DataFrame:
+        """One of this summary's tables, with columns for each level of some of its labels."""
+        count = self._labels(self.measures).shape[1]
+        labels = list(table.columns[: count + (list(table.columns[count:][:1]) == ["measure"])])
+        for name in set(across).difference(labels):
+            raise unknown("factor", name, labels)
+        return spread(table, labels, list(dict.fromkeys(across)))
 
     def blocks(self) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, pd.DataFrame]]:
         """The wide table in parts: labels, counts, and each measure's `value`, `mcse` and `n`."""

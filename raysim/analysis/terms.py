@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Literal
 
 import duckdb
@@ -65,6 +66,9 @@ class Terms:
         self._connection.execute(
             "SET disabled_optimizers = 'join_order,build_side_probe_side,common_subplan'"
         )
+        self._connection.execute(f"SET VARIABLE alpha = {float(results.alpha)!r}::DOUBLE")
+        critical = -NormalDist().inv_cdf(results.alpha / 2)
+        self._connection.execute(f"SET VARIABLE critical_z = {critical!r}::DOUBLE")
         self._define_rows(drop, last_rep)
         self._define_measures(measures)
 

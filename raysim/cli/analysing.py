@@ -6,7 +6,7 @@ import typer
 
 from raysim.cli import results_options as results
 from raysim.cli.flag_groups import Sectioned
-from raysim.cli.options import FormatOption, MethodOption, names
+from raysim.cli.options import AcrossOption, AlphaOption, FormatOption, MethodOption, names
 from raysim.cli.printing import (
     FOR_PROGRAMS,
     caveats,
@@ -56,6 +56,8 @@ def summary(
         str | None, typer.Option(metavar="METHOD", help="Paired differences from this method.")
     ] = None,
     drop: Drop = "method",
+    across: AcrossOption = None,
+    alpha: AlphaOption = 0.05,
     long: Annotated[bool, typer.Option("--long", help="Give each measure a row.")] = False,
     everything: Annotated[bool, typer.Option("--all", help="Show every measure.")] = False,
     format: FormatOption = Format.TABLE,
@@ -71,16 +73,19 @@ def summary(
             methods=names(method),
             parameters=names(parameter),
             by_element=by_element,
+            alpha=alpha,
         )
+        spanned = names(across) or []
         if long:
-            print_table(found.long(), format, source.factors)
+            table = found.spread(found.long(), spanned) if spanned else found.long()
+            print_table(table, format, source.factors)
         elif measure or format in FOR_PROGRAMS:
-            print_summary(found, format)
+            print_summary(found, format, spanned)
         else:
             main = source.main_measures(found.names)
             others = [name for name in found.names if name not in (*main, "convergence")]
             brief = len(found.names) > MOST_MEASURES and not everything
-            print_summary(found.only(main if brief else main + others), format)
+            print_summary(found.only(main if brief else main + others), format, spanned)
             if brief:
                 say(f"--all or --measure also gives: {listed(others, 50)}.")
 
@@ -106,6 +111,7 @@ def anova(
     ] = None,
     method: MethodOption = None,
     drop: Drop = "method",
+    alpha: AlphaOption = 0.05,
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Factorial ANOVA with effect sizes. Without flags, the tables that the study asks for."""
@@ -120,11 +126,12 @@ def anova(
             methods=names(method),
             drop=drop,
             error=error,
+            alpha=alpha,
         )
         if format in FOR_PROGRAMS:
             print_table(table, format)
         else:
-            print_pages(anova_pages(table, width(format), greek=format != Format.LATEX), format)
+            print_pages(anova_pages(table, width(format)), format)
             if "p_adjusted" in table:
                 say("Terms are tested against Monte Carlo error. Adjusted p allows for all tests.")
 

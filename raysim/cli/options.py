@@ -14,6 +14,13 @@ FormatOption = Annotated[Format, typer.Option(help="How to print the result.")]
 MethodOption = Annotated[
     list[str] | None, typer.Option(metavar="M1,M2", help="Only these methods.")
 ]
+AcrossOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="F1,F2", help="Columns for each level of these factors, or `method`."),
+]
+AlphaOption = Annotated[
+    float, typer.Option(help="The level of tests, and of intervals made from standard errors.")
+]
 CodeOption = Annotated[
     Path | None, typer.Option(metavar="FOLDER", help="The study's modules, if they have moved.")
 ]

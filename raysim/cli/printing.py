@@ -42,14 +42,20 @@ def print_pages(pages: Iterable["pd.DataFrame"], format: Format) -> None:
     print("\n".join(titled(page, format) for page in pages), end="", flush=True)
 
 
-def print_summary(summary: "Summary", format: Format) -> None:
-    from raysim.analysis.display import summary_pages
+def print_summary(summary: "Summary", format: Format, across: Sequence[str] = ()) -> None:
+    from raysim.analysis.display import spread_page, summary_pages
 
     if format in FOR_PROGRAMS:
-        print_table(summary.wide(), format)
+        print_table(summary.spread(summary.wide(), across) if across else summary.wide(), format)
+        return
+    if across:
+        table, note = spread_page(summary, across)
+        print_table(table, format, note=note)
+        if note and format != Format.LATEX:
+            say(note)
     else:
         print_pages(summary_pages(summary, width(format)), format)
-        say("Monte Carlo standard errors are in parentheses.")
+    say("Monte Carlo standard errors are in parentheses.")
 
 
 def width(format: Format) -> float:

@@ -28,6 +28,19 @@ WorkersOption = Annotated[int | None, typer.Option(help="Default: one for each c
 AddressOption = Annotated[
     str | None, typer.Option(help="A Ray cluster. Default: RAY_ADDRESS, else a private Ray.")
 ]
+TimeLimitOption = Annotated[
+    float | None, typer.Option(metavar="SECONDS", help="For one method on one replication.")
+]
+RetryOption = Annotated[
+    bool, typer.Option("--retry-failed", help="Compute failed replications again.")
+]
+AcceptOption = Annotated[
+    bool, typer.Option("--accept-changes", help="Add rows although code or data has changed.")
+]
+RedoOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="M1,M2", help="Compute these methods anew, with today's code."),
+]
 NoReportOption = Annotated[bool, typer.Option("--no-report", help="Write no report.html.")]
 
 
@@ -53,20 +66,10 @@ def run(
     pilot_reps: Annotated[int | None, typer.Option(help="With a target. Default: 100.")] = None,
     workers: WorkersOption = None,
     address: AddressOption = None,
-    time_limit: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="For one method on one replication.")
-    ] = None,
-    retry_failed: Annotated[
-        bool, typer.Option("--retry-failed", help="Compute failed replications again.")
-    ] = False,
-    accept_changes: Annotated[
-        bool,
-        typer.Option("--accept-changes", help="Add rows although code or data has changed."),
-    ] = False,
-    redo: Annotated[
-        list[str] | None,
-        typer.Option(metavar="M1,M2", help="Compute these methods anew, with today's code."),
-    ] = None,
+    time_limit: TimeLimitOption = None,
+    retry_failed: RetryOption = False,
+    accept_changes: AcceptOption = False,
+    redo: RedoOption = None,
     keep: Annotated[
         bool, typer.Option("--keep", help="Store what the methods return, for `raysim rescore`.")
     ] = False,

@@ -5,12 +5,11 @@ labels out of Vega's expressions.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 
-from raysim.errors import unknown
 from raysim.report.charts.theme import Chart
 
 Chosen = Mapping[str, str]
@@ -68,6 +67,8 @@ class Views:
     selectors: Mapping[str, str]
     """Each selector's label, and its column. Options are in the order of the categories."""
     draw: Callable[[Any, Chosen], Chart]
+    filters: Mapping[str, str] = field(default_factory=dict)
+    """Further selectors, which keep all rows unless they are set."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +85,9 @@ class Table:
     selectors: Sequence[str] = ()
     """The columns that the page shows as selectors."""
     numbers: pd.DataFrame | None = None
-    """If `rows` has numbers as text: the same rows with the numbers themselves, for programs."""
+    """If `rows` has numbers as text: the numbers themselves, for programs."""
+    subject: str | None = None
+    """The column that completes the names of measures, as an estimand does in `Bias, slope`."""
 
 
 Block = str | Bullets | Facts | Notice | Folded | Figure | Views | Table
@@ -109,27 +112,3 @@ def options(column: "pd.Series[Any]") -> list[str]:
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = column.drop_duplicates().sort_values()
     return [str(value) for value in column.dropna().unique()]
-
-
-def selected(
-    rows: pd.DataFrame, selectors: Mapping[str, str], show: Chosen
-) -> tuple[pd.DataFrame, Chosen]:
-    """The rows that the selectors keep. One that `show` doesn't set takes its first option."""
-    chosen = {}
-    for label, option in show.items():
-        label = matched("selector", label, list(selectors))
-        chosen[label] = matched(label.lower(), option, options(rows[selectors[label]]))
-        rows = rows[rows[selectors[label]].astype("str") == chosen[label]]
-    for label, column in selectors.items():
-        if label not in chosen and len(rows):
-            chosen[label] = options(rows[column])[0]
-            rows = rows[rows[column].astype("str") == chosen[label]]
-    return rows, chosen
-
-
-def matched(kind: str, name: str, valid: Sequence[str]) -> str:
-    """The valid name that was meant, in any letter case."""
-    for candidate in [name] if name in valid else valid:
-        if candidate.casefold() == name.casefold():
-            return candidate
-    raise unknown(kind, name, valid)

@@ -7,17 +7,19 @@ from raysim.analysis.summary import cell_values, measured_cells, pooled
 from raysim.report.blocks import Block, Table, Views, options
 from raysim.report.charts import study as charts
 from raysim.report.measured import Measured, remarks
+from raysim.report.reversals import reversal_blocks
 from raysim.report.wording import measure_parts
 
 
-def method_comparison(measured: Measured) -> list[Block]:
-    """Each method against the study's first that has results."""
+def method_comparison(measured: Measured) -> tuple[list[Block], list[Block]]:
+    """What the overview must say, and each method against the study's first that has results."""
     results, outcomes = measured.extent.analysed, measured.extent.outcomes
     if len(measured.words.methods) < 2:
-        return []
+        return [], []
     rates = [n for n in measured.measures if measure_parts(n)[0] in ("coverage", "rejection")]
     names = list(dict.fromkeys([*outcomes, *rates]))
     blocks: list[Block] = []
+    headline: list[Block] = []
     with remarks("The methods can't be compared.") as notes:
         values = cell_values(results, names, required=False)
         present = options(results.design.loc[measured_cells(values.cells), "method"])
@@ -28,13 +30,15 @@ def method_comparison(measured: Measured) -> list[Block]:
                 measured.points(paired, names).assign(target=0.0, rate=0),
                 measured.words.methods[present[0]],
             )
-    return [*blocks, *notes]
+            headline, details = reversal_blocks(measured, values)
+            blocks = [*headline, *details, *blocks]
+    return headline, [*blocks, *notes]
 
 
 def _exhibits(means: pd.DataFrame, paired: pd.DataFrame, reference: str) -> list[Block]:
     if means.empty or paired.empty:
         return []
-    keys, others = ["outcome", "method"], options(paired["method"])
+    keys, others = ["outcome", "method"], charts.Axis("method", "Method", options(paired["method"]))
     table = _in_words(means, [*keys, "cells"]).merge(_in_words(paired, keys), "left", on=keys)
     headings = ["Outcome", "Method", "Cells", "Mean over cells", f"Difference from {reference}"]
     exact = means[[*keys, "cells", "value", "mcse"]]
@@ -51,6 +55,7 @@ def _exhibits(means: pd.DataFrame, paired: pd.DataFrame, reference: str) -> list
             lambda rows, chosen: charts.by_method(rows, chosen["Outcome"], others).properties(
                 title=f"Difference from {reference}"
             ),
+            {"Method": "method"},
         ),
         Table(
             "methods",

@@ -18,7 +18,7 @@ ALPHA = 0.025
 """Half of the 5% that the page promises, since p is only approximate for skewed errors."""
 LEADING = 6
 
-_HEADINGS = {
+HEADINGS = {
     "outcome": "Outcome",
     "method": "Method",
     "term": "Term",
@@ -130,7 +130,7 @@ def _anova_table(table: pd.DataFrame, type: int, selectors: list[str]) -> Table:
         return table[column].map(style.format, na_action="ignore").astype("str")
 
     ends = ["partial_eta_sq_lower", "partial_eta_sq_upper"]
-    exact = table[[name for name in _HEADINGS if name in table]]
+    exact = table[[name for name in HEADINGS if name in table]]
     exact = exact if "Method" in selectors else exact.drop(columns="method")
     shown = exact.assign(
         F=text("F", "{:.1f}"),
@@ -158,7 +158,7 @@ def _anova_table(table: pd.DataFrame, type: int, selectors: list[str]) -> Table:
     return Table(
         "anova",
         caption,
-        shown.rename(columns=_HEADINGS),
+        shown.rename(columns=HEADINGS),
         selectors,
-        exact.rename(columns=_HEADINGS),
+        exact.rename(columns=HEADINGS),
     )

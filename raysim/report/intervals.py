@@ -16,13 +16,15 @@ MOST_PANELS = 150
 
 
 def zip_plots(measured: Measured) -> list[Block]:
-    """For all cells and parameters or, of many, those whose coverage is furthest from 95%."""
+    """For all cells and parameters or, of many, those whose coverage is furthest from nominal."""
     results, measures = measured.extent.shown, measured.summary.measures
     found = measures[(measures["measure"] == "coverage") & (measures["parameter"] != "")]
     if found.empty:
         return []
     conditions = numbered(results.design, results.factors)
-    miss = (found["value"] - 0.95).abs()
+    nominal = measured.targets["coverage"]
+    percent = f"{100 * nominal:g}%"
+    miss = (found["value"] - nominal).abs()
     worst = miss.groupby([conditions[found["group"]], found["parameter"].astype("str")]).max()
     most = max(1, MOST_PANELS // len(measured.words.methods))
     chosen = worst.nlargest(most).index
@@ -41,13 +43,13 @@ def zip_plots(measured: Measured) -> list[Block]:
         order=levels["method"].cat.codes,
     )
     caption = (
-        "Zip plot of intervals, at most 100 a panel, evenly spaced by |z|. Where 95% cover, the "
-        "colour changes at the dashed line. Each method has a scale of its own."
+        f"Zip plot of intervals, at most 100 a panel, evenly spaced by |z|. Where {percent} cover, "
+        "the colour changes at the dashed line. Each method has a scale of its own."
     )
     if len(worst) > most:
         caption += (
             f" Of {len(worst):,} pairs of cell and parameter, the {most} whose coverage is "
-            "furthest from 95% can be selected."
+            f"furthest from {percent} can be selected."
         )
     methods = list(measured.words.methods.values())
     selectors = {"Estimand": "parameter"} | {a.title: a.field for a in measured.axes.values()}
@@ -57,6 +59,7 @@ def zip_plots(measured: Measured) -> list[Block]:
             caption,
             points,
             selectors,
-            lambda rows, chosen: charts.zip_plot(rows, chosen["Estimand"], methods),
+            lambda rows, chosen: charts.zip_plot(rows, chosen["Estimand"], methods, nominal),
+            {"Method": "method"},
         )
     ]

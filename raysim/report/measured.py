@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ Z = 1.959963984540054
 MOST_CAVEATS = 50
 EFFORT = (CONVERGENCE.name, "seconds")
 
-_TARGETS = {"bias": 0, "relative_bias": 0, "model_se_error": 0, "coverage": 0.95}
+_IDEALLY_ZERO = ("bias", "relative_bias", "model_se_error")
 _RATES = (CONVERGENCE.name, "coverage", "rejection")
 
 
@@ -40,10 +41,15 @@ class Measured:
     summary: Summary
     """Of the cells that are shown."""
 
+    @property
+    def targets(self) -> dict[str, float]:
+        """What a perfect method would have, for the kinds of measure that can err either way."""
+        return dict.fromkeys(_IDEALLY_ZERO, 0.0) | {"coverage": 1 - self.extent.shown.alpha}
+
     def levels(self, labels: pd.DataFrame) -> pd.DataFrame:
         """Rows of the design in words, with a column for each axis and `method`."""
         columns = {
-            axis.field: labels[name].cat.rename_categories(axis.levels)
+            axis.field: _in_words(labels[name]).cat.reorder_categories(axis.levels)
             for name, axis in self.axes.items()
             if name in labels
         }
@@ -63,7 +69,7 @@ class Measured:
             outcome=self.outcome_labels(rows["measure"], rows["parameter"]),
             value=rows["value"].to_numpy(),
             mcse=rows["mcse"].to_numpy(),
-            target=kinds.map(_TARGETS).to_numpy(float),
+            target=kinds.map(self.targets).to_numpy(float),
             rate=kinds.isin(_RATES).to_numpy(int),
             **{name: rows[name].to_numpy() for name in more},
         )
@@ -94,14 +100,27 @@ def measure(study: Study, notes: Notes, results: Results, *, abridge: bool) -> M
         name: Axis(
             f"factor{position}",
             words.factors[name],
-            distinct([value_words(level) for level in levels.tolist()]),
+            _ordered(_in_words(design[name]).cat.categories.tolist()),
             numeric=factor.kind in (int, float),
         )
         for position, (name, factor) in enumerate(study.factors.items())
-        if len(levels := design[name].cat.categories) > 1
+        if len(design[name].cat.categories) > 1
     }
     summary = summarise(extent.shown, measures=[*extent.measures, *EFFORT], required=False)
     return Measured(extent, counts, words, axes, summary)
+
+
+def _in_words(levels: "pd.Series[Any]") -> "pd.Series[Any]":
+    words = distinct([value_words(level) for level in levels.cat.categories.tolist()])
+    return levels.cat.rename_categories(words)
+
+
+def _ordered(levels: list[str]) -> list[str]:
+    """Numbers rise, in whatever order the study lists them. Words keep the study's order."""
+    try:
+        return sorted(levels, key=Decimal)
+    except ArithmeticError:
+        return levels
 
 
 def in_order(texts: list[Any]) -> "pd.Categorical[Any]":

@@ -8,22 +8,26 @@ page = Page("Title", "One line below it", [
     ]),
 ])
 page.save("report.html")             # or page.html()
-page.export("criteria", "fit.pdf")   # .svg, .png, .pdf; for a table .tex, .md, .csv
+page.export("criteria", "fit.pdf")   # .svg, .png, .pdf; for a table .tex, .docx, .xlsx, .csv
 page.charts()["criteria"]            # for a notebook
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
 from raysim.errors import RaysimError
-from raysim.report.blocks import Chosen, Figure, Section, Table, Views, exhibits, matched, selected
-from raysim.report.charts.theme import Chart, themed
+from raysim.report import choosing
+from raysim.report.blocks import Figure, Section, Table, Views, exhibits
+from raysim.report.charts.theme import Chart, captioned, themed
+from raysim.report.choosing import Names, Show
 from raysim.report.images import save_chart
 from raysim.report.rendering import render_page
-from raysim.tables.writing import write, write_whole
+from raysim.report.shaping import Columns, Shape, label_columns
+from raysim.tables.destinations import data_files, protect
+from raysim.tables.writing import ROUNDED, write, write_whole
 
 PAGE_SUFFIXES = (".html", ".htm")
 
@@ -33,6 +37,10 @@ class Page:
     title: str
     subtitle: str
     sections: Sequence[Section]
+    names: Names = field(default_factory=dict)
+    """The words that this page has for the names that other commands take."""
+    sources: Sequence[str | Path] = ()
+    """Files that no export may replace, besides the data that this process has read."""
 
     def html(self) -> str:
         """One file that needs no network."""
@@ -48,50 +56,91 @@ class Page:
     def contents(self) -> pd.DataFrame:
         """The name, kind and selectors of each figure and table."""
         rows = [
-            (name, "table" if isinstance(b, Table) else "figure", getattr(b, "selectors", ()))
+            (name, "table" if isinstance(b, Table) else "figure", ", ".join(_selectors(b)))
             for name, b in self.exhibits().items()
         ]
-        table = pd.DataFrame(rows, columns=["name", "kind", "selectors"])
-        return table.assign(selectors=table["selectors"].map(", ".join))
+        return pd.DataFrame(rows, columns=["name", "kind", "selectors"])
 
     def charts(self) -> dict[str, Chart]:
         """Every figure, as the page first shows it."""
         figures = (name for name, b in self.exhibits().items() if not isinstance(b, Table))
         return {name: self.chart(name) for name in figures}
 
-    def chart(self, name: str, show: Chosen | None = None) -> Chart:
-        """One figure. `show` sets its selectors."""
+    def chart(self, name: str, show: Show | None = None, *, caption: str | None = None) -> Chart:
+        """One figure, headed by its selectors' options and its caption. `show` sets those."""
         figure = self.exhibit(name)
         if isinstance(figure, Table):
             raise RaysimError(f"{name} is a table, and not a figure.")
+        caption = figure.caption if caption is None else caption
         if isinstance(figure, Figure):
-            selected(pd.DataFrame(), {}, show or {})
-            return themed(figure.chart)
-        return themed(figure.draw(*selected(figure.rows, figure.selectors, show or {})))
+            choosing.narrowed(pd.DataFrame(), {}, show or {}, {})
+            return themed(captioned(figure.chart, "", caption))
+        rows, kept = choosing.narrowed(figure.rows, _selectors(figure), show or {}, self.names)
+        for label in figure.selectors:
+            if len(left := kept.get(label, ())) > 1:
+                raise RaysimError(
+                    f"A figure shows one {label.lower()}. Choose among: {'; '.join(left[:20])}."
+                )
+        rows, chosen = choosing.first_options(rows, figure.selectors)
+        heading = choosing.described({label: [text] for label, text in chosen.items()} | kept)
+        return themed(captioned(figure.draw(rows, chosen), heading, caption))
 
     def table(
-        self, name: str, show: Chosen | None = None, *, numbers: bool = False
+        self,
+        name: str,
+        show: Show | None = None,
+        *,
+        columns: Columns = None,
+        across: Columns = None,
+        mcse: bool = True,
+        numbers: bool = False,
     ) -> pd.DataFrame:
-        """One table, whole but for the selectors that `show` sets.
+        """One table, with the rows that `show` keeps.
 
-        With `numbers`, nothing is rounded, and a value and its MCSE have a column each.
+        `columns` chooses among its measures, and `across` gives a column to each level of some
+        factors, or to each method. Without `mcse`, only a note gives the largest. That note is in
+        `attrs["note"]`. With `numbers`, nothing is rounded, and an MCSE has a column of its own.
         """
         table = self.exhibit(name)
         if not isinstance(table, Table):
             raise RaysimError(f"{name} is a figure, and not a table.")
-        columns = [matched("selector", label, table.selectors) for label in show or {}]
-        rows = table.numbers if numbers and table.numbers is not None else table.rows
-        rows, _ = selected(rows, {column: column for column in columns}, show or {})
-        return rows.drop(columns=columns).reset_index(drop=True)
+        shape = Shape(show or {}, columns, across, mcse, self.names)
+        return shape.applied(table, numbers=numbers)
 
-    def export(self, name: str, path: str | Path, show: Chosen | None = None) -> None:
-        """Save one figure or table, in the format that the suffix names."""
+    def export(
+        self,
+        name: str,
+        path: str | Path,
+        show: Show | None = None,
+        *,
+        columns: Columns = None,
+        across: Columns = None,
+        mcse: bool = True,
+        caption: str | None = None,
+    ) -> None:
+        """Save one figure or table, in the format that the suffix names.
+
+        A `caption` replaces a figure's own. A table gets it above, with a number in LaTeX.
+        """
+        protect(path := Path(path), [*self.sources, *data_files()])
         if isinstance(self.exhibit(name), Table):
-            for_reading = Path(path).suffix.lower() in (".md", ".tex", ".txt")
-            write(self.table(name, show, numbers=not for_reading), path)
+            numbers = path.suffix.lower() not in ROUNDED
+            rows = self.table(
+                name, show, columns=columns, across=across, mcse=mcse, numbers=numbers
+            )
+            write(rows, path, note=rows.attrs["note"], caption=caption or "")
+        elif columns or across or not mcse:
+            raise RaysimError(f"{name} is a figure, and takes no --columns, --across or --no-mcse.")
         else:
-            save_chart(self.chart(name, show), path)
+            save_chart(self.chart(name, show, caption=caption), path)
 
     def exhibit(self, name: str) -> Figure | Views | Table:
         known = self.exhibits()
-        return known[matched("figure or table", name, list(known))]
+        return known[choosing.meant("figure or table", name, list(known), {})[0]]
+
+
+def _selectors(exhibit: Figure | Views | Table) -> dict[str, str]:
+    """The label and the column of all that `show` can set."""
+    if isinstance(exhibit, Table):
+        return {label: label for label in label_columns(exhibit)}
+    return {} if isinstance(exhibit, Figure) else {**exhibit.selectors, **exhibit.filters}

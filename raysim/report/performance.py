@@ -3,15 +3,17 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from raysim.analysis.display import with_mcse
 from raysim.analysis.terms import NO_PARAMETER
-from raysim.report.blocks import Block, Table, Views, options
+from raysim.report.blocks import Block, Chosen, Table, Views, options
 from raysim.report.charts import study as charts
 from raysim.report.charts.study import Axis
+from raysim.report.charts.theme import Chart
 from raysim.report.measured import EFFORT, Measured
 from raysim.report.wording import in_sentence, joined, measure_parts
 
@@ -78,33 +80,34 @@ def _panels(measured: Measured, name: str, subject: str, measures: Sequence[str]
     if rows.empty:
         return []
     left = list(measured.axes.values())
+    method = Axis("method", "Method", options(rows["method"]))
     if not left:
-        methods = options(rows["method"])
         return [
             Views(
                 name,
                 f"{subject} by method. {_BARS}",
                 rows,
                 {"Outcome": "outcome"},
-                lambda rows, chosen: charts.by_method(rows, chosen["Outcome"], methods),
+                lambda rows, chosen: charts.by_method(rows, chosen["Outcome"], method),
+                {"Method": "method"},
             )
         ]
     x = max(left, key=lambda axis: (axis.numeric, len(axis.levels)))
     left.remove(x)
     rows["segment"] = _segments(rows, rows[x.field].cat.codes, [axis.field for axis in left])
     left.sort(key=lambda axis: axis.numeric)
+    left.insert(0, method)
     colour, column, row = (_take(left, most) for most in (MOST_COLOURS, MOST_COLUMNS, MOST_ROWS))
     places = {"": x, " (colours)": colour, " (columns)": column, " (rows)": row}
     shown = joined(in_sentence(axis.title) + place for place, axis in places.items() if axis)
-    return [
-        Views(
-            name,
-            f"{subject} by {shown}. {_BARS}",
-            rows,
-            {"Outcome": "outcome", "Method": "method"} | {axis.title: axis.field for axis in left},
-            lambda rows, chosen: charts.panels(rows, chosen["Outcome"], x, colour, column, row),
-        )
-    ]
+
+    def draw(rows: Any, chosen: Chosen) -> Chart:
+        split = (axis and axis.within(rows) for axis in (colour, column, row))
+        return charts.panels(rows, chosen["Outcome"], x, *split)
+
+    selectors = {"Outcome": "outcome"} | {axis.title: axis.field for axis in left}
+    filters = {axis.title: axis.field for axis in (colour, column, row) if axis}
+    return [Views(name, f"{subject} by {shown}. {_BARS}", rows, selectors, draw, filters)]
 
 
 def _segments(rows: pd.DataFrame, place: "pd.Series[int]", others: list[str]) -> "pd.Series[int]":
@@ -114,8 +117,8 @@ def _segments(rows: pd.DataFrame, place: "pd.Series[int]", others: list[str]) ->
 
 
 def _take(axes: list[Axis], most: int) -> Axis | None:
-    """Remove and return the first that has few enough levels."""
-    fitting = next((axis for axis in axes if len(axis.levels) <= most), None)
+    """Remove and return the first that has several levels, but few enough."""
+    fitting = next((axis for axis in axes if 1 < len(axis.levels) <= most), None)
     if fitting:
         axes.remove(fitting)
     return fitting
@@ -132,7 +135,7 @@ def _nested_loop(measured: Measured) -> list[Views]:
     codes = [rows[axis.field].cat.codes for axis in loops]
     rows["position"] = np.ravel_multi_index(codes, [len(axis.levels) for axis in loops])
     rows["segment"] = _segments(rows, rows["position"], [axis.field for axis in outer])
-    methods = options(rows["method"])
+    method = Axis("method", "Method", options(rows["method"]))
     return [
         Views(
             "nested-loop",
@@ -140,7 +143,8 @@ def _nested_loop(measured: Measured) -> list[Views]:
             "factor's level, rising in the order listed. A line breaks where a cell has no value.",
             rows,
             {"Outcome": "outcome"} | {axis.title: axis.field for axis in outer},
-            lambda rows, chosen: charts.nested_loop(rows, chosen["Outcome"], loops, methods),
+            lambda rows, chosen: charts.nested_loop(rows, chosen["Outcome"], loops, method),
+            {"Method": "method"},
         )
     ]
 
@@ -170,4 +174,5 @@ def _table(measured: Measured, name: str, caption: str, rows: pd.DataFrame) -> T
             with_mcse(part, None if measure in EFFORT else counts["reps"][part.index], padded=False)
             for _, part in columns.groupby(parameters)
         )
-    return Table(name, caption, table, selectors if measured.axes else (), exact)
+    subject = "Estimand" if "Estimand" in table else None
+    return Table(name, caption, table, selectors if measured.axes else (), exact, subject)

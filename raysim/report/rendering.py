@@ -9,8 +9,9 @@ import jinja2
 import numpy as np
 import pandas as pd
 
-from raysim.report.blocks import Figure, Section, Table, Views, exhibits, options, selected
+from raysim.report.blocks import Figure, Section, Table, Views, exhibits, options
 from raysim.report.charts.theme import themed
+from raysim.report.choosing import first_options
 from raysim.report.images import specification
 from raysim.report.vega import DrawingError, drawing_library
 from raysim.shipped import shipped
@@ -67,6 +68,7 @@ def _views(views: Views, frames: dict[int, dict[str, Any]]) -> dict[str, Any]:
         "spec": specification(themed(views.draw(alt.NamedData("rows"), stand_ins))),
         "frame": list(frames).index(id(views.rows)),
         "selectors": list(views.selectors.items()),
+        "filters": list(views.filters.items()),
     }
 
 
@@ -81,7 +83,7 @@ def _table(table: Table, frames: dict[int, dict[str, Any]]) -> tuple[dict[str, A
         for key, name in zip(texts.columns, table.rows.columns, strict=True)
         if name not in selectors
     ]
-    first = selected(texts, selectors, {})[0].drop(columns=list(selectors.values()))
+    first = first_options(texts, selectors)[0].drop(columns=list(selectors.values()))
     exhibit = {"frame": len(frames) - 1, "selectors": list(selectors.items()), "columns": columns}
     return exhibit, {"columns": columns, "rows": first.head(PAGE_ROWS).to_numpy().tolist()}
 

@@ -1,24 +1,37 @@
 """The report of a run, finished or not."""
 
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+
 import pandas as pd
 
-from raysim.analysis.results import Results, natural
+from raysim.analysis.results import ALPHA, Results, natural
 from raysim.analysis.terms import named_queries
 from raysim.design.study import Study
 from raysim.report import account, performance
-from raysim.report.blocks import Block, Bullets, Notice, Section, Table
+from raysim.report.blocks import Block, Bullets, Notice, Section, Table, Views
+from raysim.report.choosing import Names
 from raysim.report.contrasts import method_comparison
-from raysim.report.effects import effects
+from raysim.report.effects import HEADINGS, effects
 from raysim.report.intervals import zip_plots
 from raysim.report.measured import Measured, measure
 from raysim.report.notes import Notes
 from raysim.report.page import Page
 from raysim.report.published import published_comparison
-from raysim.report.wording import Wording, counted
+from raysim.report.wording import Wording, counted, measure_parts
 from raysim.store.reading import Store
 
 MOST_MESSAGES = 100
 LONGEST_MESSAGE = 500
+
+_COLUMNS = [
+    ("measure", "Outcome"),
+    ("parameter", "Estimand"),
+    ("parameter", "Outcome"),
+    ("estimand", "Outcome"),
+    ("reps", "Converged"),
+]
 
 
 def run_page(
@@ -33,12 +46,14 @@ def run_page(
     measured = measure(study, notes, results, abridge=abridge)
     anova = effects(measured, study.anova)
     paper = notes.published
-    overview = [*_overview(study, measured.words, progress), *_omissions(measured), *anova.headline]
+    reversals, comparison = method_comparison(measured)
+    overview = [*_overview(study, measured.words, progress), *_omissions(measured)]
+    overview += [*reversals, *anova.headline]
     sections = [
         Section("Overview", overview),
         Section("Performance", performance.performance_figures(measured)),
         Section("Effect sizes", anova.details),
-        Section("Comparison of methods", method_comparison(measured)),
+        Section("Comparison of methods", comparison),
         Section("Intervals", zip_plots(measured)),
         Section(
             "Published results",
@@ -49,18 +64,54 @@ def run_page(
         Section("Draft methods paragraph", [_methods_paragraph(study, notes, measured, results)]),
         provenance,
     ]
-    return Page(study.name, study.description, sections)
+    if results.alpha != ALPHA:
+        sections = [_at_level(section, results.alpha) for section in sections]
+    return Page(study.name, study.description, sections, _names(measured))
 
 
-def _progress(results: Results, total: int) -> pd.DataFrame:
-    """The replications of each method. `total` are planned."""
+def _at_level(section: Section, alpha: float) -> Section:
+    """Figures and tables leave their page, so each must name a level that is not the usual one."""
+    remark = f"Rejection rates and coverage are for α = {alpha:g}."
+    if section.title in ("Convergence and time", "Provenance"):
+        return section
+    blocks = [
+        replace(block, caption=f"{block.caption} {remark}")
+        if isinstance(block, Table | Views) and block.name != "status"
+        else block
+        for block in section.blocks
+    ]
+    return Section(section.title, blocks)
+
+
+def _names(measured: Measured) -> Names:
+    """The words for each factor, method, measure and parameter, and for the analyses' columns."""
+    words, names = measured.words, defaultdict[str, list[str]](list)
+    pairs = [*words.factors.items(), *words.methods.items(), *HEADINGS.items(), *_COLUMNS]
+    outcomes = measured.summary.measures[["measure", "parameter"]].drop_duplicates()
+    for name, parameter in outcomes.itertuples(index=False):
+        kind, subject = measure_parts(name)
+        outcome, estimand = words.outcome(name, parameter), parameter or subject
+        pairs += [(name, outcome), (name, words.outcome(name))]
+        pairs += [(kind, outcome), (kind, words.outcome(kind))] if kind else []
+        pairs += [(name, words.outcome(kind, subject))] if subject else []
+        pairs += [(estimand, outcome), (estimand, words.estimand(estimand))] if estimand else []
+    for name, word in pairs:
+        names[name].append(word)
+    return dict(names)
+
+
+def _progress(results: Results, total: Callable[[str], int]) -> pd.DataFrame:
+    """The replications of each method. `total` gives those that are planned."""
     found = results.connection.execute(
         "SELECT method, count(*) AS done, count(*) FILTER (status <> 'ok') AS failed, "
         "count(message) FILTER (status = 'ok') AS warned FROM replications GROUP BY method"
     ).df()
     methods = pd.Index(results.design["method"].cat.categories, name="method")
     return (
-        found.set_index("method").reindex(methods, fill_value=0).reset_index().assign(total=total)
+        found.set_index("method")
+        .reindex(methods, fill_value=0)
+        .reset_index()
+        .assign(total=list(map(total, methods)))
     )
 
 
@@ -116,7 +167,8 @@ def _methods_paragraph(study: Study, notes: Notes, measured: Measured, results: 
     counts = measured.counts["tried"]
     least = counts.min() if len(counts) == len(results.design) else 0
     reps = counted(counts.max(), "replication")
-    return account.methods_paragraph(
+    level = f" Tests and intervals were at α = {results.alpha:g}." * (results.alpha != ALPHA)
+    paragraph = account.methods_paragraph(
         study,
         notes,
         measured.words,
@@ -124,3 +176,4 @@ def _methods_paragraph(study: Study, notes: Notes, measured: Measured, results: 
         sorted(results.parameter_names(), key=natural),
         reps if least == counts.max() else f"from {least:,} to {reps}",
     )
+    return paragraph + level

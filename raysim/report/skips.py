@@ -47,7 +47,12 @@ def skips_page(
         *([Notice(warning)] if warning else []),
         _SIMULATED if simulated else _OF_A_LOG,
         *notes,
-        Table("posterior", "The posterior of each coefficient.", table.rename(columns=_HEADINGS)),
+        Table(
+            "posterior",
+            "The posterior of each coefficient.",
+            table.rename(columns=_HEADINGS),
+            numbers=summary.rename(columns=_HEADINGS),
+        ),
     ]
     shrinking = [
         Figure(

@@ -51,14 +51,15 @@ class _Planned:
             else:
                 ranges.append(span.reps)
 
-    def gaps(self, cell: Cell, methods: tuple[str, ...], reps: int) -> Iterator[Span]:
-        """What is left of a cell, with methods that lack the same range sharing its data."""
-        planned = self._ranges.get(cell)
-        if planned is None:
-            yield Span(cell, methods, 1, reps + 1)
+    def gaps(self, cell: Cell, wanted: Mapping[str, int]) -> Iterator[Span]:
+        """What each method lacks of its count. Those that lack the same range share its data."""
+        planned, stops = self._ranges.get(cell, {}), {reps + 1 for reps in wanted.values()}
+        if not planned and len(stops) == 1:
+            yield Span(cell, tuple(wanted), 1, *stops)
             return
         ends = {end for ranges in planned.values() for r in ranges for end in (r.start, r.stop)}
-        for start, stop in pairwise(sorted({1, reps + 1} | {end for end in ends if end <= reps})):
+        for start, stop in pairwise(sorted({1, *stops, *ends})):
+            methods = (method for method, reps in wanted.items() if start <= reps)
             lacking = tuple(m for m in methods if not any(start in r for r in planned.get(m, ())))
             if lacking:
                 yield Span(cell, lacking, start, stop)
@@ -72,14 +73,21 @@ def backlog(
     restart: Iterable[str] = (),
     apart: Container[str] = (),
     counts: Mapping[Cell, int] | None = None,
+    own_counts: Mapping[str, Mapping[Cell, int]] | None = None,
 ) -> Backlog:
     """The work that `study` asks for and `store` lacks.
 
     Methods in `restart` lack every row, and what is planned of those in `apart` is left to a
-    mending. `counts` gives each cell its own number of replications.
+    mending. `counts` gives each cell its own number of replications, and `own_counts` each method.
     """
     left, planned, restart = Backlog(), _Planned(), set(restart)
     cells = counts or dict.fromkeys(study.cells(), study.reps)
+
+    def wanted(cell: Cell) -> dict[str, int]:
+        if own_counts:
+            return {method: own_counts[method].get(cell, study.reps) for method in study.methods}
+        return dict.fromkeys(study.methods, cells[cell])
+
     if store:
         left.n_plans = store.count_plans()
         # Rows from before an override are known to differ from today's.
@@ -101,13 +109,13 @@ def backlog(
                 left.samples.add(part, spans)
             stale = part.method in restart or (retry_failed and part.failed)
             asked = part.method in study.methods and any(
-                span.start <= cells.get(span.cell, 0) for span in spans
+                span.cell in cells and span.start <= wanted(span.cell)[part.method]
+                for span in spans
             )
             if asked and (stale or part.state != "written"):
                 redo.setdefault(part.chunk.name, (part.chunk, set()))[1].add(part.method)
                 left.kept[part.method] += part.outcomes.total() - part.failed
                 left.damaged += [part.file] * (part.state == "damaged")
         left.chunks = [chunk.only(methods) for chunk, methods in redo.values()]
-    methods = tuple(study.methods)
-    left.spans = [span for cell in cells for span in planned.gaps(cell, methods, cells[cell])]
+    left.spans = [span for cell in cells for span in planned.gaps(cell, wanted(cell))]
     return left

@@ -2,10 +2,10 @@
 
 import os
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -82,11 +82,13 @@ class Planner:
         code_folder: Path | None = None,
         packages: Mapping[str, str] | None = None,
         counts: Mapping[Cell, int] | None = None,
+        own_counts: Mapping[str, Mapping[Cell, int]] | None = None,
         study_file: str | None = None,
         redo: Sequence[str] = (),
     ) -> None:
         """The cells in `counts` have their factors in the order of `Planner.study`.
 
+        `own_counts` gives each method counts of its own, with factors in the order of `study`.
         The stored rows of the methods in `redo` are left to a `Mender`, so those may have changed.
         """
         self.folder = open_folder(location)
@@ -101,7 +103,7 @@ class Planner:
         self.changes: list[str] = []
         """What is different about the methods that are redone."""
         self._check_redo(redo)
-        whole = study
+        whole, given_order = study, list(study.factors)
         if store:
             self._compare(store, study, fingerprints)
             whole = merged(store.study, study)
@@ -110,6 +112,11 @@ class Planner:
             )
         self.study = study
         """What was asked for, with the factors in the run's order."""
+        order = [given_order.index(name) for name in study.factors]
+        own_counts = {
+            method: {tuple(cell[place] for place in order): n for cell, n in own.items()}
+            for method, own in (own_counts or {}).items()
+        }
         self.backlog = backlog(
             store,
             study,
@@ -117,7 +124,9 @@ class Planner:
             restart=self._restart,
             apart=self.redone,
             counts=counts,
+            own_counts=own_counts,
         )
+        counts = dict(_highest(*(own.items() for own in [counts or {}, *own_counts.values()])))
         self.revision = Revision(
             study=whole,
             fingerprints=fingerprints,
@@ -125,7 +134,8 @@ class Planner:
             code_folder=str(code_folder) if code_folder else None,
             working_folder=str(Path.cwd()) if code_folder else None,
             study_file=study_file,
-            counts=[(cell, count) for cell, count in (counts or {}).items() if count > whole.reps],
+            counts=[(cell, count) for cell, count in counts.items() if count > whole.reps],
+            own_counts={method: list(own.items()) for method, own in own_counts.items()},
         )
         if store:
             self.revision = _continued(store.revision, self.revision, self._adds_rows)
@@ -259,20 +269,31 @@ def _remedy(store: Store, found: Sequence[Difference], redone: Sequence[str]) ->
 def _continued(stored: Revision, asked: Revision, adds_rows: bool) -> Revision:
     """The record of both. It names today's code only if rows are to come from that."""
     first, last = (stored, asked) if adds_rows else (asked, stored)
-    counts = dict(asked.counts)
-    counts |= {cell: max(count, counts.get(cell, 0)) for cell, count in stored.counts}
+    counts = _highest(stored.counts, asked.counts)
     return Revision(
         study=asked.study,
         fingerprints=stored.fingerprints | first.fingerprints | last.fingerprints,
         versions=stored.versions | last.versions,
         code_folder=asked.code_folder or stored.code_folder,
         working_folder=last.working_folder,
-        counts=[(cell, count) for cell, count in counts.items() if count > asked.study.reps],
+        counts=[(cell, count) for cell, count in counts if count > asked.study.reps],
+        own_counts={
+            method: _highest(stored.own_counts.get(method, []), asked.own_counts.get(method, []))
+            for method in stored.own_counts | asked.own_counts
+        },
         overrides=stored.overrides,
         study_file=asked.study_file or stored.study_file,
         editions=stored.editions,
         mending=stored.mending,
     )
+
+
+def _highest(*counts: Iterable[tuple[Cell, int]]) -> list[tuple[Cell, int]]:
+    """Each cell with its highest count."""
+    highest: dict[Cell, int] = {}
+    for cell, count in chain(*counts):
+        highest[cell] = max(count, highest.get(cell, 0))
+    return list(highest.items())
 
 
 def align_columns(store: Store) -> None:

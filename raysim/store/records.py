@@ -74,6 +74,8 @@ class Revision(BaseModel, ser_json_inf_nan="constants"):
     """Where the study's modules were, for replaying."""
     counts: list[tuple[Cell, int]] = []
     """The cells that have more replications than the study's `reps`, with their numbers."""
+    own_counts: dict[str, list[tuple[Cell, int]]] = {}
+    """The same for each method of a search, which need not have all of `counts`."""
     working_folder: str | None = None
     """Where the command was given, from which the study's relative paths start."""
     overrides: list[Override] = []
@@ -83,11 +85,11 @@ class Revision(BaseModel, ser_json_inf_nan="constants"):
     """For each method that was ever replaced, the tag of that mending. Older plans don't count."""
     mending: Mending | None = None
 
-    @property
-    def total(self) -> int:
-        """The replications of one method in all cells."""
+    def total(self, method: str) -> int:
+        """A method's replications in all cells."""
         reps = self.study.reps
-        return self.study.n_cells * reps + sum(count - reps for _, count in self.counts)
+        counts = self.own_counts.get(method, []) if self.own_counts else self.counts
+        return self.study.n_cells * reps + sum(max(count - reps, 0) for _, count in counts)
 
     def accounts_for(self, plan: "Plan", number: int) -> bool:
         """Whether a plan can have been made under this, the record of that number, or before."""

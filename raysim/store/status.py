@@ -54,7 +54,7 @@ def status(store: Store) -> pd.DataFrame:
         )
     total = store.revision.total
     rows = [
-        (method, total, n["done"], n["failed"], n["warned"], total - n["done"])
+        (method, total(method), n["done"], n["failed"], n["warned"], total(method) - n["done"])
         for method, n in counts.items()
     ]
     return pd.DataFrame(rows, columns=["method", "total", "done", "failed", "warned", "remaining"])

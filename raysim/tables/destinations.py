@@ -30,6 +30,16 @@ RUN_PARTS = frozenset(
 """What the store keeps in a run's folder. Users may put their own files beside these."""
 
 _FIRST_RECORDS = ("study/00000001.json", "plans/00000001.json")
+_data_files: set[Path] = set()
+
+
+def note_data(path: Path) -> None:
+    """Remember a file that this process has read as data. A result keeps no track of its own."""
+    _data_files.add(_resolved(path))
+
+
+def data_files() -> list[str]:
+    return sorted(map(str, _data_files))
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[object] = ()) -> None:

@@ -7,7 +7,15 @@ from functools import lru_cache
 import pandas as pd
 
 from raysim.tables.latex_text import Sign, escaped, joined, signs
-from raysim.tables.typesetting import GAP, Column, letters_width, spans, total_width, typeset
+from raysim.tables.typesetting import (
+    GAP,
+    Column,
+    Typeset,
+    letters_width,
+    panels,
+    spans,
+    total_width,
+)
 
 _MOST_LINES = 40
 """Of a `tabular`, which leaves room on the page for a caption."""
@@ -16,40 +24,44 @@ _BREAK = Sign(r"\allowbreak{}", 0)
 
 def latex(frame: pd.DataFrame, note: str = "", caption: str = "") -> str:
     """With a `caption` the table gets a number, and needs no float around it."""
-    table = typeset(frame, note, _width)
-    parts = [part for part in table.parts if part]
-    long = bool(caption) or sum(map(_lines, parts)) > _MOST_LINES
-    texts = {
-        note,
-        caption,
-        *(t for p in parts for c in p for t in (c.spanner, c.heading, *c.cells)),
-    }
+    tables = panels(frame, note, _width)
+    parts = [part for table in tables for part in table.parts if part]
+    long = bool(caption) or sum(map(_lines, parts)) + len(tables) > _MOST_LINES
+    texts = {caption, *(text for table in tables for text in (table.title, *table.notes))}
+    texts.update(t for part in parts for c in part for t in (c.spanner, c.heading, *c.cells))
     lines = [rf"% Needs \usepackage{{booktabs{',longtable' * long}}}."]
     if any(sign.transliterated for text in texts for sign in signs(text)):
         lines.append("% Letters that pdfLaTeX lacks are transliterated. A .docx file keeps them.")
-    lines += [
+    for table in tables:
+        lines += _panel(table, caption * (table is tables[0]), long=long)
+    return "\n".join([*lines, ""])
+
+
+def _panel(table: Typeset, caption: str, *, long: bool) -> list[str]:
+    lines = [
         rf"\par\begingroup\fontsize{{{table.size}}}{{{table.size + 2}}}\selectfont",
         rf"\setlength{{\tabcolsep}}{{{GAP / 2 * table.size:g}pt}}",
     ]
-    for number, part in enumerate(parts):
-        setter = _Setter(part, table.size)
+    for number, part in enumerate(filter(None, table.parts)):
+        setter = _Setter(part, table.size, table.title)
         if long:
             lines += setter.longtable("" if number else caption, continued=number > 0)
         else:
             lines += setter.tabular()
     for text in table.notes:
         lines.append(rf"\nopagebreak{{\raggedright\noindent {_breakable(text, 20)}\par}}")
-    return "\n".join([*lines, r"\endgroup\medskip", ""])
+    return [*lines, r"\endgroup\medskip"]
 
 
 class _Setter:
-    def __init__(self, columns: list[Column], size: int) -> None:
-        self.columns, self.size = columns, size
+    def __init__(self, columns: list[Column], size: int, title: str) -> None:
+        self.columns, self.size, self.title = columns, size, title
         self.alignment = "@{}" + "".join("r" if c.numeric else "l" for c in columns) + "@{}"
 
     def tabular(self) -> list[str]:
         return [
             rf"\noindent\begin{{tabular}}{{{self.alignment}}}",
+            *self._above(self.title),
             *self._head(fixed=False),
             *self._rows(),
             r"\bottomrule",
@@ -59,12 +71,10 @@ class _Setter:
     def longtable(self, caption: str, *, continued: bool) -> list[str]:
         """Headings of fixed width align the pages in one run of LaTeX."""
         head = self._head(fixed=True)
-        again = [
-            rf"\multicolumn{{{len(self.columns)}}}{{@{{}}l@{{}}}}{{\rlap{{\emph{{Continued}}}}}} \\"
-        ]
-        first = again * continued
+        again = self._above(f"{self.title} Continued")
+        first = again if continued else self._above(self.title)
         if caption:
-            first = [rf"\caption{{{_breakable(caption, 20)}}} \\"]
+            first = [rf"\caption{{{_breakable(caption, 20)}}} \\", *first]
         return [
             r"\setlength{\LTpost}{\smallskipamount}\setlength{\LTcapwidth}{\linewidth}",
             rf"\begin{{longtable}}{'[c]' if caption else '[l]'}{{{self.alignment}}}",
@@ -74,6 +84,15 @@ class _Setter:
             *self._rows(),
             # A longtable takes a number even if it has no caption to show it in.
             r"\end{longtable}" + r"\addtocounter{table}{-1}" * (not caption),
+        ]
+
+    def _above(self, text: str) -> list[str]:
+        """A line of italics that takes no width from the columns."""
+        if not text:
+            return []
+        box = self._box(text.strip(), max(total_width(self.columns), 10), "b")
+        return [
+            rf"\multicolumn{{{len(self.columns)}}}{{@{{}}l@{{}}}}{{\rlap{{\itshape {box}}}}} \\"
         ]
 
     def _head(self, *, fixed: bool) -> list[str]:

@@ -11,6 +11,7 @@ from raysim.errors import RaysimError
 from raysim.tables.cells import UNNAMED, Cells, column_names
 from raysim.tables.data_files import READERS
 from raysim.tables.delimited import UNPACKERS, read_delimited
+from raysim.tables.destinations import note_data
 from raysim.tables.names import folded
 from raysim.tables.workbooks import WORKBOOKS, read_workbook
 
@@ -53,6 +54,7 @@ def read_table(
     suffix = _format(path)
     try:
         path.stat()  # One message for an absent file, whichever library would read it.
+        note_data(path)
         if suffix in READERS:
             frame = _tidied(READERS[suffix](path, encoding, sheet))
         else:

@@ -1,18 +1,20 @@
 """How a table fits the width of A4 with 1-inch margins, in LaTeX and in Word.
 
-Headings and labels wrap first. Then the type gets smaller. Then the columns are dealt into parts,
-one below the other, each of which repeats the columns that identify a row. Widths are in ems.
+Headings and labels wrap first. Then the type gets smaller. Then what is the same in all rows, or
+in a panel of them, moves to a title. Then the columns are dealt into parts, one below the other,
+each of which repeats the columns that identify a row. Widths are in ems.
 """
 
 import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import compress, groupby
+from operator import or_
 
 import pandas as pd
 
-from raysim.tables.readable import is_numeric, one_line, readable
+from raysim.tables.readable import heading, is_numeric, one_line, readable
 
 LINE = 450
 """In points."""
@@ -24,6 +26,7 @@ _SIZE_OF_PARTS = 9
 _LONGEST_CELL, _LONGEST_HEADING = 400, 80
 """A longer text is given below the table, since a row can't break across pages."""
 _WIDEST_WORD, _WIDEST_LABEL, _WIDEST_COLUMN = 9.0, 11.0, 22.0
+_FEWEST_IN_A_PANEL = 3
 _CELL_LINES, _HEADING_LINES = 12, 4
 
 _LETTERS = {
@@ -67,6 +70,43 @@ class Typeset:
     """Of the type, in points."""
     parts: list[list[Column]]
     notes: list[str]
+    title: str = ""
+
+
+def panels(frame: pd.DataFrame, note: str, measure: Measure) -> list[Typeset]:
+    """The table whole if it fits, or else in panels by the columns in `frame.attrs["panels"]`."""
+    whole = typeset(frame, note, measure)
+    if len(whole.parts) == 1 or len(frame) < 2:
+        return [whole]
+    # Figures with decimals are measures, which keep their columns even if they never vary.
+    texts = [set(readable(column)) for _, column in frame.items()]
+    is_constant = [len(own) == 1 and not re.search(r"\d\.\d{3}|\(", min(own)) for own in texts]
+    whole = _titled(frame, is_constant, note, measure)
+    is_panel = [heading(name) in frame.attrs.get("panels", ()) for name in frame]
+    if len(whole.parts) == 1 or not any(is_panel):
+        return [whole]
+    keys = [column for _, column in compress(frame.items(), is_panel)]
+    groups = [rows for _, rows in frame.groupby(keys, sort=False, dropna=False)]
+    if len(frame) < _FEWEST_IN_A_PANEL * len(groups):
+        return [whole]
+    is_fixed = list(map(or_, is_constant, is_panel))
+    return [_titled(rows, is_fixed, note * (rows is groups[-1]), measure) for rows in groups]
+
+
+def _titled(frame: pd.DataFrame, is_fixed: Sequence[bool], note: str, measure: Measure) -> Typeset:
+    """Without its empty columns, and with as many of the fixed ones as fit given by a title."""
+    title, kept = "", []
+    for place, (name, column) in enumerate(frame.items()):
+        if not any(texts := readable(column)):
+            continue
+        longer = f"{title} {one_line(heading(name))}: {texts[0]}.".strip()
+        if is_fixed[place] and measure(longer, False) <= _LONGEST_HEADING:
+            title = longer
+        else:
+            kept.append(place)
+    if not kept:
+        return typeset(frame, note, measure)
+    return replace(typeset(frame.iloc[:, kept], note, measure), title=title)
 
 
 def typeset(frame: pd.DataFrame, note: str, measure: Measure) -> Typeset:
@@ -81,11 +121,11 @@ def typeset(frame: pd.DataFrame, note: str, measure: Measure) -> Typeset:
     columns = []
     for name, values in frame.items():
         pair = name if isinstance(name, tuple) else ("", name)
-        spanner, heading = (within(str(text), _LONGEST_HEADING) for text in pair)
+        spanner, own = (within(str(text), _LONGEST_HEADING) for text in pair)
         texts = readable(values)
         shortened = {text: within(text, _LONGEST_CELL) for text in dict.fromkeys(texts)}
         cells = [shortened[text] for text in texts]
-        columns.append(_column(spanner, heading, cells, is_numeric(values), measure))
+        columns.append(_column(spanner, own, cells, is_numeric(values), measure))
     notes = [one_line(note)] * bool(note) + [f"[{n}] {text}" for text, n in footnotes.items()]
     for size in _SIZES:
         if total_width(columns) <= LINE / size:

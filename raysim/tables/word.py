@@ -13,7 +13,7 @@ from docx.shared import Inches, Mm, Pt
 
 from raysim.errors import RaysimError
 from raysim.tables.readable import one_line
-from raysim.tables.typesetting import GAP, Column, letters_width, spans, typeset
+from raysim.tables.typesetting import GAP, Column, letters_width, panels, spans
 
 MOST_CELLS = 200_000
 
@@ -23,27 +23,28 @@ def word(frame: pd.DataFrame, note: str = "", caption: str = "") -> bytes:
         raise RaysimError(
             f"A table of {frame.size:,} values is too large for Word. Save it as .xlsx or .csv."
         )
-    table = typeset(frame, note, lambda text, numeric: letters_width(_shown(text, numeric)))
+    tables = panels(frame, note, lambda text, numeric: letters_width(_shown(text, numeric)))
     document = docx.Document()
     document.core_properties.author = document.core_properties.comments = ""
     page = document.sections[0]
     page.page_width, page.page_height = Mm(210), Mm(297)
     page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = Inches(1)
     style = document.styles["Normal"]
-    style.font.name, style.font.size = "Times New Roman", Pt(table.size)
+    style.font.name, style.font.size = "Times New Roman", Pt(min(t.size for t in tables))
     style.paragraph_format.space_before = style.paragraph_format.space_after = Pt(1.5)
     style.paragraph_format.line_spacing = 1
     if caption:
         document.add_paragraph().add_run(_shown(one_line(caption))).italic = True
-    for number, part in enumerate(filter(None, table.parts)):
-        if number:
-            between = document.add_paragraph()
-            between.add_run("Continued").italic = True
-            between.paragraph_format.space_before = Pt(12)
-            between.paragraph_format.keep_with_next = True
-        _fill(document.add_table(0, len(part)), part, table.size)
-    for text in table.notes:
-        document.add_paragraph(_shown(text))
+    for table in tables:
+        for number, part in enumerate(filter(None, table.parts)):
+            if above := f"{table.title} {'Continued' * bool(number)}".strip():
+                between = document.add_paragraph()
+                between.add_run(_shown(above)).italic = True
+                between.paragraph_format.space_before = Pt(12)
+                between.paragraph_format.keep_with_next = True
+            _fill(document.add_table(0, len(part)), part, table.size)
+        for text in table.notes:
+            document.add_paragraph(_shown(text))
     document.save(file := io.BytesIO())
     return file.getvalue()
 

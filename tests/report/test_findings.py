@@ -77,7 +77,7 @@ def test_the_example_names_n_tails_and_the_method(run_inline, tmp_path, source):
 
 def test_a_method_that_fails_in_hard_cells_gains_nothing_by_it(run_inline, tmp_path):
     long = [f"skewed with 10% outliers and a {end} effect" for end in ("ceiling", "floor")]
-    factors = {"n": [200, 20, 50], "tails": {long[0]: 30, long[1]: 20}}
+    factors = {"n": [200, 10, 20], "tails": {long[0]: 30, long[1]: 20}}
     study = {"seed": 7, "reps": 150, "generator": location, "factors": factors}
     run = run_inline(study | {"methods": {"mean": mean, "fragile": fragile}}, out=tmp_path / "run")
     page = run.page()

@@ -1,8 +1,7 @@
 import itertools
 import re
-import shutil
 import xml.etree.ElementTree as ET
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +12,7 @@ import raysim
 from benchmarks.synthetic_run import write_run
 from raysim.errors import RaysimError
 from raysim.workflows.results.reporting import write_report
+from tests.browser import browser
 from tests.services import s3_server
 
 HTML = '</script><img src="http://127.0.0.1:9/x" onerror="window.broken=1">'
@@ -63,34 +63,8 @@ def hostile(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def browse():
-    """Opens a file in Chromium, and fails on any request, console error or script error."""
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not program:
-        pytest.skip("Chromium is not installed")
-    from playwright.sync_api import sync_playwright
-
-    flags = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND"]
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=flags)
-
-        @contextmanager
-        def opened(path, width=1280):
-            tab, address = (
-                browser.new_page(viewport={"width": width, "height": 900}),
-                Path(path).as_uri(),
-            )
-            requests, errors = [], []
-            tab.on("request", lambda request: requests.append(request.url))
-            tab.on("console", lambda line: line.type == "error" and errors.append(line.text))
-            tab.on("pageerror", lambda error: errors.append(str(error)))
-            tab.goto(address)
-            tab.wait_for_selector("body[data-ready]", timeout=120_000)
-            yield tab
-            tab.close()
-            assert (requests, errors) == ([address], [])
-
+    with browser() as opened:
         yield opened
-        browser.close()
 
 
 def test_a_reader_can_select_hover_and_sort_without_a_network(run, browse):
@@ -102,8 +76,8 @@ def test_a_reader_can_select_hover_and_sort_without_a_network(run, browse):
         figure.locator(".mark-symbol.role-mark path").last.hover()
         cell = run.summary(measures="bias").query("method == 'b'").iloc[-1]
         shown = tab.locator("#vg-tooltip-element td.value").all_inner_texts()
-        assert shown[:2] == ["5000", "large"]
-        assert float(shown[2].replace("−", "-")) == pytest.approx(cell["bias"], rel=1e-3)
+        assert shown[:3] == ["5000", "b", "large"]
+        assert float(shown[3].replace("−", "-")) == pytest.approx(cell["bias"], rel=1e-3)
 
         table = tab.locator("[data-name=summary]")
         for heading, top in [("Number of persons", "5000"), ("Size", "large")]:
@@ -205,7 +179,7 @@ def test_every_chart_is_valid_and_keeps_levels_in_order(page, tmp_path):
     page.export("bias", tmp_path / "bias.svg", {"outcome": "bias, MU"})
     texts = list(ET.parse(tmp_path / "bias.svg").getroot().itertext())
     assert "Bias, mu" in texts
-    for levels in ["500", "1000", "5000"], ["small", "medium", "large"]:
+    for levels in ["500", "1000", "5000"] * 3, ["small", "medium", "large"]:
         assert [text for text in texts if text in levels] == levels
 
 

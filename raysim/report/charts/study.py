@@ -3,8 +3,8 @@
 import math
 import textwrap
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import altair as alt
 import pandas as pd
@@ -13,6 +13,7 @@ from raysim.report.charts.theme import COLOURS, GREY, Chart, series, tooltip, wr
 
 WIDTH = 720
 _MOST_TICKS = 12
+_DODGE = 6
 _LINE = 20
 """The characters in a line of a tick's label."""
 _INTERVAL = {
@@ -34,6 +35,13 @@ class Axis:
     levels: list[str]
     numeric: bool = False
 
+    def within(self, rows: Any) -> Self:
+        """With only the levels that these rows have. A page's stand-in has them all."""
+        if not isinstance(rows, pd.DataFrame):
+            return self
+        present = set(rows[self.field].astype("str"))
+        return replace(self, levels=[level for level in self.levels if level in present])
+
 
 def panels(
     rows: Any, title: str, x: Axis, colour: Axis | None, column: Axis | None, row: Axis | None
@@ -42,11 +50,15 @@ def panels(
     width = min(420, WIDTH // len(column.levels)) if column else 520
     ticks = x.levels[:: math.ceil(len(x.levels) / _MOST_TICKS)]
     crowded = 7 * (min(max(map(len, ticks)), _LINE) + 1) * len(ticks) > width
+    # Series stand a few pixels apart, so that none hides another's interval.
+    gap = max(0.35, 1 - _DODGE * len(colour.levels) * len(x.levels) / width) if colour else 1
     base = alt.Chart().encode(
         x=alt.X(f"{x.field}:O", title=x.title)
-        .scale(domain=x.levels, type="point", padding=0.5)
+        .scale(domain=x.levels, type="band", paddingInner=gap, paddingOuter=0.2)
         .axis(values=ticks, labelAngle=-40 if crowded else 0, titleLimit=width, **wrapped(_LINE))
     )
+    if colour:
+        base = base.encode(xOffset=alt.XOffset(f"{colour.field}:N").scale(domain=colour.levels))
     marks = series(colour.field, colour.title, colour.levels) if colour else {}
     tinted = base.encode(**{name: marks[name] for name in marks if name == "color"})
     y = alt.Y("value:Q", title=None if row else title).scale(zero=False).axis(tickCount=5)
@@ -88,11 +100,11 @@ def panels(
     return faceted.properties(title=shared) if row else faceted
 
 
-def nested_loop(rows: Any, title: str, loops: Sequence[Axis], methods: list[str]) -> Chart:
+def nested_loop(rows: Any, title: str, loops: Sequence[Axis], method: Axis) -> Chart:
     """Each method's `value` at each `position` of the loops (Rücker & Schwarzer, 2014)."""
     size = math.prod(len(axis.levels) for axis in loops)
     x = alt.X("position:Q", axis=None).scale(domain=[-0.5, size - 0.5], nice=False, zero=False)
-    marks = series("method", "Method", methods) if len(methods) > 1 else {}
+    marks = series(method.field, method.title, method.within(rows).levels)
     base = alt.Chart().encode(x=x, y=alt.Y("value:Q", title=title).scale(zero=False))
     values = alt.layer(
         _target("y"),
@@ -148,10 +160,10 @@ def effect_sizes(rows: Any, title: str) -> Chart:
     )
 
 
-def by_method(rows: Any, title: str, methods: list[str]) -> Chart:
+def by_method(rows: Any, title: str, method: Axis) -> Chart:
     """Each method's `value`, with its Monte Carlo interval."""
     base = alt.Chart().encode(
-        y=alt.Y("method:N", title=None).scale(domain=methods).axis(labelLimit=0)
+        y=alt.Y("method:N", title=None).scale(domain=method.within(rows).levels).axis(**wrapped(36))
     )
     chart = alt.layer(
         _target("x"),
@@ -165,7 +177,7 @@ def by_method(rows: Any, title: str, methods: list[str]) -> Chart:
     return chart.transform_calculate(**_INTERVAL).properties(width=420, height=alt.Step(30))
 
 
-def zip_plot(rows: Any, title: str, methods: list[str]) -> Chart:
+def zip_plot(rows: Any, title: str, methods: list[str], nominal: float) -> Chart:
     """Intervals around the truth, ranked by how far they are from it (Morris et al., 2019)."""
     colours = alt.Scale(domain=["Covers", "Misses"], range=COLOURS[:2])
     intervals = (
@@ -184,8 +196,8 @@ def zip_plot(rows: Any, title: str, methods: list[str]) -> Chart:
         )
     )
     guide = alt.Chart().transform_aggregate(n="count()").mark_rule(color="black")
-    nominal = guide.mark_rule(color="black", strokeDash=[4, 3]).encode(y=alt.datum(95))
-    chart = alt.layer(intervals, guide.encode(x=alt.datum(0)), nominal, data=rows)
+    line = guide.mark_rule(color="black", strokeDash=[4, 3]).encode(y=alt.datum(100 * nominal))
+    chart = alt.layer(intervals, guide.encode(x=alt.datum(0)), line, data=rows)
     # One wild interval is cut short, or it would leave no width for the others.
     chart = (
         chart.transform_calculate(end="max(abs(datum.lower), abs(datum.upper))")

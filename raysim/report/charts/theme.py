@@ -4,6 +4,7 @@ Give a chart's columns fixed names, and put users' words only in values and titl
 dots and brackets in a column's name as a path.
 """
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,7 +18,7 @@ COLOURS = ["#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#0
 SHAPES = ["circle", "square", "triangle-up", "diamond", "triangle-down", "cross", "triangle-right"]
 GREY = "#6b7280"
 
-_LEGEND_LINE = 40
+_LEGEND_LINE, _CAPTION_LINE = 40, 100
 _TEXT = {"labelFontSize": 11, "titleFontSize": 12, "titleFontWeight": "normal"}
 _CONFIG: dict[str, Any] = {
     "font": "Helvetica, Arial, Liberation Sans, sans-serif",
@@ -40,6 +41,21 @@ def themed(chart: Chart) -> Chart:
     chart = chart.copy(deep=False)
     chart.config = _CONFIG
     return chart
+
+
+def captioned(chart: Chart, heading: str, caption: str) -> Chart:
+    """A chart that says what it shows, for use outside its page."""
+    if not (heading or caption):
+        return chart
+    title = alt.Title(
+        textwrap.wrap(heading or caption, _CAPTION_LINE * 11 // 13),
+        subtitle=textwrap.wrap(caption, _CAPTION_LINE) if heading and caption else alt.Undefined,
+        fontSize=12,
+        fontWeight="bold" if heading else "normal",
+        subtitleFontSize=11,
+        offset=12,
+    )
+    return alt.vconcat(chart, title=title)
 
 
 def series(field: str, title: str | None, levels: Sequence[str]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from raysim.report.blocks import Block, Bullets, Figure, Table, Views
 from raysim.report.charts import compare as charts
 from raysim.report.compare.diagrams import diagram_rows
 
-_CRITERIA = {"aic": "AIC", "aicc": "AICc", "bic": "BIC", "sabic": "SABIC"}
+CRITERIA = {"aic": "AIC", "aicc": "AICc", "bic": "BIC", "sabic": "SABIC"}
 _INDICES = {"rmsea": "RMSEA", "srmsr": "SRMSR", "cfi": "CFI", "tli": "TLI"}
 _NAMES = {"scope": "Items", "model": "Model"}
 
@@ -37,19 +37,24 @@ def ranking(models: pd.DataFrame) -> list[Block]:
         standing=standing,
     )
     gaps = ranked["behind"].map("{:.4f}".format) + ranked["behind_se"].map(" ({:.4f})".format)
-    best = models.groupby("scope")[list(_CRITERIA)].transform("min")
-    table = pd.DataFrame(
+    best = models.groupby("scope")[list(CRITERIA)].transform("min")
+    deltas = {f"Δ{title}": models[name] - best[name] for name, title in CRITERIA.items()}
+    numbers = pd.DataFrame(
         {
             **{heading: models[name] for name, heading in _NAMES.items()},
             "Rank": models["rank"],
             "Held-out": models["held_out"],
-            "Behind (SE)": gaps[ranked["rank"] > 1],
+            "Behind": models["behind"],
+            "Behind (SE)": models["behind_se"],
             "Parameters": models["n_parameters"],
-            **{
-                f"Δ{h}": (models[c] - best[c]).round().astype("Int64") for c, h in _CRITERIA.items()
-            },
+            **deltas,
             "Note": _notes(models),
         }
+    )
+    table = numbers.drop(columns="Behind").assign(
+        **{"Held-out": models["held_out"].map("{:.4f}".format, na_action="ignore")},
+        **{"Behind (SE)": gaps[ranked["rank"] > 1]},
+        **{name: delta.round().astype("Int64") for name, delta in deltas.items()},
     )
     blocks: list[Block] = [
         "Each model is fitted without one fold of the persons, and judged by its log-likelihood "
@@ -67,19 +72,22 @@ def ranking(models: pd.DataFrame) -> list[Block]:
         "The ranking. Held-out is the log-likelihood per person, and higher is better. Criteria "
         "are of the fit to all the data, less the smallest, so 0 is best."
     )
-    return [*blocks, Table("models", caption, table, ["Items"])]
+    return [*blocks, Table("models", caption, table, ["Items"], numbers)]
 
 
 def criteria(fits: pd.DataFrame) -> list[Block]:
     parts = fits[(fits["part"] != "all") & fits["aic"].notna()]
     if not len(parts):
         return []
-    rows = _melted(parts, _CRITERIA).dropna()
+    rows = _melted(parts, CRITERIA).dropna()
     same_data = ["scope", "fold", "part", "name"]
     # Folds differ by far more than models do, so each is shown from its own best model.
     rows["value"] -= rows.groupby(same_data)["value"].transform("min")
-    means = parts.groupby(["scope", "part", "model"], sort=False)[list(_CRITERIA)].mean()
-    table = means.round().astype("Int64").reset_index()
+    means = parts.groupby(["scope", "part", "model"], sort=False)[list(CRITERIA)].mean()
+    table, numbers = (
+        own.reset_index().rename(columns=_NAMES | CRITERIA | {"part": "Part"})
+        for own in (means.round().astype("Int64"), means)
+    )
     return [
         Views(
             "criteria",
@@ -94,8 +102,9 @@ def criteria(fits: pd.DataFrame) -> list[Block]:
         Table(
             "criteria-means",
             "The criteria themselves, as means over the folds.",
-            table.rename(columns=_NAMES | _CRITERIA | {"part": "Part"}),
+            table,
             ["Items", "Part"],
+            numbers,
         ),
     ]
 
@@ -129,13 +138,19 @@ def model_fit(fits: pd.DataFrame) -> list[Block]:
                 **{_INDICES[name]: parts[name] for name in ("srmsr", "cfi", "tli")},
             }
         )
+        numbers = table.assign(**{"M2*": parts["m2"], "p": parts["p"]}).drop(columns="90% interval")
+        numbers[["90% interval, lower", "90% interval, upper"]] = parts[
+            ["rmsea_lower", "rmsea_upper"]
+        ]
+        figures = {name: table[name].map("{:.3f}".format, "ignore") for name in _INDICES.values()}
+        table = table.assign(**figures)
         caption = "M2* and its indices, on all the data and on each validation part."
         blocks = [
             "M2* tests whether a model reproduces the items' means and pairwise products. A large "
             "sample rejects almost any model, so look at the size of the misfit too: RMSEA and "
             "SRMSR below 0.05, and CFI and TLI above 0.90, count as a good fit.",
             *blocks,
-            Table("m2", caption, table, ["Items", "Persons"]),
+            Table("m2", caption, table, ["Items", "Persons"], numbers),
         ]
     for reason, rows in fits.groupby("m2_message", sort=False):
         where = "" if rows["fold"].isna().any() else " on some folds"

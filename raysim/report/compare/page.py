@@ -8,6 +8,17 @@ from raysim.report.blocks import Block, Bullets, Facts, Notice, Section
 from raysim.report.compare import choice, precision, scores
 from raysim.report.page import Page
 
+_NAMES = {
+    "scope": ["Items"],
+    "grouping": ["By"],
+    "behind": ["Behind (SE)", "Behind"],
+    "n_parameters": ["Parameters"],
+    "n_persons": ["Persons"],
+    "m2": ["M2*"],
+    **{name: [f"Δ{title}"] for name, title in choice.CRITERIA.items()},
+}
+"""The page's words for the columns of the tidy tables."""
+
 
 def compare_page(
     tables: Mapping[str, pd.DataFrame],
@@ -15,6 +26,7 @@ def compare_page(
     on_subscores: Sequence[str],
     recommended: str | None,
     facts: Mapping[str, str],
+    sources: Sequence[str] = (),
 ) -> Page:
     verdict: list[Block] = [
         Notice(on_models[0]),
@@ -37,4 +49,6 @@ def compare_page(
         "Which model fits, and are the subscores worth reporting?",
         "The analysis of Yavuz Temel, Machunsky, Rietz and Okropiridze (2022), by raysim compare",
         [Section(title, blocks) for title, blocks in sections.items()],
+        _NAMES,
+        sources,
     )

@@ -90,14 +90,16 @@ def person_fit(misfit: pd.DataFrame, recommended: str | None) -> list[Block]:
             "By": misfit["grouping"].mask(misfit["grouping"] == misfit["grouping"].iloc[0]),
             "Group": misfit["group"],
             "Persons": misfit["n_persons"],
-            **{heading: misfit[name].map("{:.2%}".format) for name, heading in shares.items()},
+            **{heading: misfit[name] for name, heading in shares.items()},
         }
     )
     selectors = ["Model"]
     if overall.all():
         table.insert(0, "Items", misfit["scope"])
         table, selectors = table.drop(columns=["By", "Group"]), ["Items"]
-    return [*blocks, Table("misfit-shares", "The shares of misfit and overfit.", table, selectors)]
+    shown = table.assign(**{name: table[name].map("{:.2%}".format) for name in shares.values()})
+    caption = "The shares of misfit and overfit."
+    return [*blocks, Table("misfit-shares", caption, shown, selectors, table)]
 
 
 def _interval(share: "pd.Series[float]", n: "pd.Series[int]") -> tuple[Any, Any]:
@@ -143,9 +145,11 @@ def reliability(factors: pd.DataFrame) -> list[Block]:
     table = pd.DataFrame(by_kind).reset_index(names="Model")
     scopes = factors.drop_duplicates("model")["scope"].reset_index(drop=True)
     table["Items"] = scopes.where(scopes == scopes[0], "each domain alone")
+    numbers = factors[["model", "factor", "kind", "reliability"]].rename(columns=str.capitalize)
+    numbers["Items"] = factors["model"].map(table.set_index("Model")["Items"])
     caption = "Empirical reliability of MAP scores: var(score) / (var(score) + mean(SE²))."
     return [
-        Table("reliability", caption, table, ["Items"]),
+        Table("reliability", caption, table, ["Items"], numbers),
         "A model that leaves out testlets which matter overstates its reliability. With correlated "
         "factors a domain's score borrows from the other domains, so a high reliability doesn't "
         "show that it adds value.",

@@ -5,27 +5,26 @@ from dataclasses import dataclass, fields
 from itertools import combinations
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from raysim.errors import RaysimError, listed
-from raysim.tables.destinations import check_outputs, not_as_written, receipt
+from raysim.tables.destinations import check_outputs, data_files, not_as_written, receipt
 from raysim.tables.writing import write, write_whole
 from raysim.workflows.compare import misfit
 from raysim.workflows.compare.persons import Persons
 from raysim.workflows.compare.ranking import fit_table, model_table
 from raysim.workflows.compare.verdict import Verdict, judge
 from raysim.workflows.compare.worker import ALL, Job, Outcome, Task
+from raysim.workflows.compare_folder import ALL_SCORES, ARCHIVE, MARK, SCORES, packed
 from raysim.workflows.fit.estimates import suffixed, with_id_column
 from raysim.workflows.fit.subscores import on_keying, sum_prmse
 
 if TYPE_CHECKING:
     from raysim.report.page import Page
 
-REPORT, SCORES, ALL_SCORES = "report.html", "scores.csv", "all_scores.parquet"
-# It lists a comparison's own files, which the next one may replace while they are unchanged.
-_MARK = ".raysim-compare"
+REPORT = "report.html"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,9 +59,18 @@ class Comparison:
     def report(self) -> "Page":
         from raysim.report.compare.page import compare_page
 
+        return compare_page(self.tables, **self._words)
+
+    @property
+    def _words(self) -> dict[str, Any]:
         verdict = self.verdict
-        sentences = verdict.on_models, [*verdict.on_subscores, *verdict.on_keying]
-        return compare_page(self.tables, *sentences, verdict.recommended, self.facts)
+        return {
+            "on_models": verdict.on_models,
+            "on_subscores": [*verdict.on_subscores, *verdict.on_keying],
+            "recommended": verdict.recommended,
+            "facts": dict(self.facts),
+            "sources": data_files(),
+        }
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write every table, every person's scores, and the report."""
@@ -75,7 +83,8 @@ class Comparison:
         named = [table.add_prefix(f"{model}: ") for model, table in self.persons.items()]
         write(self._with_persons(named), out / ALL_SCORES)
         self.report().save(out / REPORT)
-        write_whole(out / _MARK, receipt(out / name for name in FILES))
+        write_whole(out / ARCHIVE, packed(self.tables, self._words))
+        write_whole(out / MARK, receipt(out / name for name in FILES))
 
     def _with_persons(self, tables: list[pd.DataFrame]) -> pd.DataFrame:
         parts = (table.reset_index(drop=True) for table in (self.groups, *tables))
@@ -83,13 +92,13 @@ class Comparison:
 
 
 TABLES = [field.name for field in fields(Comparison)][4:]
-FILES = [REPORT, SCORES, ALL_SCORES, *(f"{name}.csv" for name in TABLES)]
+FILES = [REPORT, SCORES, ALL_SCORES, ARCHIVE, *(f"{name}.csv" for name in TABLES)]
 
 
 def check_folder(folder: Path, inputs: Iterable[object] = ()) -> None:
     """Only an earlier comparison's files may be replaced."""
     check_outputs((folder / name for name in FILES), inputs)
-    if present := not_as_written((folder / name for name in FILES), folder / _MARK):
+    if present := not_as_written((folder / name for name in FILES), folder / MARK):
         raise RaysimError(
             f"The comparison would replace {listed(present)} in {folder}. Choose another folder."
         )

@@ -15,7 +15,7 @@ import pyarrow as pa
 from raysim.analysis import foreign, sql
 from raysim.analysis.headline import headline
 from raysim.analysis.measures import leading, with_absolute_bias
-from raysim.analysis.results import Results
+from raysim.analysis.results import ALPHA, Results
 from raysim.analysis.summary import Summary, summarise
 from raysim.analysis.terms import Drop, Error, Unit
 from raysim.design.study import Anova, Study
@@ -56,6 +56,8 @@ class Analysis(ABC):
         methods: Names = None,
         parameters: Names = None,
         by_element: bool = False,
+        across: Names = None,
+        alpha: float = ALPHA,
     ) -> pd.DataFrame:
         """Each measure with its MCSE and its number of replications, for each cell and method.
 
@@ -63,6 +65,8 @@ class Analysis(ABC):
         `drop="all"` leaves a failed replication out for every method. `long` gives each measure
         a row, in place of the columns `X`, `X_mcse` and `X_n`. `methods` and `parameters` choose
         among those. An array's measures are means over its elements, unless `by_element`.
+        `across` gives each level of some factors, or each method, columns of its own. `alpha` is
+        the level of tests, and of intervals that are made from standard errors.
         """
         summary = self.summarise(
             by,
@@ -72,8 +76,10 @@ class Analysis(ABC):
             methods=methods,
             parameters=parameters,
             by_element=by_element,
+            alpha=alpha,
         )
-        return summary.long() if long else summary.wide()
+        table = summary.long() if long else summary.wide()
+        return summary.spread(table, _names(across) or ()) if across else table
 
     def summarise(
         self,
@@ -85,10 +91,11 @@ class Analysis(ABC):
         methods: Names = None,
         parameters: Names = None,
         by_element: bool = False,
+        alpha: float = ALPHA,
     ) -> Summary:
         """As `summary`, before the table is given a shape."""
         chosen = [*(_names(methods) or ()), *([versus] if methods and versus else [])]
-        with self.results() as whole:
+        with self.results(alpha) as whole:
             results = whole.narrowed(chosen, _names(parameters), by_element=by_element)
             return summarise(
                 results, by=_names(by), measures=_names(measures), versus=versus, drop=drop
@@ -111,16 +118,17 @@ class Analysis(ABC):
         methods: Names = None,
         drop: Drop = "method",
         error: Error | None = None,
+        alpha: float = ALPHA,
     ) -> pd.DataFrame:
         """ANOVA tables with effect sizes. Whatever is not given comes from the study file.
 
         `error` is what terms are tested against: by default the `"residual"` if there is a
-        formula, and otherwise `"monte-carlo"` error.
+        formula, and otherwise `"monte-carlo"` error. `alpha` is that of `summary`.
         """
         # Importing SciPy takes longer than most summaries do.
         from raysim.analysis.anova import anova
 
-        with self.results() as results:
+        with self.results(alpha) as results:
             return anova(
                 results,
                 self._defaults,
@@ -149,10 +157,10 @@ class Analysis(ABC):
         """The names of the design's factors."""
 
     @contextmanager
-    def results(self) -> Iterator[Results]:
+    def results(self, alpha: float = ALPHA) -> Iterator[Results]:
         """The rows written so far, for the functions of `raysim.analysis`."""
         with self._connected() as connection:
-            yield self._results(connection)
+            yield self._results(connection).at_level(alpha)
 
     @abstractmethod
     def _connected(self) -> AbstractContextManager[duckdb.DuckDBPyConnection]: ...
@@ -233,24 +241,32 @@ class Run(Analysis):
                 raise
 
     def report(
-        self, out: Location | None = None, *, notes: Location | None = None, methods: Names = None
+        self,
+        out: Location | None = None,
+        *,
+        notes: Location | None = None,
+        methods: Names = None,
+        alpha: float = ALPHA,
     ) -> str:
         """Write the HTML page, by default into the run, and return where it is.
 
         `notes` is a `report.toml` with labels, text and published results. `methods` chooses some.
+        `alpha` is that of `summary`.
         """
         from raysim.workflows.results.reporting import save_report
 
-        return save_report(self.store.only(_names(methods)), out, notes)
+        return save_report(self.store.only(_names(methods)), out, notes, alpha)
 
-    def page(self, *, notes: Location | None = None, methods: Names = None) -> "Page":
+    def page(
+        self, *, notes: Location | None = None, methods: Names = None, alpha: float = ALPHA
+    ) -> "Page":
         """The report as an object, with `chart(name)`, `table(name)` and `export(name, file)`.
 
         It has every cell and parameter, whereas `report` abridges a large run.
         """
         from raysim.workflows.results.reporting import report_page
 
-        return report_page(self.store.only(_names(methods)), notes)
+        return report_page(self.store.only(_names(methods)), notes, alpha)
 
     def charts(self) -> dict[str, "Chart"]:
         """The report's figures by name, as Altair charts."""

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from raysim.analysis.results import ALPHA
 from raysim.design.study import Study
 from raysim.design.study_file import built_in_studies, read_study
 from raysim.errors import RaysimError
@@ -19,16 +20,20 @@ REPORT = "report.html"
 Location = str | os.PathLike[str]
 
 
-def report_page(store: Store, notes: Location | None = None, *, abridge: bool = False) -> Page:
+def report_page(
+    store: Store, notes: Location | None = None, alpha: float = ALPHA, *, abridge: bool = False
+) -> Page:
     words, original = _notes(store, notes)
     with stored_results(store) as results:
-        return run_page(store, results, words, original, abridge=abridge)
+        return run_page(store, results.at_level(alpha), words, original, abridge=abridge)
 
 
-def save_report(store: Store, out: Location | None = None, notes: Location | None = None) -> str:
+def save_report(
+    store: Store, out: Location | None = None, notes: Location | None = None, alpha: float = ALPHA
+) -> str:
     """Write the page to `out`, or else into the run, and say where."""
     if out is None:
-        store.folder.write(REPORT, _page_to_save(store, notes).html().encode())
+        store.folder.write(REPORT, _page_to_save(store, notes, alpha).html().encode())
         return f"{store.location}/{REPORT}"
     if "://" in os.fspath(out) or Path(out).suffix.lower() not in PAGE_SUFFIXES:
         raise RaysimError(
@@ -36,7 +41,7 @@ def save_report(store: Store, out: Location | None = None, notes: Location | Non
             "`raysim export` saves one figure or table."
         )
     check_outputs([Path(out)], [notes])
-    _page_to_save(store, notes).save(Path(out))
+    _page_to_save(store, notes, alpha).save(Path(out))
     return os.fspath(out)
 
 
@@ -49,9 +54,9 @@ def write_report(run: Store | Location) -> str:
         return f"not written ({reason}). The results are safe; try `raysim report` again."
 
 
-def _page_to_save(store: Store, notes: Location | None) -> Page:
+def _page_to_save(store: Store, notes: Location | None, alpha: float) -> Page:
     drawing_library()
-    return report_page(store, notes, abridge=True)
+    return report_page(store, notes, alpha, abridge=True)
 
 
 def _notes(store: Store, path: Location | None) -> tuple[Notes, Study | None]:

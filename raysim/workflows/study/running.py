@@ -187,12 +187,17 @@ class Request:
         check_resources(workers, time_limit)
         with workplace(address, workers, quiet) as (cluster, console):
             console.print(self.describe())
-            if store := self.planner.store:
-                settle(store)
-            request = self._redone(cluster, time_limit, console)
-            progress = request._complete(cluster, time_limit, console)
+            progress = self.advance(cluster, time_limit, console)
         finish(Store(self.location))
         return progress
+
+    def advance(
+        self, cluster: Callable[[], Cluster], time_limit: float | None, console: Console
+    ) -> Progress:
+        """Do the work. When a command has done all of its requests, it calls `finish`."""
+        if store := self.planner.store:
+            settle(store)
+        return self._redone(cluster, time_limit, console)._complete(cluster, time_limit, console)
 
     def _complete(
         self, cluster: Callable[[], Cluster], time_limit: float | None, console: Console
@@ -340,31 +345,48 @@ def prepare(
     asked = program.study
     redone = variants(asked, again)
     out = out or Path("runs", re.sub(r"[^\w-]+", "-", asked.name))
-    digests = fingerprints(asked, folder) | input_digests(asked, folder or Path.cwd())
-    plan = partial(
-        Planner,
-        fingerprints=digests,
-        retry_failed=retry_failed,
-        accept_changes=accept_changes,
-        code_folder=folder,
-        packages=package_versions(asked, folder),
-        study_file=Path(study).name if folder and not isinstance(study, Mapping) else None,
-    )
-    planner = plan(out, asked, redo=redone)
-    loaded, witness_digests = _with_witness(planner, folder)
-    code = Code(loaded.methods, folder, witness_digests | digests, notebook.packed(loaded))
-    request = Request(asked, code, planner)
-    if planner.store and planner.redone:
-        mender = Mender(
-            planner.store, planner.revision, redone=planner.redone, rescored=planner.rescored
-        )
-        stage = mender.redoing(retry_failed=retry_failed, accept_changes=accept_changes)
-        request = replace(request, redo=Redo(mender, stage, partial(plan, out, asked)))
+    plan = planning(study, asked, folder, retry_failed, accept_changes)
+    request = request_for(asked, folder, out, plan, redone)
     if target is None:
         return request
     trial = targeting.pilot_study(request.planner.study, target)
     location = f"{request.location}/pilot-{target.pilot_reps}"
     return replace(request, pilot=Pilot(trial, location, target, plan))
+
+
+def planning(
+    source: Source, study: Study, folder: Path | None, retry_failed: bool, accept_changes: bool
+) -> partial[Planner]:
+    """What makes a planner for this study's code, from a location and a design."""
+    return partial(
+        Planner,
+        fingerprints=fingerprints(study, folder) | input_digests(study, folder or Path.cwd()),
+        retry_failed=retry_failed,
+        accept_changes=accept_changes,
+        code_folder=folder,
+        packages=package_versions(study, folder),
+        study_file=Path(source).name if folder and not isinstance(source, Mapping) else None,
+    )
+
+
+def request_for(
+    asked: Study, folder: Path | None, out: Location, plan: partial[Planner], redone: Sequence[str]
+) -> Request:
+    planner, options = plan(out, asked, redo=redone), plan.keywords
+    loaded, witness_digests = _with_witness(planner, folder)
+    digests = witness_digests | options["fingerprints"]
+    request = Request(
+        asked, Code(loaded.methods, folder, digests, notebook.packed(loaded)), planner
+    )
+    if not (planner.store and planner.redone):
+        return request
+    mender = Mender(
+        planner.store, planner.revision, redone=planner.redone, rescored=planner.rescored
+    )
+    stage = mender.redoing(
+        retry_failed=options["retry_failed"], accept_changes=options["accept_changes"]
+    )
+    return replace(request, redo=Redo(mender, stage, partial(plan, out, asked)))
 
 
 def _with_witness(planner: Planner, folder: Path | None) -> tuple[Study, dict[str, str]]:

@@ -1,3 +1,4 @@
+import io
 import json
 from pathlib import Path
 
@@ -8,14 +9,16 @@ import typer.testing
 from scipy.special import expit
 
 import raysim
-from raysim.cli import comparing
+from raysim.cli import comparing, reporting
 from raysim.errors import RaysimError
 from raysim.runner.pool import Lost
 from raysim.tables.layout import Layout
 from raysim.workflows.compare import worker
 from raysim.workflows.compare.comparison import FILES
 from raysim.workflows.compare.persons import read_persons
+from tests.browser import browser
 from tests.conftest import InlinePool
+from tests.pdflatex import faults, tables_of
 
 REFERENCE = Path(__file__).parents[2] / "reference"
 BATTERY = pd.read_csv(REFERENCE / "battery.csv")
@@ -103,6 +106,37 @@ def test_every_file_is_written_and_every_figure_draws(battery, tmp_path):
     for name in report.charts():
         report.export(name, tmp_path / "figure.svg")
         assert (tmp_path / "figure.svg").read_text().count("<path") > 10, name
+
+
+@pytest.mark.slow
+def test_a_saved_comparison_exports_every_digit_and_every_table(battery, tmp_path):
+    found, folder = battery[0], tmp_path / "saved"
+    found.save(folder)
+    flags = ["export", str(folder), "models", "--columns", "held_out,behind", "--format", "csv"]
+    printed = typer.testing.CliRunner().invoke(reporting.app, flags, catch_exceptions=False).stdout
+    table = pd.read_csv(io.StringIO(printed))
+    assert table["Held-out"].tolist() == found.models["held_out"].tolist()
+    assert table["Behind (SE)"].tolist() == found.models["behind_se"].tolist()
+    page = raysim.open_comparison(folder)
+    assert page.html() == (folder / "report.html").read_text()
+    assert faults(list(tables_of(page, tmp_path)), tmp_path) == []
+    with pytest.raises(RaysimError, match="would replace"):
+        page.export("models", folder / "models.csv")
+
+
+@pytest.mark.slow
+def test_on_a_phone_figures_stack_or_keep_their_labels_in_view(battery, tmp_path):
+    battery[0].report().save(tmp_path / "page.html")
+    with browser() as browse, browse(tmp_path / "page.html", width=390) as tab:
+        for figure in tab.locator("figure.chart").all():
+            scrolls = figure.locator(".scroll").evaluate(
+                "box => (box.scrollLeft = 999, box.scrollLeft)"
+            )
+            if scrolls:
+                assert "correlations" in figure.get_attribute("data-name")
+                label = figure.locator(".pinned text", has_text="2PL").last.bounding_box()
+                assert 0 <= label["x"] < 200
+        assert tab.evaluate("document.documentElement.scrollWidth") == 390
 
 
 def test_held_out_likelihoods_and_their_errors_equal_a_plain_calculation(compare_inline):
