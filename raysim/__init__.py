@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from raysim.irt.model.constraints import Fix, Free, Prior, Tie
     from raysim.irt.model.structures import Structure
     from raysim.workflows.compare import compare
+    from raysim.workflows.compare_folder import open_comparison
     from raysim.workflows.fit.bank import Bank
     from raysim.workflows.fit.fitting import fit
     from raysim.workflows.fit.result import Fit
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from raysim.workflows.study.replaying import replay
     from raysim.workflows.study.running import prepare, run
     from raysim.workflows.study.simulating import simulate
+    from raysim.workflows.study.solving import solve
     from raysim.workflows.study.starting import init
 
 __all__ = [
@@ -45,6 +47,7 @@ __all__ = [
     "fit",
     "init",
     "load_fit",
+    "open_comparison",
     "open_results",
     "open_run",
     "prepare",
@@ -53,6 +56,7 @@ __all__ = [
     "run",
     "simulate",
     "skips",
+    "solve",
 ]
 
 _HOMES = {
@@ -70,6 +74,7 @@ _HOMES = {
     "fit": "workflows.fit.fitting",
     "init": "workflows.study.starting",
     "load_fit": "workflows.fit.saving",
+    "open_comparison": "workflows.compare_folder",
     "open_results": "workflows.results.analyse",
     "open_run": "workflows.results.analyse",
     "prepare": "workflows.study.running",
@@ -78,6 +83,7 @@ _HOMES = {
     "run": "workflows.study.running",
     "simulate": "workflows.study.simulating",
     "skips": "workflows.skips",
+    "solve": "workflows.study.solving",
 }
 
 

@@ -13,7 +13,15 @@ from raysim.cli.app import app
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path.stem: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
-RUNNABLE = ["fitting", "attempt-logs", "dynamic", "multi-attempt", "recovery", "study-files"]
+RUNNABLE = [
+    "fitting",
+    "attempt-logs",
+    "dynamic",
+    "multi-attempt",
+    "recovery",
+    "study-files",
+    "sample-size",
+]
 ABOUT_A_RUN = ["analysis", "reports"]
 # These examples stand for the reader's own files, or for a study with named estimates.
 ILLUSTRATIVE = re.compile(r"mine\.sql|results\.csv|open_results|zip\.pdf|class Cell")

@@ -19,6 +19,7 @@ from raysim.cli import (
     reporting,
     running,
     skips,
+    solving,
     starting,
 )
 from raysim.cli.streams import prepare_streams
@@ -34,6 +35,7 @@ app = typer.Typer(
 for commands in (
     starting,
     running,
+    solving,
     mending,
     replaying,
     analysing,
