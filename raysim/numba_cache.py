@@ -10,6 +10,7 @@ import pickle
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
@@ -52,6 +53,9 @@ def _mend(caching: Any) -> None:
     class SealedFiles(caching.IndexDataCacheFile):  # type: ignore[misc]
         """Each file ends in a digest, which pickle, and so numba on its own, passes over."""
 
+        def __init__(self, cache_path: str, filename_base: str, source_stamp: object) -> None:
+            super().__init__(cache_path, f"{filename_base}.{_processor()}", source_stamp)
+
         def _dump(self, value: object) -> bytes:
             content: bytes = super()._dump(value)
             return content + self._seal(content)
@@ -77,6 +81,22 @@ def _mend(caching: Any) -> None:
     caching.Cache._enabled, caching.Cache._cache_path = False, None
     for name in ("__init__", "load_overload", "save_overload"):
         setattr(caching.Cache, name, _forgiving(getattr(caching.Cache, name)))
+
+
+@cache
+def _processor() -> str:
+    """A name for the kind of processor that numba compiles for.
+
+    Nodes of several kinds may share a cache. numba numbers its files without a lock, so under one
+    name a node could be handed instructions that it lacks.
+    """
+    from llvmlite import binding
+    from numba.core import codegen, config
+
+    name = config.CPU_NAME or binding.get_host_cpu_name()
+    features = config.CPU_FEATURES
+    kind = binding.get_process_triple(), name, features or codegen.get_host_cpu_features()
+    return hashlib.sha256(repr(kind).encode()).hexdigest()[:8]
 
 
 def _pause_the_clock() -> None:

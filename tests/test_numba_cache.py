@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import subprocess
 import sys
 
@@ -28,7 +29,8 @@ def compile_anew(request, tmp_path, monkeypatch):
 
 
 def flip_machine_code(content):
-    place = content.index(b"\x7fELF") + 80
+    # The start of an object file on Linux, macOS or Windows.
+    place = re.search(rb"\x7fELF|\xcf\xfa\xed\xfe|\.text\0", content).start() + 80
     return content[:place] + bytes([content[place] ^ 255]) + content[place + 1 :]
 
 
@@ -61,6 +63,15 @@ def test_a_full_cache_is_a_miss(compile_anew, monkeypatch, owner, name):
 
     monkeypatch.setattr(owner, name, full)
     assert compile_anew()(3.0) == 6
+
+
+def test_each_kind_of_processor_has_its_own_files(compile_anew, tmp_path, monkeypatch):
+    monkeypatch.setattr(numba_cache, "_processor", numba_cache._processor.__wrapped__)
+    compile_anew()(1.0)
+    first = set(tmp_path.rglob("*.nb?"))
+    monkeypatch.setattr(numba.config, "CPU_NAME", "generic")
+    compile_anew()(1.0)
+    assert sorted(file.suffix for file in set(tmp_path.rglob("*.nb?")) - first) == [".nbc", ".nbi"]
 
 
 def test_that_holds_for_a_kernel_that_a_study_compiles_as_it_is_imported(write_study, tmp_path):

@@ -1,6 +1,5 @@
 """A table of results that was made elsewhere, seen as a run."""
 
-import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -11,6 +10,7 @@ import pandas as pd
 from raysim.analysis.results import Results, caveat, described, design_frame
 from raysim.design.study import ESTIMATE_COLUMNS, REPLICATION_COLUMNS
 from raysim.errors import RaysimError, listed, unknown
+from raysim.quoting import shell_word
 from raysim.tables.names import folded, positions
 from raysim.tables.rows import FaultOfRow
 
@@ -197,7 +197,7 @@ def _truth(rows: pd.DataFrame, truth: float | Mapping[str, float]) -> "float | p
     parameters = list(rows["parameter"].astype("str").unique()) if "parameter" in rows else []
     if not isinstance(truth, Mapping):
         if len(parameters) > 1:
-            example = shlex.quote(",".join(f"{name}=X" for name in parameters[:5]))
+            example = shell_word(",".join(f"{name}=X" for name in parameters[:5]))
             raise RaysimError(
                 f"--truth gives one value, and the table has the parameters {listed(parameters)}. "
                 f"Give each its own, as in --truth {example}, or name a column of true values."

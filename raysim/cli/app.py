@@ -72,7 +72,8 @@ def main() -> None:
     notices.setLevel(logging.INFO)
     try:
         try:
-            app()
+            # On Windows, Typer would take the * of a query or of --only for files.
+            app(windows_expand_args=False)
         finally:
             sys.stdout.flush()
     except Exception as error:

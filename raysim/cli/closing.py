@@ -1,9 +1,8 @@
 """How `raysim run` ends: a short table, the page, and what to try next."""
 
-import shlex
-
 from raysim.cli.printing import caveats, print_summary, say
 from raysim.errors import listed
+from raysim.quoting import shell_word
 from raysim.tables.formats import Format
 
 
@@ -17,7 +16,7 @@ def prepare_report() -> None:
 def close_run(location: str, format: Format, *, report: bool) -> None:
     from raysim.workflows.results.analyse import open_run
 
-    run, where = open_run(location), shlex.quote(location)
+    run, where = open_run(location), shell_word(location)
     try:
         with caveats():
             print_summary(summary := run.headline(), format)

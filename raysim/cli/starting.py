@@ -1,6 +1,5 @@
 """`raysim init`."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +10,7 @@ from raysim.cli import log_options as log
 from raysim.cli.flag_groups import Sectioned
 from raysim.cli.printing import say
 from raysim.errors import listed
+from raysim.quoting import shell_word
 
 app = typer.Typer()
 
@@ -34,4 +34,4 @@ def init(
     layout = log.layout(context) | data.given({"items": items})
     study_file, *others = starting.init(study, out=out, like=like, **layout)
     say(f"Wrote {study_file}, with {listed(path.name for path in others)} beside it.")
-    say(f"\nNext:\n  raysim run {shlex.quote(str(study_file))}")
+    say(f"\nNext:\n  raysim run {shell_word(str(study_file))}")

@@ -17,6 +17,7 @@ from typing import Any
 from unittest.mock import patch
 
 from raysim.errors import RaysimError
+from raysim.runner import idle_agent
 from raysim.runner.watchdog import watchdog
 
 OBJECT_STORE_BYTES = 100 * 2**20
@@ -32,8 +33,7 @@ PRIVATE_NODE: dict[str, Any] = {
 }
 """The arguments of every node that is started under `private_settings`."""
 
-# The raylet insists on starting its agents. This stand-in waits for the end of the raylet's pipe.
-_IDLE = subprocess.list2cmdline([sys.executable, "-I", "-S", "-c", "import os; os.read(0, 1)"])
+_IDLE = subprocess.list2cmdline([sys.executable, "-I", "-S", idle_agent.__file__])
 _NO_AGENTS = [
     f"--dashboard_agent_command={_IDLE}",
     f"--runtime_env_agent_command={_IDLE}",
@@ -46,7 +46,6 @@ _NO_AGENTS = [
 _BARE_SETTINGS = {
     "RAY_enable_metrics_collection": "0",
     "RAY_task_events_report_interval_ms": "0",
-    "RAY_enable_pipe_based_agent_to_parent_health_check": "1",
 }
 
 
@@ -116,9 +115,9 @@ def private_settings() -> Iterator[str]:
 
 def _scratch_parent() -> str:
     """Socket paths are short, and the usual temporary folder may not be, so /tmp comes first."""
-    for folder in ("/tmp", os.environ.get("TMPDIR", "")):
+    for folder in ("/tmp", *(os.environ.get(name, "") for name in ("TMPDIR", "TEMP"))):
         if os.access(folder, os.W_OK) and shutil.disk_usage(folder).free >= SCRATCH_BYTES:
-            return folder
+            return os.path.abspath(folder)  # noqa: PTH100
     raise RaysimError(
         f"Ray needs {SCRATCH_BYTES // 2**20} MB in /tmp, which is full or can't be written. "
         "Free some, or set TMPDIR to another folder with a short path."

@@ -7,22 +7,26 @@ so each replication is first named in a note for the driver.
 
 import multiprocessing
 import os
-import signal
 import sys
+import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from pathlib import Path
 from time import perf_counter
 from typing import Self
 
 from raysim.errors import RaysimError
+from raysim.runner import alarm
 from raysim.runner.outcomes import Outcome
 from raysim.runner.replication import Replicator
 from raysim.store.records import Span
 
 ATTEMPTS = 2
 STARTS = 5
+KILLED_STATUS = -9
+"""That of SIGKILL, by which the kernel ends a process when it has no memory left."""
 
 DIED = "Its process died, also when it ran alone"
 KILLED = "Its process was killed, as for want of memory, also when it ran alone"
@@ -47,12 +51,17 @@ class IsolatedReplicator:
         self._is_alone = is_alone
         self._exhausting = exhausting
         self._child: ProcessPoolExecutor | None = None
+        self._scratch = tempfile.TemporaryDirectory(
+            dir=os.environ.get("RAY_TMPDIR"), ignore_cleanup_errors=True
+        )
+        self._alarm_record = Path(self._scratch.name, "alarm")
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self._dismiss()
+        self._scratch.cleanup()
 
     def outcomes(self, span: Span) -> Iterator[list[Outcome]]:
         for rep in span.reps:
@@ -76,8 +85,7 @@ class IsolatedReplicator:
             except (BrokenProcessPool, MemoryError) as error:
                 seconds = perf_counter() - start
                 self._dismiss()
-                # The kernel ends a process in this way when it has no memory left.
-                is_killed = process.exitcode == -signal.SIGKILL
+                is_killed = process.exitcode == KILLED_STATUS
                 reason = (
                     NO_MEMORY if isinstance(error, MemoryError) else KILLED if is_killed else DIED
                 )
@@ -86,16 +94,17 @@ class IsolatedReplicator:
             finally:
                 if self._is_alone:
                     leave_note(None)
-        if self._time_limit and process.exitcode == -signal.SIGALRM:
+        if self._time_limit and self._alarm_record.stat().st_size:
             return Outcome("timed_out", seconds, f"Passed the limit of {self._time_limit:g} s")
         return Outcome("crashed", seconds, reason)
 
     def _start(self) -> ProcessPoolExecutor:
         """A child that dies as it starts, as on a node that is shutting down, blames nothing."""
         for _ in range(STARTS):
+            self._alarm_record.write_bytes(b"")
             self._child = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
             try:
-                self._child.submit(_start_child, self._build).result()
+                self._child.submit(_start_child, self._build, str(self._alarm_record)).result()
                 return self._child
             except BrokenProcessPool:
                 self._dismiss()
@@ -110,8 +119,9 @@ class IsolatedReplicator:
         self._child = None
 
 
-def _start_child(build: Callable[[], Replicator]) -> None:
+def _start_child(build: Callable[[], Replicator], alarm_record: str) -> None:
     global _replicator
+    alarm.record_in(alarm_record)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     _replicator = build()
 

@@ -1,6 +1,5 @@
 """Catching what a study prints, which would otherwise fill the temporary folder with Ray's logs."""
 
-import fcntl
 import os
 import sys
 import tempfile
@@ -26,12 +25,10 @@ class Prints:
         stack = self._stack
         # A pipe would block compiled code that prints while it holds the interpreter's lock.
         if hasattr(os, "memfd_create"):
-            file = stack.enter_context(os.fdopen(os.memfd_create("prints"), "ab+", buffering=0))
+            file = stack.enter_context(os.fdopen(os.memfd_create("prints"), "wb+", buffering=0))
         else:
-            file = stack.enter_context(tempfile.TemporaryFile("ab+", buffering=0))
+            file = stack.enter_context(tempfile.TemporaryFile(buffering=0))
         self._file = file.fileno()
-        # Writers follow the file's end when it is cut.
-        fcntl.fcntl(file, fcntl.F_SETFL, os.O_APPEND)
         for descriptor, stream in ((1, sys.__stdout__), (2, sys.__stderr__)):
             if stream:
                 stream.flush()
@@ -40,8 +37,9 @@ class Prints:
             stack.callback(os.dup2, saved, descriptor)
             os.dup2(self._file, descriptor)
         # A logging handler may keep this stream, so it is the descriptor's and is never closed.
-        options = {"encoding": "utf-8", "errors": "backslashreplace", "closefd": False}
-        stream = os.fdopen(1, "w", buffering=1, **options)  # type: ignore[call-overload]
+        stream = os.fdopen(
+            1, "w", buffering=1, encoding="utf-8", errors="backslashreplace", closefd=False
+        )
         stack.enter_context(redirect_stdout(stream))
         stack.enter_context(redirect_stderr(stream))
         stack.callback(stream.flush)
@@ -64,21 +62,28 @@ class Prints:
     def keep(self, heading: str) -> None:
         """Put what is waiting under a heading, as far as there is room."""
         with self._lock:
-            content = os.pread(self._file, REPLICATION_BYTES + 1, 0)
-            os.ftruncate(self._file, 0)
+            os.lseek(self._file, 0, os.SEEK_SET)
+            content = os.read(self._file, REPLICATION_BYTES + 1)
+            self._cut(0)
         if len(self.text) < CHUNK_BYTES:
-            text = content[:REPLICATION_BYTES].decode(errors="replace").rstrip("\n")
+            text = content[:REPLICATION_BYTES].decode(errors="replace")
+            text = text.replace("\r\n", "\n").rstrip("\n")
             cut = " [cut short]" if len(content) > REPLICATION_BYTES else ""
             self.text += f"== {heading}\n{text}{cut}\n"
 
     def discard(self) -> None:
         if self.are_waiting:
             with self._lock:
-                os.ftruncate(self._file, 0)
+                self._cut(0)
+
+    def _cut(self, size: int) -> None:
+        """Every writer's descriptor is a copy of this one, and so shares its position."""
+        os.lseek(self._file, size, os.SEEK_SET)
+        os.ftruncate(self._file, size)
 
     def _trim_until(self, ended: threading.Event) -> None:
         """One replication may print without end."""
         while not ended.wait(TRIM_SECONDS):
             with self._lock:
                 if os.fstat(self._file).st_size > REPLICATION_BYTES:
-                    os.ftruncate(self._file, REPLICATION_BYTES + 1)
+                    self._cut(REPLICATION_BYTES + 1)

@@ -1,6 +1,5 @@
 """Generating, estimating and scoring. Whatever the study's code does, each method gets a row."""
 
-import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import perf_counter
@@ -13,6 +12,7 @@ from raysim.design.keeping import to_text
 from raysim.design.program import BoundMethod, Program
 from raysim.design.seeds import Key, Streams
 from raysim.design.study import Cell
+from raysim.runner.alarm import set_alarm
 from raysim.runner.outcomes import Kept, Outcome, Scorer
 from raysim.store.records import Span
 
@@ -86,7 +86,7 @@ class Replicator:
 
     def _await_generator(self) -> None:
         if self.time_limit:
-            signal.setitimer(signal.ITIMER_REAL, self._generator_time_limit or 0)
+            set_alarm(self._generator_time_limit)
 
     def _replicate(
         self,
@@ -116,7 +116,7 @@ class Replicator:
             if method.gets_truth:
                 extras["truth"] = read_only(truth)
             if self.time_limit:
-                signal.setitimer(signal.ITIMER_REAL, self.time_limit)
+                set_alarm(self.time_limit)
             stage, start = "", clock()
             try:
                 result = context.run(method.call, read_only(data), **extras)
@@ -141,4 +141,4 @@ class Replicator:
             yield
         finally:
             if self.time_limit:
-                signal.setitimer(signal.ITIMER_REAL, 0)
+                set_alarm(None)

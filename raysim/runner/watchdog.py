@@ -5,10 +5,12 @@ Linux ends Ray's main services with the driver, but their agents linger, and a b
 """
 
 import os
-import select
+import queue
 import shutil
+import signal
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -25,7 +27,7 @@ def watchdog(scratch: str) -> Iterator[Callable[[], None]]:
 
     Each call has the watchdog note their descendants. It kills them all, and deletes `scratch`.
     """
-    command = [sys.executable, "-P", __file__, scratch]
+    command = [sys.executable, "-P", __file__, str(os.getpid()), scratch]
     pipes = subprocess.PIPE
     with subprocess.Popen(
         command, stdin=pipes, stdout=pipes, bufsize=0, start_new_session=True
@@ -42,17 +44,24 @@ def watchdog(scratch: str) -> Iterator[Callable[[], None]]:
         yield take_note
 
 
-def _watch(scratch: str) -> None:
-    driver = psutil.Process(os.getppid())
-    others, family = set(driver.children()), set[psutil.Process]()
+def _watch(driver_id: int, scratch: str) -> None:
+    # Where there are no sessions, Ctrl-C reaches every process of the console.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    requests = queue.SimpleQueue[bytes]()
+    threading.Thread(target=_listen, args=(requests,), daemon=True).start()
+    family = set[psutil.Process]()
     is_starting = True
     # Both pipes break when the driver dies.
     with suppress(OSError, psutil.NoSuchProcess):
+        driver = psutil.Process(driver_id)
+        others = set(driver.children())
         os.write(1, b".")
         while True:
-            is_asked = select.select([0], [], [], POLL_SECONDS if is_starting else None)[0]
-            if is_asked and not os.read(0, 1):
-                break
+            is_asked = False
+            with suppress(queue.Empty):
+                if not requests.get(timeout=POLL_SECONDS if is_starting else None):
+                    break
+                is_asked = True
             if is_starting:
                 family |= set(driver.children()) - others
             family |= _descendants(family)
@@ -61,12 +70,20 @@ def _watch(scratch: str) -> None:
                 os.write(1, b".")
     family |= _descendants(family)
     for process in family:
-        with suppress(psutil.NoSuchProcess):
+        with suppress(psutil.Error):
             process.kill()
     deadline = time.monotonic() + PATIENCE_SECONDS
     while any(map(_lives, family)) and time.monotonic() < deadline:
         time.sleep(0.01)
     shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _listen(requests: queue.SimpleQueue[bytes]) -> None:
+    """Pass on each byte from the driver, and then an empty request for the pipe's end."""
+    with suppress(OSError):
+        while request := os.read(0, 1):
+            requests.put(request)
+    requests.put(b"")
 
 
 def _descendants(processes: set[psutil.Process]) -> set[psutil.Process]:
@@ -86,4 +103,4 @@ def _lives(process: psutil.Process) -> bool:
 
 
 if __name__ == "__main__":
-    _watch(sys.argv[1])
+    _watch(int(sys.argv[1]), sys.argv[2])

@@ -2,6 +2,8 @@
 
 import io
 import os
+import sys
+import time
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -18,6 +20,11 @@ from raysim.errors import RaysimError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+IN_USE_SECONDS = 5.0
+
+# Windows never renames over a file, also on a disk without hard links.
+_place_if_absent = os.rename if sys.platform == "win32" else os.link
 
 
 class StorageError(RaysimError):
@@ -126,14 +133,14 @@ class Folder:
         return Path(self.path(name)).read_bytes()
 
     def _delete(self, name: str) -> None:
-        Path(self.path(name)).unlink(missing_ok=True)
+        _when_free(lambda: Path(self.path(name)).unlink(missing_ok=True))
 
     def _write(self, name: str, content: bytes) -> None:
         self._publish(name, content, os.replace)
 
     def _create(self, name: str, content: bytes) -> bool:
         try:
-            self._publish(name, content, os.link)
+            self._publish(name, content, _place_if_absent)
         except FileExistsError:
             return False
         return True
@@ -141,13 +148,13 @@ class Folder:
     def _publish(self, name: str, content: bytes, place: Callable[[Path, Path], None]) -> None:
         path = Path(self.path(name))
         path.parent.mkdir(parents=True, exist_ok=True)
-        temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp")
+        temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
         try:
             with temporary.open("wb") as file:
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
-            place(temporary, path)
+            _when_free(lambda: place(temporary, path))
         finally:
             temporary.unlink(missing_ok=True)
 
@@ -161,6 +168,18 @@ class Folder:
                 f"Can't {action} {where}: {error.strerror or error}. "
                 "Mend that and repeat the command; finished work is kept."
             ) from error
+
+
+def _when_free(change: Callable[[], None]) -> None:
+    """Windows refuses to replace or delete a file while a reader or a virus scanner has it open."""
+    deadline = time.monotonic() + IN_USE_SECONDS
+    while True:
+        try:
+            return change()
+        except PermissionError as error:
+            if not getattr(error, "winerror", None) or time.monotonic() > deadline:
+                raise
+            time.sleep(0.05)
 
 
 def _is_temporary(name: str) -> bool:

@@ -1,7 +1,6 @@
 """The driver's side of the store: starting or extending a run, and recording plans."""
 
 import os
-import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -15,6 +14,7 @@ from raysim.design.fingerprints import SCORE
 from raysim.design.packages import own_versions
 from raysim.design.study import Cell, Study
 from raysim.errors import RaysimError, listed
+from raysim.quoting import shell_word
 from raysim.store.backlog import backlog
 from raysim.store.files import (
     View,
@@ -263,7 +263,7 @@ def _remedy(store: Store, found: Sequence[Difference], redone: Sequence[str]) ->
         changed |= {name for name in store.study.methods if not store.files("kept", name)}
     if not (names := [name for name in store.study.methods if name in {*changed, *redone}]):
         return f"{remedy}, or apply the new score with `raysim rescore {store.location}`."
-    return f"{remedy}, or replace the stored rows with --redo {shlex.quote(','.join(names))}."
+    return f"{remedy}, or replace the stored rows with --redo {shell_word(','.join(names))}."
 
 
 def _continued(stored: Revision, asked: Revision, adds_rows: bool) -> Revision:

@@ -1,10 +1,10 @@
 """What to type to compute one of a run's replications again."""
 
 import json
-import shlex
 
 from raysim.design import notebook
 from raysim.design.study import Cell, Level, Study, spelled
+from raysim.quoting import shell_word
 
 
 def replay_command(location: str, study: Study, cell: Cell, rep: int, method: str) -> str:
@@ -13,7 +13,8 @@ def replay_command(location: str, study: Study, cell: Cell, rep: int, method: st
     if notebook.references(study):
         return f"raysim.replay({location!r}, set={levels!r}, rep={rep}, methods=[{method!r}])"
     flags = [word for k, level in levels.items() for word in ("--set", f"{k}={_typed(level)}")]
-    return shlex.join(["raysim", "replay", location, *flags, "--rep", str(rep), "--method", method])
+    words = ["raysim", "replay", location, *flags, "--rep", str(rep), "--method", method]
+    return " ".join(map(shell_word, words))
 
 
 def _typed(level: Level) -> str:

@@ -119,7 +119,7 @@ def receipt(paths: Iterable[Path]) -> str:
 
 def not_as_written(paths: Iterable[Path], kept_receipt: Path) -> list[str]:
     """The names of the files that an earlier command didn't write, or that have changed since."""
-    kept = kept_receipt.read_text(errors="replace") if kept_receipt.is_file() else ""
+    kept = kept_receipt.read_text("utf-8", "replace") if kept_receipt.is_file() else ""
     return [path.name for path in paths if receipt([path]) not in kept]
 
 

@@ -3,12 +3,12 @@
 import csv
 import io
 import re
-import shlex
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from raysim.errors import RaysimError, listed, unknown
+from raysim.quoting import shell_word
 
 
 def folded(name: str) -> str:
@@ -79,7 +79,7 @@ def as_argument(values: Iterable[object]) -> str:
     """Names or codes as a flag takes them."""
     cells = io.StringIO()
     csv.writer(cells, lineterminator="").writerow(values)
-    return shlex.quote(cells.getvalue())
+    return shell_word(cells.getvalue())
 
 
 def usual_column(usual: Collection[str], columns: Sequence[str], flag: str) -> int:

@@ -1,6 +1,5 @@
 """From a log's words and marks to right, wrong and skipped."""
 
-import shlex
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from raysim.errors import RaysimError, listed
+from raysim.quoting import shell_word
 from raysim.tables.column_types import BLANKS
 from raysim.tables.log_layout import LogLayout
 from raysim.tables.names import folded
@@ -43,7 +43,7 @@ def outcomes(column: "pd.Series[Any]", layout: LogLayout) -> NDArray[np.int8]:
         else:
             marks.append(key)
     if words:
-        example = shlex.quote(words[0] if isinstance(words[0], str) else shown(words[0]))
+        example = shell_word(words[0] if isinstance(words[0], str) else shown(words[0]))
         raise RaysimError(
             f"Column {column.name!r} holds outcomes that raysim doesn't know: "
             f"{listed(map(shown, words), 10)}. Say what each means with --right, --wrong or "

@@ -1,7 +1,6 @@
 """Dates and durations as numbers."""
 
 import re
-import shlex
 import warnings
 from dataclasses import dataclass
 from datetime import timedelta
@@ -13,6 +12,7 @@ from pandas.tseries.api import guess_datetime_format
 
 from raysim.errors import RaysimError
 from raysim.irt.arrays import Floats
+from raysim.quoting import shell_word
 from raysim.tables.response_values import shown
 
 _SECONDS = {
@@ -103,7 +103,7 @@ def _parsed(column: "pd.Series[str]", date_format: str | None) -> Floats:
         raise RaysimError(
             f"Column {column.name!r} holds ambiguous dates such as "
             f"{shown(column.iloc[int(differs.argmax())])}: the day or the month could be first. "
-            f"Pass {' or '.join(f'--date-format {shlex.quote(format)}' for format in whole)}."
+            f"Pass {' or '.join(f'--date-format {shell_word(format)}' for format in whole)}."
         )
     return readings[whole[0]]
 

@@ -10,6 +10,7 @@ import sys
 
 if __name__ == "__main__":
     _, pid, scratch = sys.argv
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     sys.stdin.buffer.read()
     try:
         if sys.platform == "win32":
