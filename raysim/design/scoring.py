@@ -36,13 +36,13 @@ def score_named(estimates: Any, truth: Any) -> dict[str, Estimate]:
     for name, given in estimates.items():
         if isinstance(given, Estimate):
             scored[name] = Estimate(*given[:5], truth.get(name))
-        elif isinstance(given, MAPPINGS) or _has_fields(given):
-            if strangers := set(given) - _GIVEN:
+        elif (fields := None if isinstance(given, float) else _fields(given)) is not None:
+            if strangers := fields.keys() - _GIVEN:
                 raise TypeError(
                     f"{name!r} has {min(map(str, strangers))!r}, and an estimate has only "
                     "estimate, se, lower, upper and p"
                 )
-            scored[name] = Estimate(**given, truth=truth.get(name))
+            scored[name] = Estimate(**fields, truth=truth.get(name))
         else:
             scored[name] = Estimate(given, truth=truth.get(name))
     return scored
@@ -60,8 +60,22 @@ def by_name(named: Any) -> Mapping[Any, Any]:
         return dict(named.items())
     raise TypeError(
         "without a `score`, a method returns {'mean': raysim.Estimate(0.1, se=0.2)} "
-        "and the generator's truth is {'mean': 0.0}"
+        "or in R list(mean = 0.1), and the generator's truth is {'mean': 0.0}"
     )
+
+
+def _fields(given: Any) -> Mapping[Any, Any] | None:
+    """The estimate, its error and so on, if a value is a collection of those and not an array."""
+    if isinstance(given, MAPPINGS):
+        return given
+    if _has_fields(given):
+        return dict(given.items())
+    if hasattr(given, "to_frame") and len(given) <= len(Estimate._fields):
+        # R's c(estimate = x["b"]) has the name `estimate.b`.
+        fields = {str(label).partition(".")[0]: value for label, value in given.items()}
+        if "estimate" in fields and len(fields) == len(given):
+            return fields
+    return None
 
 
 def _has_fields(table: Any) -> bool:

@@ -64,5 +64,6 @@ def test_tables_name_their_parameters():
     assert score_named(by_row, TRUTH)["b"] == Estimate(2.5, 0.1, truth=2)
     assert score_named({"x": by_row}, {"x": TRUTH})["x"].se.tolist() == [0.1, 0.1]
     assert score_named(TRUTH.to_frame("x"), TRUTH.to_frame("x") * 2)["x"].truth["c"] == 6
+    assert score_named({"x": pd.Series({"estimate.b": 1, "se": 2})}, {})["x"] == Estimate(1, 2)
     with pytest.raises(TypeError, match="'x' has 'z'"):
         score_named({"x": by_row.assign(z=1)}, {})

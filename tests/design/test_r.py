@@ -31,7 +31,7 @@ inner <- function() stop("θ is odd")
 def r(r_installed, tmp_path_factory):
     """Evaluates R code, in which `x` is the data."""
     folder = tmp_path_factory.mktemp("it's é")
-    (folder / "a b.R").write_text(SCRIPT, "utf-8")
+    (folder / "a b.R").write_text(SCRIPT, "utf-8-sig", newline="\r\n")
     session = Session(folder)
     function = RFunction(session, "a b.R", "evaluate")
     yield lambda code, x=None, seed=1: function(x, code=code, rng=np.random.default_rng(seed))
@@ -202,10 +202,14 @@ def test_a_node_without_the_folder_gets_the_scripts_and_loads_their_packages(stu
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("x <- (", "Sourcing R/fit.R failed"), ("my.means <- function(x) 1", "Did you mean")],
+    [
+        ("x <- (", "Sourcing R/fit.R failed"),
+        ("my.means <- function(x) 1", "Did you mean"),
+        ("# é", "not UTF-8"),
+    ],
 )
 def test_a_faulty_script_is_refused(study, text, message):
-    (study.parent / "R/fit.R").write_text(text)
+    (study.parent / "R/fit.R").write_text(text, "latin-1")
     with pytest.raises(RaysimError, match=message):
         raysim.prepare(study)
 

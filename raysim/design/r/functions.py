@@ -22,6 +22,10 @@ class RFunction:
         self._session, self._file, self.__name__ = session, file, name
         if not (session.folder / file).is_file():
             raise RaysimError(f"There is no {file} for {name}. Paths start from {session.folder}.")
+        try:
+            (session.folder / file).read_bytes().decode()
+        except UnicodeDecodeError:
+            raise RaysimError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
         printed: list[str] = []
         try:
             self._script = session.ask({"file": file}, printed.append)

@@ -60,7 +60,7 @@ local({
     restore(list(), usual_options)
     sourced <<- character()
     set.seed(0, "default", "default", "default")
-    source(file, encoding = "UTF-8", keep.source = FALSE)
+    source(file, encoding = "UTF-8-BOM", keep.source = FALSE)
     scripts[[file]] <<- list(
       variables = as.list(global, all.names = TRUE), options = as.pairlist(as.list(.Options)),
       files = unique(sourced), packages = .packages()
@@ -78,7 +78,8 @@ local({
     while (done < length(files)) {
       done <- done + 1
       if (!file.exists(files[done])) next
-      for (statement in as.list(parse(files[done], keep.source = FALSE, encoding = "UTF-8"))) {
+      lines <- sub("^\ufeff", "", iconv(readLines(files[done], warn = FALSE), "UTF-8", "UTF-8", "?"))
+      for (statement in as.list(parse(text = lines, keep.source = FALSE, encoding = "UTF-8"))) {
         assigns <- is.call(statement) && deparse(statement[[1]])[1] %in% c("<-", "=")
         if (assigns) statement[[1]] <- as.name("<-")
         targets <- c(targets, if (assigns) c(all.vars(statement[[2]]), "")[1] else "")
