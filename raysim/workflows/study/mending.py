@@ -14,9 +14,10 @@ from raysim.errors import RaysimError
 from raysim.store.mending import Mender, finish
 from raysim.store.reading import Store
 from raysim.workflows.results.analyse import Location, Run
+from raysim.workflows.study.progress import tell
 from raysim.workflows.study.replaying import code_folder
 from raysim.workflows.study.rescoring import ForScoring, rescore_staged
-from raysim.workflows.study.running import check_resources, tell, workplace
+from raysim.workflows.study.running import check_resources, workplace
 
 
 def drop(run: Location, methods: str | Sequence[str]) -> Run:

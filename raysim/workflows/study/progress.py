@@ -11,6 +11,7 @@ from rich.console import Console
 
 from raysim.runner.driver import Progress
 from raysim.runner.metrics import exporter
+from raysim.store.prints import PRINTS
 
 SECONDS_BETWEEN_LINES = 10.0
 SECONDS_BEFORE_FIRST_LINE = 3.0
@@ -55,6 +56,14 @@ def display(console: Console) -> Iterator[Callable[[Progress], None]]:
             draw(progress)
 
         yield show
+
+
+def tell(progress: Progress, location: str, console: Console) -> None:
+    """What there is to know of finished work."""
+    if progress.has_printed:
+        console.print(f"What the study printed is in {location}/{PRINTS}.")
+    if progress.first_error:
+        console.print(f"The first error was in {progress.first_error}")
 
 
 def can_draw_bars(console: Console) -> bool:

@@ -30,15 +30,14 @@ from raysim.runner.cluster import Cluster, connect
 from raysim.runner.driver import Progress, drive, vouch
 from raysim.runner.worker import Job
 from raysim.store.backlog import Backlog
-from raysim.store.mending import Mender, Stage, finish, settle, unless_mended
+from raysim.store.mending import Mender, finish, settle, unless_mended
 from raysim.store.planning import Planner, align_columns
-from raysim.store.prints import PRINTS
 from raysim.store.reading import Store
 from raysim.store.records import MANIFEST
 from raysim.workflows.results.analyse import Location, Run, open_run
 from raysim.workflows.study import targeting
-from raysim.workflows.study.progress import display
-from raysim.workflows.study.rescoring import rescore_staged
+from raysim.workflows.study.progress import display, tell
+from raysim.workflows.study.redoing import Redo
 
 
 def run(
@@ -127,16 +126,6 @@ class Pilot:
 
 
 @dataclass(frozen=True)
-class Redo:
-    """The stored rows that are replaced before anything is added."""
-
-    mender: Mender
-    stage: Stage
-    planner: Callable[[], Planner]
-    """For the run as it is afterwards."""
-
-
-@dataclass(frozen=True)
 class Request:
     """A study that has passed every check, set against what its run already holds."""
 
@@ -222,30 +211,11 @@ class Request:
         """Replace the rows of the methods to redo, and give what is then left of the request."""
         if not self.redo:
             return self
-        mender, planner = self.redo.mender, self.planner
-        if mender.is_done:
+        if (mender := self.redo.mender).is_done:
             console.print(f"The interrupted command has redone {listed(mender.redone)} already.")
-            return replace(self, planner=self.redo.planner(), redo=None)
-        most_workers, job = cluster().most_workers, self.job(time_limit)
-        staged = replace(job, staging=mender.mending.folder)
-        mender.begin()
-        if planner.changes:
-            console.print("Changed since the stored rows:", *planner.changes, sep="\n  ")
-        if mender.rescored:
-            tell(
-                rescore_staged(mender, self.code.folder, most_workers, console),
-                self.location,
-                console,
-            )
-            planner.backlog.samples, job = mender.rescoring().backlog.samples, staged
-        console.print(f"Computing {listed(mender.redone)} anew. The old rows stay until that ends.")
-        with display(console) as show:
-            # The other methods' rows show whether the new ones will be of the same data.
-            vouch(job, planner, most_workers, show)
-            progress = drive(staged, self.redo.stage, most_workers, show)
-        mender.commit(planner.with_override().overrides)
-        tell(progress, self.location, console)
-        return replace(self, planner=self.redo.planner(), redo=None)
+        else:
+            self.redo.carry_out(self.job(time_limit), self.planner, cluster().most_workers, console)
+        return replace(self, planner=self.redo.next_planner(), redo=None)
 
     def job(self, time_limit: float | None = None) -> Job:
         code, folder = self.code, self.planner.folder
@@ -301,13 +271,6 @@ def workplace(
             return found
 
         yield cluster, console
-
-
-def tell(progress: Progress, location: str, console: Console) -> None:
-    if progress.has_printed:
-        console.print(f"What the study printed is in {location}/{PRINTS}.")
-    if progress.first_error:
-        console.print(f"The first error was in {progress.first_error}")
 
 
 def check_resources(workers: int | None, time_limit: float | None) -> None:
