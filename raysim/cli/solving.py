@@ -18,9 +18,7 @@ def solve(
     factor: Annotated[
         str, typer.Option("--for", metavar="F", help="A numeric factor, or such a setting.")
     ],
-    between: Annotated[
-        str, typer.Option(metavar="A,B", help="The range. Write 0.0,1.0 for levels in between.")
-    ],
+    between: Annotated[str, typer.Option(metavar="A,B", help="The range to search.")],
     measure: Annotated[
         str, typer.Option(metavar="M", help="As in `summary`. Power is `rejection`.")
     ],
@@ -29,6 +27,9 @@ def solve(
         list[str] | None, typer.Option(metavar="P1,P2", help="Only these named estimates.")
     ] = None,
     alpha: AlphaOption = 0.05,
+    fractional: Annotated[
+        bool, typer.Option("--fractional", help="Also try levels between whole numbers.")
+    ] = False,
     precision: Annotated[
         float, typer.Option(help="Stop when the interval is within this share of the level.")
     ] = 0.01,
@@ -61,6 +62,7 @@ def solve(
             target=target,
             parameters=names(parameter),
             alpha=alpha,
+            fractional=fractional,
             precision=precision,
             max_reps=max_reps,
             out=out,

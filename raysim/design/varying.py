@@ -56,11 +56,11 @@ def varying(program: Program, name: str) -> Varying:
     return Varying(study, name, list(others), type(values[name]) is int)
 
 
-def ends(between: Any) -> tuple[int | float, int | float]:
+def ends(between: Any) -> tuple[float, float]:
     """The two ends of a range in order, from a pair or from a text such as `10,500`."""
     try:
         given = between.split(",") if isinstance(between, str) else list(between)
-        low, high = sorted(map(_number, given))
+        low, high = sorted(map(float, given))
     except (TypeError, ValueError):
         low = high = math.nan
     if not -1e15 < low < high < 1e15:
@@ -68,8 +68,3 @@ def ends(between: Any) -> tuple[int | float, int | float]:
             f"--between takes two different numbers, such as 10,500, and got {between!r}."
         )
     return low, high
-
-
-def _number(given: Any) -> int | float:
-    """A whole number only if it is written as one."""
-    return int(str(given)) if str(given).strip().lstrip("+-").isdecimal() else float(given)

@@ -15,7 +15,7 @@ from raysim.design.cells import Cell
 from raysim.design.varying import Varying
 from raysim.errors import listed
 
-MOST_REMARKS = 12
+MOST_REMARKS, FEW_LEVELS = 12, 5
 
 
 class Subject(NamedTuple):
@@ -57,6 +57,9 @@ def solutions(design: Varying, measure: str, searches: Mapping[Subject, Search])
         caveat(remark)
     if more := sum(1 for _ in remarks):
         caveat(f"There are {more:,} more such remarks. See the columns `status` and `failed`.")
+    span = each[0].goal.range
+    if span.is_whole and span.high - span.low <= FEW_LEVELS:
+        caveat(f"Only whole values of {factor} were tried. For others, pass --fractional.")
     if failed := sum(search.failed for search in each):
         caveat(f"{failed:,} replications failed. As in a summary, the measure leaves them out.")
     return labelled(labels, numbers.join(outcome.rename(columns={factor: f"{factor} (search)"})))

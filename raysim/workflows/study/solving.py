@@ -25,7 +25,7 @@ from raysim.analysis.terms import NO_PARAMETER, Terms
 from raysim.design.loading import Methods, Source, each_method, load, method_name
 from raysim.design.overrides import variants
 from raysim.design.program import Program
-from raysim.design.study import MOST_REPS, Cell
+from raysim.design.study import MOST_REPS, Cell, Study
 from raysim.design.varying import ends, varying
 from raysim.errors import RaysimError, listed, naming_keywords, unknown
 from raysim.store.mending import finish
@@ -51,6 +51,7 @@ def solve(
     target: float,
     parameters: str | Sequence[str] | None = None,
     alpha: float = ALPHA,
+    fractional: bool = False,
     precision: float = PRECISION,
     max_reps: int = MAX_REPS,
     out: Location | None = None,
@@ -70,6 +71,7 @@ def solve(
     There is a row for each other cell, method and named parameter, with a 95% interval. A search
     stops when the interval's half-width is within `precision` of the level, or after `max_reps`
     replications. `status` says whether the level was found, and a `Caveat` warning says why not.
+    Levels are whole if the study's and both ends are, unless `fractional` is set.
 
     The other keywords are those of `raysim.run`, and `alpha` is that of a summary. The replications
     are a run in `out`, by default runs/NAME-solve-FACTOR, and the same call resumes it.
@@ -83,13 +85,14 @@ def solve(
     again = [method_name(method) for method in each_method(redo)]
     program, folder = load(study, set, seed=seed, methods=methods, also=again)
     design, names = varying(program, factor), list(program.study.methods)
-    is_whole = design.is_whole and isinstance(low, int) and isinstance(high, int)
-    span = Range(low, high, True) if is_whole else Range(float(low), float(high), False)
+    is_whole = design.is_whole and low.is_integer() and high.is_integer() and not fractional
+    span = Range(int(low), int(high), True) if is_whole else Range(low, high, False)
     goal = Goal(span, float(target), int(max_reps), precision)
     _check_size(len(design.others) * len(names))
     searches = {Subject(other, name): Search(goal) for other in design.others for name in names}
     wanted = [parameters] if isinstance(parameters, str) else list(parameters or ())
-    out = out or Path("runs", re.sub(r"[^\w-]+", "-", f"{program.study.name}-solve-{factor}"))
+    title = f"{program.study.name}-solve-{factor}" + "-fractional" * (design.is_whole != is_whole)
+    out = out or Path("runs", re.sub(r"[^\w-]+", "-", title))
     plan = planning(study, program.study, folder, retry_failed, accept_changes)
 
     with workplace(address, workers, quiet) as (cluster, console):
@@ -99,14 +102,11 @@ def solve(
             Program(asked).check_cells()
             redone = variants(asked, again) if stage == 1 else []
             request = request_for(asked, folder, out, partial(plan, own_counts=counts), redone)
-            if (store := request.planner.store) and not store.revision.own_counts:
-                raise RaysimError(
-                    f"{request.location} holds an ordinary run, whose design a search would "
-                    "clutter. Choose another --out."
-                )
+            if request.planner.store:
+                _check_run(request.planner.store, asked, factor)
             if stage == 1:
                 console.print(
-                    f"{asked.name}: the {factor} from {low} to {high} at which {measure} is "
+                    f"{asked.name}: the {factor} from {span.low} to {span.high} at which {measure} is "
                     f"{target:g}, for {listed(names)}, seed {asked.seed}, in {request.location}"
                 )
             going = sum(not search.is_done for search in searches.values())
@@ -140,6 +140,17 @@ def _check(measure: str, target: float, precision: float, max_reps: int) -> None
         raise RaysimError(f"--precision is a share, such as 0.01 for ±1%, and is {precision}.")
     if not FEWEST_REPS <= max_reps <= MOST_REPS:
         raise RaysimError(f"--max-reps must be {FEWEST_REPS} to {MOST_REPS:,}, and is {max_reps}.")
+
+
+def _check_run(store: Store, asked: Study, factor: str) -> None:
+    if not store.revision.own_counts:
+        reason = "an ordinary run, whose design a search would clutter"
+    elif store.study.factors[factor].kind is not asked.factors[factor].kind:
+        # A generator may treat 20 and 20.0 differently, and the store takes them for one level.
+        reason = f"a search that differs in whether {factor} is a whole number"
+    else:
+        return
+    raise RaysimError(f"{store.location} holds {reason}. Choose another --out.")
 
 
 def _check_size(n_searches: int) -> None:

@@ -26,7 +26,7 @@ CODE = """
             raise raysim.NotConverged("too few")
         return {"mu": raysim.Estimate(data[0] + rng.normal(0, data[1] ** -0.5))}
 """
-POWER = {"between": (5, 400), "measure": "rejection", "target": 0.8, "max_reps": 1200}
+POWER = {"between": (5, 4e2), "measure": "rejection", "target": 0.8, "max_reps": 1200}
 
 pytestmark = pytest.mark.usefixtures("without_ray")
 
@@ -129,6 +129,8 @@ def test_a_wrong_measure_or_parameter_and_an_ordinary_run_are_refused(solve, tmp
         solve(measure="rsme")
     with pytest.raises(RaysimError, match="Choose from: mu"):
         solve(parameters="sigma")
+    with pytest.raises(RaysimError, match="whether n is a whole number"):
+        solve(fractional=True)
     solve.study.write_text(solve.study.read_text().replace('common = ["n"]', ""))
     raysim.run(solve.study, out=tmp_path / "usual", reps=2, quiet=True)
     with warnings.catch_warnings(action="error"), pytest.raises(RaysimError, match="ordinary run"):
