@@ -1,6 +1,7 @@
 import os
 import shutil
 import signal
+import sys
 import textwrap
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -10,6 +11,12 @@ import pytest
 import raysim
 
 TOY = Path(__file__).parent / "toy"
+
+
+def pytest_runtest_setup(item):
+    for system, is_here in {"linux": sys.platform == "linux", "posix": os.name == "posix"}.items():
+        if item.get_closest_marker(system) and not is_here:
+            pytest.skip(f"needs {system}")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -139,16 +146,16 @@ def run_inline():
     return run
 
 
+def stored_rows(location):
+    """A run's replications and estimates in a fixed order, without their timings."""
+    run = raysim.open_run(getattr(location, "location", location))
+    queries = ("SELECT * EXCLUDE seconds FROM replications", "SELECT * FROM estimates")
+    return [run.sql(f"{query} ORDER BY ALL").to_csv(index=False) for query in queries]
+
+
 @pytest.fixture(scope="session")
 def rows_of():
-    """A run's replications and estimates in a fixed order, without their timings."""
-
-    def rows(location):
-        run = raysim.open_run(getattr(location, "location", location))
-        queries = ("SELECT * EXCLUDE seconds FROM replications", "SELECT * FROM estimates")
-        return [run.sql(f"{query} ORDER BY ALL").to_csv(index=False) for query in queries]
-
-    return rows
+    return stored_rows
 
 
 @pytest.fixture

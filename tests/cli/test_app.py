@@ -39,10 +39,12 @@ def assert_short_error(result, text):
     ],
     ids=["full", "help", "closed", "long name", "no home"],
 )
+@pytest.mark.linux
 def test_a_bad_output_or_name_gets_a_short_error(run, line, text):
     assert_short_error(shell(line, run), text)
 
 
+@pytest.mark.posix
 def test_a_reader_that_has_gone_is_not_taken_for_a_difference(run):
     reader, writer = os.pipe()
     os.close(reader)
@@ -50,6 +52,7 @@ def test_a_reader_that_has_gone_is_not_taken_for_a_difference(run):
         assert_short_error(shell("raysim diff . . --all", run, stdout=pipe), "closed")
 
 
+@pytest.mark.linux
 def test_a_limit_on_address_space_costs_only_the_figures(run, tmp_path):
     limit = f"ulimit -v {16 * 2**20}; export OMP_NUM_THREADS=1 XDG_CACHE_HOME={tmp_path}"
     page = shell(f"{limit}; raysim report .", run, stdout=subprocess.PIPE)

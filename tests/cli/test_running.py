@@ -48,6 +48,7 @@ def test_help_loads_nothing_heavy():
     assert not loaded & {"ray", "numba", "pandas", "numpy"}
 
 
+@pytest.mark.posix
 def test_an_interrupted_and_killed_run_resumes_to_the_same_rows(
     toy, tmp_path, run_inline, rows_of, request
 ):
@@ -104,7 +105,7 @@ def test_an_interrupted_and_killed_run_resumes_to_the_same_rows(
 
 
 def test_ctrl_c_during_an_import_shows_no_traceback():
-    script = "def app(): raise ImportError from KeyboardInterrupt\n"
+    script = "def app(**_): raise ImportError from KeyboardInterrupt\n"
     script += "from raysim.cli import app as cli; cli.app = app; cli.main()"
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (result.returncode, result.stderr) == (130, "")

@@ -74,6 +74,7 @@ def test_a_fit_or_a_page_replaces_only_one_of_its_kind(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["x" * 300, "a\0b", "~no-such-user/a", "loop", "pipe"])
+@pytest.mark.posix
 def test_an_impossible_name_gets_a_short_error(tmp_path, monkeypatch, name):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "loop.csv").symlink_to("loop.csv")

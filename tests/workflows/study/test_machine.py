@@ -72,6 +72,7 @@ raysim.run({str(study)!r}, out={str(tmp_path / "run")!r}, workers=1)
         f"raise RuntimeError('not saved') from OSError({errno.EDQUOT}, 'Disk quota exceeded')",
     ],
 )
+@pytest.mark.linux
 def test_a_full_disk_stops_the_run_and_blames_no_row(write_study, run_inline, tmp_path, fault):
     full, out = tmp_path / "full", tmp_path / "run"
     full.touch()
