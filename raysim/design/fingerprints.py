@@ -12,7 +12,7 @@ from raysim.design.sources import Sources
 from raysim.design.study import Study
 from raysim.errors import RaysimError
 
-RESULTS_VERSION = 3
+RESULTS_VERSION = 2
 """Goes up whenever a built-in study's numbers change. It is part of their digests only."""
 SCHEME = 2
 """Goes up whenever the same code of a user's gets another digest."""

@@ -1,7 +1,7 @@
 """The rows of a log that a model uses, by student and item."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from raysim.irt.arrays import Bools, Floats, Ints
 from raysim.irt.attempts.log import SKIPPED, Log
 from raysim.irt.attempts.models import AttemptModel
 from raysim.irt.attempts.roles import N_BANDS, Roles, band_of, begins
-from raysim.irt.kernels.answers import Rows, Sums, Values, propagate
+from raysim.irt.kernels.answers import SITE_SIZE, Rows, Sums, Values, propagate
 from raysim.irt.kernels.pairs import scratch_for
 
 # A level of practice begins at each of these numbers of earlier answers, if enough reach it.
@@ -20,7 +20,6 @@ _REPEATS = np.array([0, 1, 2, 3, 4, 5, 7, 10, 15, 25, 50])
 _FEWEST_AT_LEVEL = 30
 # The share of repeats after a right answer that shows that not only wrong ones are retried.
 _LEAST_SHARE = 0.05
-_FEW_STUDENTS = 100
 
 
 class _Events(NamedTuple):
@@ -62,6 +61,24 @@ class Answers:
             events = _with_choices(events, log, chosen, len(item))
         n_choices, band = len(log.items) * kind.choices, _bands(log, chosen)
         return cls(_rows(events, log), events.source, item, step, repeats, n_choices, band)
+
+    def thinned(self, every: int) -> "Answers":
+        """Of one student in `every` so many, with the same curves."""
+        rows, n_pairs = self.rows, np.diff(self.rows.students)
+        has_pair = np.repeat(np.arange(len(n_pairs)) % every == 0, n_pairs)
+        has_row = np.repeat(has_pair, self.lengths)
+        students, pairs = (
+            np.append(0, counts.cumsum()).astype(np.uint32)
+            for counts in (n_pairs[::every].astype(int), self.lengths[has_pair].astype(int))
+        )
+        later = pairs[:-1] + (rows.later - rows.pairs[:-1])[has_pair]
+        rows = Rows(
+            students, pairs, later, rows.curve[has_pair], rows.level[has_row], rows.sign[has_row]
+        )
+        return replace(self, rows=rows, source=self.source[has_row], band=self.band[::every])
+
+    def flat_sites(self) -> Floats:
+        return np.zeros((len(self.rows.curve), SITE_SIZE))
 
     def propagate(self, values: Values, tolerance: float, sites: Floats) -> tuple[float, Sums]:
         """The log-likelihood and sums of one pass, which converges `sites` to the `tolerance`."""
@@ -134,12 +151,6 @@ class Answers:
         right = self.rows.sign > 0
         repeated = np.count_nonzero(right) - np.count_nonzero(right[self.rows.pairs[1:] - 1])
         return bool(repeated >= max(_FEWEST_AT_LEVEL, _LEAST_SHARE * self.n_repeats))
-
-    @property
-    def retries_rare_items(self) -> bool:
-        """Whether only wrong answers are retried, and mostly at items that few students met."""
-        repeats, is_rare = self.lengths - 1, self.n_pairs[self.rows.curve] < _FEW_STUDENTS
-        return not self.repeats_successes and bool(2 * repeats[is_rare].sum() > self.n_repeats)
 
     @property
     def lateness(self) -> Floats:

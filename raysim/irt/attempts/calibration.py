@@ -39,8 +39,7 @@ class OccasionModel:
     def scores(self, log: Log, error: SharedError | None) -> Scores:
         """[person, (θ₁, θ₂, θ₂ − θ₁)], as in the fit. Without an `error`, all is taken as known."""
         answers = Answers.of(log, self.kind, self.parameters.repeats)
-        sites = np.zeros((len(answers.rows.curve), kernels.SITE_SIZE))
-        moments = partial(self._moments, answers, sites)
+        moments = partial(self._moments, answers, answers.flat_sites())
         means, variances = moments(self.parameters)
         if error:
             centre, nearby, widened = error

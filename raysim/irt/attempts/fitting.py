@@ -18,8 +18,10 @@ from raysim.irt.estimation.estimate import MOST_ITERATIONS, estimate
 
 __all__ = ["Gain", "fit_attempts"]
 
-# The level of the score test that brings in a further term.
-_ALPHA = 0.001
+# The level of the score test that brings in a further term. A pilot's must add little to it.
+_ALPHA, _PILOT_ALPHA = 0.001, 1e-5
+# A pilot has one student in so many, and at least these sizes.
+_THINNING, _PILOT_ROWS, _PILOT_STUDENTS, _PILOT_STUDENTS_PER_ITEM = 6, 7000, 150, 15
 
 
 def fit_attempts(
@@ -35,27 +37,52 @@ def fit_attempts(
         return _on_grid(log, kind, most)
     answers = answers or Answers.of(log, kind)
     first, open_terms = _terms(kind, answers)
-    objective = Objective.of(answers, first)
-    ascent = Ascent(objective, objective.start())
-    found = ascent.through(SEARCH, most)
-    for term in open_terms:
-        objective = replace(found.objective, kind=replace(found.objective.kind, **term))
-        if found.converged and _is_needed(objective, found):
-            further = Ascent(objective, objective.start(found.at.x), found.iterations)
-            larger = further.through(SEARCH, most)
-            if "practice" not in term or not _mimics_selection(larger):
-                ascent, found = further, larger
+    ascent, found = _search(Objective.of(answers, first), open_terms, _ALPHA, most)
     if can_expand(log, found.objective.kind):
         return _on_grid(log, found.objective.kind, most)
     return PropagatedFit(log, found.objective.kind, ascent.through(FINISH, most))
+
+
+def _search(
+    objective: Objective, open_terms: list[str], alpha: float, most: int
+) -> tuple[Ascent, Maximum]:
+    """Come near the optimum, with the terms that the log needs. A large log starts from a pilot."""
+    start = objective.start()
+    if _affords_pilot(objective.answers):
+        thinned = objective.on(objective.answers.thinned(_THINNING))
+        pilot = _search(thinned, open_terms, _PILOT_ALPHA, most)[1]
+        if pilot.converged:
+            objective = pilot.objective.on(objective.answers)
+            start = objective.start(pilot.at.x)
+    ascent = Ascent(objective, start)
+    found = ascent.through(SEARCH, most)
+    for term in open_terms:
+        if getattr(found.objective.kind, term) or not found.converged:
+            continue
+        added: dict[str, Any] = {term: True}
+        objective = replace(found.objective, kind=replace(found.objective.kind, **added))
+        if _is_needed(objective, found, alpha):
+            further = Ascent(objective, objective.start(found.at.x), found.iterations)
+            larger = further.through(SEARCH, most)
+            if term != "practice" or not _mimics_selection(larger):
+                ascent, found = further, larger
+    return ascent, found
+
+
+def _affords_pilot(answers: Answers) -> bool:
+    """Whether a pilot would know the typical answer's item well enough to start from."""
+    n_pairs = answers.n_pairs[: answers.n_curves]
+    students_per_item = n_pairs @ n_pairs / max(n_pairs.sum(), 1)
+    sizes = np.array([len(answers.source), len(answers.band), students_per_item]) / _THINNING
+    return bool((sizes >= (_PILOT_ROWS, _PILOT_STUDENTS, _PILOT_STUDENTS_PER_ITEM)).all())
 
 
 def _on_grid(log: Log, kind: AttemptModel, most_iterations: int) -> GridFit:
     return GridFit(log, kind, estimate(*expand(log, kind), max_iterations=most_iterations))
 
 
-def _terms(kind: AttemptModel, answers: Answers) -> tuple[AttemptModel, list[dict[str, Any]]]:
-    """The model to begin with, and the changes to it that are to be tested."""
+def _terms(kind: AttemptModel, answers: Answers) -> tuple[AttemptModel, list[str]]:
+    """The model to begin with, and the terms that are to be tested."""
     is_growing = kind.ability == "growing"
     settled: dict[str, Any] = {"late_practice": kind.practice is None}
     open_terms = []
@@ -67,7 +94,7 @@ def _terms(kind: AttemptModel, answers: Answers) -> tuple[AttemptModel, list[dic
         asked = getattr(kind, term)
         settled[term] = is_possible and (is_usual if asked is None else asked)
         if is_possible and asked is None and not is_usual:
-            open_terms.append({term: True})
+            open_terms.append(term)
     return replace(kind, **settled), open_terms
 
 
@@ -77,10 +104,10 @@ def _mimics_selection(found: Maximum) -> bool:
     return not found.objective.answers.repeats_successes and bool(practice[1] < 0)
 
 
-def _is_needed(larger: Objective, found: Maximum) -> bool:
+def _is_needed(larger: Objective, found: Maximum, alpha: float) -> bool:
     """Rao's test of the parameters that a larger model frees. A variance can only rise."""
     is_new = larger.is_free & ~found.objective.is_free
     score = found.at.gradient * is_new
     score[larger.variances] = np.maximum(score[larger.variances], 0)
     statistic = score @ Preconditioner.at(larger, found.at)(score)
-    return bool(statistic > chdtri(max(is_new.sum(), 1), _ALPHA))
+    return bool(statistic > chdtri(max(is_new.sum(), 1), alpha))

@@ -1,6 +1,7 @@
 """Maximising the log posterior of a model of a log, while its priors are estimated."""
 
 import math
+from collections import deque
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -17,24 +18,25 @@ from raysim.irt.estimation.optimiser import Lbfgs, Point
 STEEPEST = 6.0
 """The limit of the items' mean slope, and of the SDs of the gain and the lasting effect."""
 
-_STEPS_BETWEEN_PRIORS, _MOST_PRIORS = 5, 20
+_STEPS_BETWEEN_PRIORS, _MOST_PRIORS = 2, 40
 # The priors are settled when their SDs change by less than this share.
 _SETTLED = 0.02
 # On a flat ridge, steps may go on while they gain less than the integrals' own error.
-_STALLED = 0.01
+_STALLED, _STALLED_STEPS = 0.01, 5
 # Less information than this about an item says nothing.
 _FLAT = 0.01
 
 
 class Stage(NamedTuple):
     """A stage ends within the squared distance `tolerance` of the optimum, in standard errors.
-    Its `sites` are converged to so many logits."""
+    Its `sites` are converged to so many logits, and the items' `noise` to such a `_shift`."""
 
     tolerance: float
     sites: float
+    noise: float
 
 
-SEARCH, FINISH = Stage(1.0, 2e-2), Stage(2e-3, 1e-3)
+SEARCH, FINISH = Stage(1.0, 2e-2, 1.0), Stage(2e-3, 1e-3, 0.2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,44 +59,59 @@ class Ascent:
         self._memory = Lbfgs(np.full(len(x), np.inf))
 
     def through(self, stage: Stage, most_iterations: int) -> Maximum:
-        point, memory = _evaluated(self._objective, stage.sites, self._signed), self._memory
-        converged = False
-        for turn in range(most_iterations):
-            before, point = point, self._steps(point, stage, most_iterations)
-            if self._iterations >= most_iterations:
-                break
-            is_at_rest = memory.decrement < stage.tolerance or point.value - before.value < _STALLED
-            updated = _with_new_priors(self._objective, point.evaluation)
-            change = _change(self._objective, updated) * (turn < _MOST_PRIORS)
-            if change < _SETTLED and is_at_rest:
+        point = _evaluated(self._objective, stage.sites, self._signed)
+        gains: deque[float] = deque([math.inf], _STALLED_STEPS)
+        converged, n_priors = False, 0
+        while self._iterations < most_iterations:
+            better = self._step(point, stage)
+            if better:
+                gains.append(better.value - point.value)
+                point = better
+            is_at_rest = not better or sum(gains) < _STALLED
+            if not is_at_rest and self._iterations % _STEPS_BETWEEN_PRIORS:
+                continue
+            if n_priors < _MOST_PRIORS and (updated := self._with_new_priors(point, stage)):
+                point, n_priors = updated, n_priors + 1
+                gains.append(math.inf)
+            elif is_at_rest:
                 # At a limit the integrals are too rough to come any closer.
-                converged = memory.decrement < SEARCH.tolerance or bool(point.pinned.any())
+                converged = self._memory.decrement < SEARCH.tolerance or bool(point.pinned.any())
                 break
-            if change > 10 * _SETTLED:
-                memory.forget()
-            if change >= _SETTLED:
-                self._objective, point = updated, _evaluated(updated, stage.sites, point.x)
         self._signed = point.x
         return Maximum(self._objective, point.evaluation, self._iterations, converged)
 
-    def _steps(self, point: Point[Pass], stage: Stage, most_iterations: int) -> Point[Pass]:
-        objective, variances = self._objective, self._objective.variances
+    def _step(self, point: Point[Pass], stage: Stage) -> Point[Pass] | None:
+        objective, variances, at = self._objective, self._objective.variances, point.evaluation
+        # At an SD of 0 the scores vanish, and the curvature is twice the variance's gradient.
+        bends = 2 * np.abs(at.gradient[variances]) + math.sqrt(len(at.sums.scores)) / 4
+        precondition = Preconditioner.at(objective, at, 2 * point.x[variances], bends)
+        unpinned = partial(_without, point.pinned, precondition)
         evaluate = partial(_evaluated, objective, stage.sites)
-        for _ in range(min(_STEPS_BETWEEN_PRIORS, most_iterations - self._iterations)):
-            at = point.evaluation
-            # At an SD of 0 the scores vanish, and the curvature is twice the variance's gradient.
-            bends = 2 * np.abs(at.gradient[variances]) + math.sqrt(len(at.sums.scores)) / 4
-            precondition = Preconditioner.at(objective, at, 2 * point.x[variances], bends)
-            unpinned = partial(_without, point.pinned, precondition)
-            better = self._memory.step(evaluate, point, unpinned, stage.tolerance)
-            if better is None:
-                break
-            point = better
+        better = self._memory.step(evaluate, point, unpinned, stage.tolerance)
+        if better:
             self._iterations += 1
             progress.report(
                 f"Fitting: iteration {self._iterations}, log-likelihood {at.loglik:.2f}"
             )
-        return point
+        return better
+
+    def _with_new_priors(self, point: Point[Pass], stage: Stage) -> Point[Pass] | None:
+        """The point under the priors that it suggests, or None if they are settled."""
+        old = self._objective
+        if old.kind.has_fixed_priors:
+            return None
+        new = _reestimated(old, point.evaluation)
+        change, keeps_noise = _change(old, new), _shift(old, new) < stage.noise
+        if change < _SETTLED and keeps_noise:
+            return None
+        if change > 10 * _SETTLED:
+            self._memory.forget()
+        if keeps_noise:
+            # The likelihood is as before, so it needs no pass.
+            self._objective = replace(new, noise=old.noise)
+            return _point(self._objective, point.x, point.evaluation)
+        self._objective = new
+        return _evaluated(new, stage.sites, point.x)
 
 
 def _limits(objective: Objective) -> Floats:
@@ -127,7 +144,7 @@ def _point(objective: Objective, signed: Floats, at: Pass) -> Point[Pass]:
     return Point(signed, at.x, value, gradient * ~pinned, at, pinned, np.zeros_like(pinned))
 
 
-def _with_new_priors(objective: Objective, at: Pass) -> Objective:
+def _reestimated(objective: Objective, at: Pass) -> Objective:
     values = np.array(objective.parts(at.x)[:2])
     gradient = np.array(objective.parts(at.gradient * objective.is_free)[:2])
     information = item_information(objective, at)
@@ -139,9 +156,15 @@ def _with_new_priors(objective: Objective, at: Pass) -> Objective:
 
 
 def _change(old: Objective, new: Objective) -> float:
-    """The largest relative change in an SD: of the priors, or of the noise in the logits."""
-    sds = [
-        [*(prior.sd for prior in each.priors), math.sqrt(each.noise.mean() + 1e-9)]
-        for each in (old, new)
-    ]
-    return float(np.abs(np.diff(np.log(sds), axis=0)).max())
+    """The larger relative change in the priors' SDs."""
+    return max(abs(math.log(a.sd / b.sd)) for a, b in zip(old.priors, new.priors, strict=True))
+
+
+def _shift(old: Objective, new: Objective) -> float:
+    """The mean change in the pairs' noise, times the root of their number.
+
+    Noise stands in for the lasting effect, so it must be settled to well within that variance's
+    standard error. A shift of 1 moves a gain by up to about half of its own.
+    """
+    n_pairs = old.answers.n_pairs
+    return float(n_pairs @ np.abs(new.noise - old.noise) / math.sqrt(n_pairs.sum() + 1))

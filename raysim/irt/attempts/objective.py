@@ -30,7 +30,8 @@ _WIDE, _THRESHOLD_SD, _PRACTICE_SD, _SPREAD_SD, _BAND_SD = 10.0, 4.0, 3.0, 3.0, 
 # The prior of the skip curves' sharpness counts once for so many choices. A large log would
 # otherwise spend many steps on ever steeper curves, which barely change a score.
 _SHARPNESS_SD, _CHOICES_PER_PRIOR, _LEAST_SPREAD = 10.0, 10_000, 0.1
-_STARTING_VARIANCE, _LONG_RUN = 0.2, 5
+_FIRST_VARIANCE, _ADDED_VARIANCE, _LEAST_VARIANCE = 0.2, 0.01, 0.001
+_LONG_RUN = 5
 # That of the normal distribution nearest to the logistic.
 _LOGISTIC_VARIANCE = 1.7**2
 
@@ -78,10 +79,15 @@ class Objective:
 
     @classmethod
     def of(cls, answers: Answers, kind: AttemptModel) -> "Objective":
-        sites = np.zeros((len(answers.rows.curve), kernels.SITE_SIZE))
-        return cls(
-            answers, kind, starting_priors(answers, kind), np.zeros(len(answers.n_pairs)), sites
-        )
+        noise = np.zeros(len(answers.n_pairs))
+        return cls(answers, kind, starting_priors(answers, kind), noise, answers.flat_sites())
+
+    def on(self, answers: Answers) -> "Objective":
+        """For more or fewer students of the same log, who tell more or less about each item."""
+        ratio = len(answers.band) / len(self.answers.band)
+        slopes, intercepts = (prior.with_information_times(ratio) for prior in self.priors)
+        noise = self.noise / ratio
+        return Objective(answers, self.kind, (slopes, intercepts), noise, answers.flat_sites())
 
     @property
     def size(self) -> int:
@@ -116,14 +122,15 @@ class Objective:
         return is_free > 0
 
     def start(self, earlier: Floats | None = None) -> Floats:
-        """From the data, or from the estimates of a smaller model. A variance starts above 0."""
+        """From the data, or from a smaller model or sample. A variance starts above 0."""
         x = np.zeros(self.size) if earlier is None else earlier.copy()
         if earlier is None:
             at = self.parts(x)
             at.slopes[:] = self.priors[0].mean
             at.intercepts[:], at.thresholds[:] = np.split(self.answers.logits, [len(at.slopes)])
-        least = _STARTING_VARIANCE * (1 if earlier is None else 0.05) * self.is_free[self.variances]
-        x[self.variances] = np.maximum(x[self.variances], least)
+        first = _FIRST_VARIANCE if earlier is None else _ADDED_VARIANCE
+        least = np.where(x[self.variances] > 0, _LEAST_VARIANCE, first)
+        x[self.variances] = np.maximum(x[self.variances], least * self.is_free[self.variances])
         return x
 
     def unit(self, x: Floats) -> float:
@@ -173,7 +180,7 @@ class Objective:
 
     def loglik(self, x: Floats, tolerance: float) -> float:
         """At these item parameters, as if they were known."""
-        sites = self.sites * (np.arange(kernels.SITE_SIZE) < kernels.SITE_SIZE - 1)
+        sites = self.sites * (np.arange(kernels.SITE_SIZE) < kernels.DELTA)
         return replace(self, noise=0 * self.noise, sites=sites).evaluate(x, tolerance).loglik
 
     def by_population(self, x: Floats, scores: Floats) -> Floats:

@@ -17,7 +17,7 @@ from raysim.irt.attempts.objective import (
 )
 from raysim.irt.kernels.answers import BY_COVARIANCE, BY_LASTING, BY_MEAN, BY_PRACTICE
 
-_N_COMMON = 4
+_N_COMMON, _RIDGE = 4, 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,7 @@ class Preconditioner:
         scores[:, variances] *= rates
         information = scores.T @ scores + directions * objective.precision @ directions.T
         information[variances, variances] += bends
-        information += np.diag(1e-3 * information.diagonal() + 1)
+        information += np.diag(_RIDGE * information.diagonal() + 1)
         for k, direction in enumerate(directions[:_N_COMMON]):
             for prior, part in zip(objective.priors, objective.parts(direction), strict=False):
                 information[k, k] += part @ prior.gradient(prior.mean + part)
@@ -81,12 +81,8 @@ def _blocks(objective: Objective, at: Pass) -> tuple[Floats, Floats]:
     inverse = objective.parts(diagonal)
     inverse.slopes[:], inverse.intercepts[:] = dd / determinant, aa / determinant
 
-    of_answers, of_skips = np.split(at.sums.information, [n_curves])
-    by_slopes, _, by_intercepts = x.slopes**2 @ of_answers
-    inverse.shared[LOG_UNIT] = 1 / (objective.unit(at.x) ** 2 * by_slopes + 1)
-    inverse.shared[ORIGIN] = 1 / (by_intercepts + 1)
     cosh, moved = math.cosh(x.shared[STEEPNESS]), math.sinh(x.shared[STEEPNESS]) * x.thresholds
-    aa_skip, ad_skip, dd_skip = of_skips.T
+    aa_skip, ad_skip, dd_skip = at.sums.information[n_curves:].T
     by_steepness = cosh**2 * aa_skip + 2 * cosh * moved * ad_skip + moved**2 * dd_skip
     inverse.shared[STEEPNESS] = 1 / (by_steepness.sum() + 1)
     inverse.thresholds[:] = 1 / (cosh**2 * dd_skip + 1)

@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.optimize import minimize
 
 from raysim.irt.arrays import Floats
 from raysim.irt.attempts.answers import Answers
 from raysim.irt.attempts.models import AttemptModel, Normal
 
 _LEAST_SD, _MOST_SD = 1e-3, 20.0
-_OPTIONS = {"eps": 1e-5, "gtol": 1e-2}
+_MOST_STEPS, _LEAST_STEP = 50, 1e-4
 # How far relative slopes and intercepts may plausibly differ, among items or kinds of items.
 _SLOPE_SCALE, _INTERCEPT_SCALE = 0.5, 5.0
 
@@ -41,6 +40,9 @@ class ItemPrior:
     def gradient(self, values: Floats) -> Floats:
         """Of minus the log density, which is half its product with `values − mean`."""
         return (values - self.expected(values)) / self.sd**2
+
+    def with_information_times(self, ratio: float) -> "ItemPrior":
+        return replace(self, learnt=ratio * self.learnt / (1 + (ratio - 1) * self.learnt))
 
     def overall(self, values: Floats) -> Normal:
         """The prior of an item whose covariates are unknown."""
@@ -91,28 +93,26 @@ def reestimated(
     by_slope = gradient[0] + aa * slope + ad * intercept
     by_intercept = gradient[1] + ad * slope + dd * intercept
 
-    def deviance(logs: Floats) -> float:
-        sds[unknown] = np.exp(logs)
+    def posterior() -> tuple[Floats, Floats]:
+        """The squared means in prior SDs, and the learnt shares, as [parameter, item]."""
         u, v = sds**2
-        determinant = (1 + u * aa) * (1 + v * dd) - u * v * ad**2
-        explained = (
-            u * (1 + v * dd) * by_slope**2
-            - 2 * u * v * ad * by_slope * by_intercept
-            + v * (1 + u * aa) * by_intercept**2
-        )
-        of_items = (np.log(determinant) - explained / determinant).sum()
-        return float(of_items + ((sds[unknown] / scales) ** 2 - 2 * logs).sum())
+        inverse = 1 / ((1 + u * aa) * (1 + v * dd) - u * v * ad**2)
+        unlearnt = np.array([1 + v * dd, 1 + u * aa]) * inverse
+        crossed = ad * inverse * np.array([v * by_intercept, u * by_slope])
+        means = sds[:, None] * (unlearnt * (by_slope, by_intercept) - crossed)
+        return means**2, 1 - unlearnt
 
-    start, bounds = np.log(sds[unknown]), [np.log([_LEAST_SD, _MOST_SD])] * len(unknown)
-    level = deviance(start)
-    # SciPy's stubs want callbacks that take further arguments.
-    found = minimize(  # type: ignore[call-overload]
-        lambda logs: deviance(logs) - level, start, bounds=bounds, options=_OPTIONS
-    )
-    sds[unknown] = np.exp(found.x)
-    u, v = sds**2
-    determinant = (1 + u * aa) * (1 + v * dd) - u * v * ad**2
-    learnt = 1 - np.array([1 + v * dd, 1 + u * aa]) / determinant
+    # Newton's steps in the logs of the SDs, which the expected information keeps short.
+    for _ in range(_MOST_STEPS):
+        squares, learnt = posterior()
+        of_prior = (sds[unknown] / scales) ** 2
+        score = (squares - learnt).sum(axis=1)[unknown] + 1 - of_prior
+        observed = (learnt * (1 - learnt) - squares * (1 - 2 * learnt)).sum(axis=1)
+        curvature = 2 * (np.maximum(observed, (learnt**2).sum(axis=1))[unknown] + of_prior)
+        step = score / (curvature + np.abs(score))
+        if np.abs(step).max() < _LEAST_STEP:
+            break
+        sds[unknown] = np.clip(sds[unknown] * np.exp(step), _LEAST_SD, _MOST_SD)
     found = [
         replace(prior, sd=float(sd), learnt=share) if prior.scale else prior
         for prior, sd, share in zip(priors, sds, learnt, strict=True)

@@ -7,9 +7,11 @@ closed form. A sweep then costs about the same for every answer, however many it
 however often they are repeated, and however steep their curves.
 
 An item that few have answered is itself uncertain, and is fitted to each pair's own noise. So a
-pair sees the item as the other pairs do: its logit has the item's posterior variance V as further
-noise, and moves by δ = −V·g, where g is the pair's residual. With δ²/2V added to the log-likelihood
-that δ is stationary, and the sum is Laplace's integral over the item.
+pair sees the item as the other pairs do. Where all pairs leave the item the posterior variance V,
+the others leave it W = V(1 + ρ), with ρ = W times the pair's own information. The pair's logit has
+W as further noise, and moves by δ = −W·g, where g is its residual. With δ²/2W and
+(log(1 + ρ) − ρ/(1 + ρ))/2 added to the log-likelihood, δ and ρ are stationary, and the sum is
+expectation propagation over the item too.
 """
 
 import math
@@ -31,7 +33,7 @@ from raysim.irt.kernels.pairs import (
 
 _MOST_SWEEPS, _LEAST_DAMPING = 100, 0.2
 _STEEP = 4.0
-_DELTA, SITE_SIZE = 5, 6
+DELTA, _RHO, SITE_SIZE = 5, 6, 7
 
 BY_MEAN, BY_COVARIANCE, BY_LASTING, BY_PRACTICE = 0, 2, 5, 6
 """Where a student's derivatives begin: by the abilities' two means, by their first variance,
@@ -94,13 +96,15 @@ class Sums(NamedTuple):
 
 class _Pair(NamedTuple):
     """A pair's logits are `offset` + slope · θ + u, for centred θ. Its `site` is centred on that
-    offset and has the total precision `weight`. Under it, u | θ ~ N(k(n − c′θ), k)."""
+    offset and has the total precision `weight`. The variance `lasting` of u includes the item's
+    `noise` W. Under the site, u | θ ~ N(k(n − c′θ), k)."""
 
     site: Normal
     slope: float
     offset1: float
     offset2: float
     weight: float
+    noise: float
     lasting: float
     k: float
     n: float
@@ -134,26 +138,42 @@ def _is_flat(sites: Floats, pair: int) -> bool:
 @inlined
 def _pair(rows: Rows, values: Values, i: int, sites: Floats, pair: int) -> _Pair:
     curve = rows.curve[pair]
-    slope, intercept = values.curves[curve, 0], values.curves[curve, 1] + sites[pair, _DELTA]
-    lasting = values.lasting[curve] + values.noise[curve]
+    slope, intercept = values.curves[curve, 0], values.curves[curve, 1] + sites[pair, DELTA]
+    noise = values.noise[curve] * (1 + sites[pair, _RHO])
+    lasting = values.lasting[curve] + noise
     offset1, offset2 = intercept, slope * values.later_mean[i] + intercept
     site = _centred(_site(sites, pair), offset1, offset2)
     weight = site.p11 + 2 * site.p12 + site.p22
     k, n = lasting / (1 + lasting * weight), site.b1 + site.b2
     c1, c2 = slope * (site.p11 + site.p12), slope * (site.p12 + site.p22)
-    return _Pair(site, slope, offset1, offset2, weight, lasting, k, n, c1, c2)
+    return _Pair(site, slope, offset1, offset2, weight, noise, lasting, k, n, c1, c2)
 
 
 @inlined
-def _own_share(pair: _Pair, noise: float) -> float:
-    """How much of a change in δ is not undone by the change in the residual."""
-    return max(1 - noise * pair.weight * (1 - pair.k * pair.weight), _LEAST_DAMPING)
+def _others_share(pair: _Pair, logits: Normal) -> float:
+    """V / W: the share of an item's precision that does not come from this pair."""
+    q1, q2 = pair.site.p11 + pair.site.p12, pair.site.p12 + pair.site.p22
+    spent = q1 * (q1 * logits.p11 + 2 * q2 * logits.p12) + q2 * q2 * logits.p22
+    return min(max(1 - pair.noise * (pair.weight - spent), _LEAST_DAMPING), 1.0)
+
+
+@inlined
+def _update_item(pair: _Pair, logits: Normal, damping: float, site: Floats) -> float:
+    """Move a pair's δ and ρ, and return the larger squared change in δ and W."""
+    if pair.noise == 0:
+        return 0.0
+    centred, widening = _centred(pair.site, logits.b1, logits.b2), 1 / _others_share(pair, logits)
+    by_delta = (-pair.noise * (centred.b1 + centred.b2) - site[DELTA]) * widening
+    by_rho = widening - 1 - site[_RHO]
+    site[DELTA] += damping * by_delta
+    site[_RHO] += damping * by_rho
+    return float(max(by_delta**2, (pair.noise * by_rho) ** 2))
 
 
 @inlined
 def _added(message: Normal, pair: _Pair, power: float) -> Normal:
     """A function of θ times a power of the pair's site, with its u integrated out."""
-    site, a, _, _, _, _, k, n, c1, c2 = pair
+    site, a, _, _, _, _, _, k, n, c1, c2 = pair
     return Normal(
         message.b1 + power * (a * site.b1 - k * n * c1),
         message.b2 + power * (a * site.b2 - k * n * c2),
@@ -179,9 +199,12 @@ def _message(rows: Rows, values: Values, i: int, sites: Floats) -> tuple[Normal,
         own = _pair(rows, values, i, sites, pair)
         message = _added(message, own, 1.0)
         constant += own.k * own.n * own.n / 2 - _exponent(own.site, -own.offset1, -own.offset2)
-        constant += sites[pair, _DELTA] ** 2 / (2 * values.noise[rows.curve[pair]] + 1e-30)
         determinant *= 1 + own.lasting * own.weight
-        if determinant > 1e200:
+        if own.noise > 0:
+            inverse, noise = 1 / own.noise, values.noise[rows.curve[pair]]
+            constant += ((sites[pair, DELTA] ** 2 + noise) * inverse - 1) / 2
+            determinant *= noise * inverse
+        if not 1e-200 < determinant < 1e200:
             constant, determinant = constant - math.log(determinant) / 2, 1.0
     return message, constant - math.log(determinant) / 2
 
@@ -242,7 +265,8 @@ def _sweep(
         if _says_nothing(rows, values, i, posterior, sites, pair):
             continue
         own = _pair(rows, values, i, sites, pair)
-        (m1, m2, v11, v12, v22), _ = _logits(own, posterior)
+        centred_logits = _logits(own, posterior)[0]
+        m1, m2, v11, v12, v22 = centred_logits
         mean1, mean2 = m1 + own.offset1, m2 + own.offset2
         for r in range(start, end):
             scratch.shifts[r - start] = own.slope * values.practice[rows.level[r]]
@@ -258,10 +282,8 @@ def _sweep(
 
         b1, b2, p11, p12, p22 = swapped(update.step, is_late)
         moved = b1 * b1 + b2 * b2 + (p11 * p11 + p12 * p12 + p22 * p22) * (1 + logits.p11)
-        noise = values.noise[rows.curve[pair]]
-        by_delta = (-noise * (site.b1 + site.b2) - sites[pair, _DELTA]) / _own_share(own, noise)
-        sites[pair, _DELTA] += damping * by_delta
-        change = max(change, moved * (1 + logits.p11), by_delta**2)
+        by_item = _update_item(own, centred_logits, damping, sites[pair])
+        change = max(change, moved * (1 + logits.p11), by_item)
         step = Normal(damping * b1, damping * b2, damping * p11, damping * p12, damping * p22)
         for place, by in enumerate(_centred(step, -mean1, -mean2)):
             sites[pair, place] += by
@@ -334,7 +356,7 @@ def _add_pairs(
 
         # The share of a pair's information that is not spent on the student's abilities.
         left = max(1 - shared / (own.weight + 1e-12), 0.0)
-        left /= _own_share(own, values.noise[curve])
+        left *= 1 + sites[pair, _RHO]
         x1, x2 = theta1 + mean1, theta2 + mean2
         moment = (p11 + p12) * x1 + (p12 + p22) * x2
         square = p11 * (x1 * x1 + variance1) + 2 * p12 * x1 * x2 + p22 * (x2 * x2 + variance2)
@@ -366,8 +388,8 @@ def propagate(
 ) -> float:
     """Sweep until no site moves by `tolerance`, add to `out`, and return the log-likelihood.
 
-    `sites[pair]` is a `Normal` and then δ, kept from the last call. A student whose sweeps swing
-    takes shorter steps.
+    `sites[pair]` is a `Normal` and then δ and ρ, kept from the last call. A student whose sweeps
+    swing takes shorter steps.
     """
     loglik = 0.0
     for i in range(len(rows.students) - 1):

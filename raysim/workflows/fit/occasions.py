@@ -157,11 +157,6 @@ class FittedOccasions(FittedLog):
                 "Only wrong answers are retried, so only the model's form tells the gain from "
                 "practice and from the lasting effect of student × item."
             )
-        if kind.ability == "growing" and self.found.answers.retries_rare_items:
-            notes.append(
-                "Only wrong answers are retried, and mostly at items with few students, so the "
-                "gain may be too low by more than its interval shows."
-            )
         if self.found.holds_skip_slope:
             notes.append(
                 "Skipping follows ability almost strictly, so its slope has no finite value."

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import raysim
+from benchmarks.growth_coverage import rare_retries
 from tests.workflows.fit.logs import PAPER_PRIORS, Platform, fitted
 
 
@@ -117,11 +118,20 @@ def test_a_prior_is_a_mean_and_a_positive_sd(prior):
 
 
 def test_retries_are_no_decline_when_each_item_has_few_students():
-    platform = Platform(0, 300, 300, lasting_sd=1)
-    rows, is_met = platform.retries(5), platform.rng.random((300, 300)) < 0.15
-    fit = fitted(rows[is_met[rows.person, rows.item]])
+    fit = fitted(rare_retries(np.random.default_rng(0), students_per_item=8))
+    assert fit.gain.se < 0.05
     assert fit.gain.lower < 0 < fit.gain.upper
-    assert "too low" in fit.notes[-1]
+    assert fit._fitted.lasting_sd == pytest.approx(1, abs=0.12)
+
+
+@pytest.mark.parametrize("model", ["sequential", "growth"])
+def test_a_pilot_changes_only_the_start(model, monkeypatch):
+    rows = Platform(0, 1800, 20, gain=(0.5, 0.3), lasting_sd=0.5).log()
+    piloted = fitted(rows, model)
+    monkeypatch.setattr("raysim.irt.attempts.fitting._PILOT_ROWS", np.inf)
+    plain = fitted(rows, model)
+    assert piloted.loglik != plain.loglik
+    assert piloted.scores().to_numpy() == pytest.approx(plain.scores().to_numpy(), abs=0.01)
 
 
 def test_answers_that_never_change_hold_the_lasting_effect_at_its_limit():
