@@ -52,9 +52,12 @@ class Results:
 
     def at_level(self, alpha: float) -> "Results":
         check_alpha(alpha)
-        if alpha != ALPHA and self.has_estimates("lower + upper IS NOT NULL"):
+        if alpha != ALPHA and (
+            self.has_estimates("lower + upper IS NOT NULL")
+            or any(name.startswith("cover_") for name in self.metrics)
+        ):
             caveat(
-                f"Intervals that a method gave are taken as {100 * (1 - alpha):g}% intervals. "
+                f"Intervals that the study made itself are taken as {100 * (1 - alpha):g}% intervals. "
                 "--alpha changes only what comes from p-values and standard errors."
             )
         return replace(self, alpha=alpha)

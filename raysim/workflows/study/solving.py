@@ -106,8 +106,9 @@ def solve(
                 _check_run(request.planner.store, asked, factor)
             if stage == 1:
                 console.print(
-                    f"{asked.name}: the {factor} from {span.low} to {span.high} at which {measure} is "
-                    f"{target:g}, for {listed(names)}, seed {asked.seed}, in {request.location}"
+                    f"{asked.name}: the {factor} from {span.low} to {span.high} at which "
+                    f"{measure} is {target:g}, for {listed(names)}, "
+                    f"seed {asked.seed}, in {request.location}"
                 )
             going = sum(not search.is_done for search in searches.values())
             if has_work := bool(request.planner.backlog or request.redo):
