@@ -57,7 +57,7 @@ class Results:
             or any(name.startswith("cover_") for name in self.metrics)
         ):
             caveat(
-                f"Intervals that the study made itself are taken as {100 * (1 - alpha):g}% intervals. "
+                f"The study's own intervals are taken as {100 * (1 - alpha):g}% intervals. "
                 "--alpha changes only what comes from p-values and standard errors."
             )
         return replace(self, alpha=alpha)
