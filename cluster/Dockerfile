@@ -13,9 +13,10 @@ COPY queries /opt/raysim/queries
 COPY raysim /opt/raysim/raysim
 RUN pip install --no-cache-dir "/opt/raysim[cluster]"
 
-# The mode is no secret.
+# The launcher mounts the token under the HOME that the image sets. The mode is no secret.
 # tally ignore=buildkit/SecretsUsedInArgOrEnv
-ENV NUMBA_CACHE_DIR=/tmp/numba \
+ENV HOME=/home/ray \
+    NUMBA_CACHE_DIR=/tmp/numba \
     RAY_AUTH_MODE=token \
     RAY_USAGE_STATS_ENABLED=0
 

@@ -1,4 +1,5 @@
-# An on-demand head and up to 1,024 spot cores on AWS. Set the image, the region and the profile:
+# An on-demand head and up to 1,024 spot cores on AWS. Make the roles of launcher-roles.yaml, push
+# the image to ECR, and set its name and the region below:
 #   ray up cluster/launcher.yaml
 #   ray exec cluster/launcher.yaml 'raysim run multi-attempt --address auto --out s3://my-bucket/run'
 #   ray down cluster/launcher.yaml
@@ -15,7 +16,7 @@ auth:
   ssh_user: ubuntu
 
 docker:
-  image: my-registry/raysim:0.1.0
+  image: 123456789012.dkr.ecr.us-west-2.amazonaws.com/raysim:0.1.0
   container_name: raysim
   # The bucket's region.
   run_options: [--env AWS_DEFAULT_REGION=us-west-2, --ulimit nofile=65536:65536]
@@ -27,6 +28,13 @@ available_node_types:
     resources: {CPU: 0}
     node_config:
       InstanceType: m6i.xlarge
+      IamInstanceProfile:
+        Name: raysim-head
+      # EC2 looks up the region's current Ubuntu 24.04.
+      ImageId: &ubuntu
+        resolve:ssm:/aws/service/canonical/ubuntu/server/24.04/stable/current/amd64/hvm/ebs-gp3/ami-id
+      BlockDeviceMappings: &disk
+        - {DeviceName: /dev/sda1, Ebs: {VolumeSize: 40}}
   spot:
     min_workers: 0
     max_workers: 32
@@ -35,10 +43,21 @@ available_node_types:
       InstanceType: c6a.8xlarge
       InstanceMarketOptions:
         MarketType: spot
-      # Ray gives the head a role that reaches S3, and the workers none. Name one that can list,
-      # read and write the bucket, and that the head's role may pass on.
       IamInstanceProfile:
         Name: raysim-worker
+      ImageId: *ubuntu
+      BlockDeviceMappings: *disk
+
+# Docker logs in to ECR with the node's role. For another registry, end with its `docker login`.
+initialization_commands:
+  - cloud-init status --wait || true
+  - sudo apt-get update
+  - >-
+    sudo DEBIAN_FRONTEND=noninteractive apt-get install --yes --option DPkg::Lock::Timeout=300
+    amazon-ecr-credential-helper docker.io rsync
+  - sudo usermod --append --groups docker ubuntu
+  - >-
+    mkdir -p ~/.docker && echo '{"credsStore": "ecr-login"}' > ~/.docker/config.json
 
 # The image has everything. Ray's default commands would install another Ray over it.
 setup_commands: []

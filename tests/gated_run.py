@@ -81,6 +81,9 @@ class GatedRun:
     def has_used(self, node):
         return (self._gate / f"seen-{raylet(node)}").exists()
 
+    def n_nodes_used(self):
+        return len(list(self._gate.glob("seen-*")))
+
     def finish(self):
         (self._gate / "open").touch()
         wait_until(lambda: self._driver.poll() is not None)

@@ -15,6 +15,7 @@ from ray.exceptions import OutOfMemoryError, RayError, RayTaskError
 from ray.experimental import internal_kv
 
 from raysim.errors import RaysimError
+from raysim.runner.waiting import Wait
 from raysim.version import __version__
 
 Task = TypeVar("Task")
@@ -64,6 +65,7 @@ class Pool(Generic[Task, Result]):
         self._by_load: tuple[set[_Actor], ...] = (set(), set(), set())
         self._failed_starts = 0
         self._cores, self._counted = 0, -CENSUS_SECONDS
+        self._wait = Wait()
 
     def __enter__(self) -> Self:
         return self
@@ -118,6 +120,10 @@ class Pool(Generic[Task, Result]):
 
     def wait(self, seconds: float) -> Iterator[Done[Task, Result] | Lost[Task]]:
         """What has happened, as soon as anything has. An exception in a task is raised here."""
+        if self.size:
+            self._wait.end()
+        else:
+            self._wait.explain(len(self._starting))
         try:
             actors = [self._news.get(timeout=seconds)]
         except queue.Empty:

@@ -89,7 +89,7 @@ def _listen(requests: queue.SimpleQueue[bytes]) -> None:
 def _descendants(processes: set[psutil.Process]) -> set[psutil.Process]:
     found = set()
     for process in processes:
-        with suppress(psutil.NoSuchProcess):
+        with suppress(psutil.Error):
             # Each search reads the whole process table, and finds the grandchildren as well.
             if process.parent() not in processes:
                 found.update(process.children(recursive=True))
@@ -97,7 +97,7 @@ def _descendants(processes: set[psutil.Process]) -> set[psutil.Process]:
 
 
 def _lives(process: psutil.Process) -> bool:
-    with suppress(psutil.NoSuchProcess):
+    with suppress(psutil.Error):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     return False
 

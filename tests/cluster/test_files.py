@@ -1,6 +1,5 @@
 """The files in cluster/, against the schemas and linters of the systems that read them."""
 
-import json
 import re
 import shlex
 import shutil
@@ -8,10 +7,12 @@ import subprocess
 from importlib.metadata import version
 from pathlib import Path
 
+import botocore.session
 import jsonschema
 import pytest
 import typer.main
 import yaml
+from botocore.validate import validate_parameters
 
 from raysim.cli.app import app
 
@@ -48,16 +49,47 @@ def test_the_rayjob_names_the_ray_that_raysim_installs():
 
 
 def test_the_launcher_file_is_valid():
-    import ray
+    from ray.autoscaler._private.util import prepare_config, validate_config
 
-    schema = json.loads((Path(ray.__file__).parent / "autoscaler/ray-schema.json").read_text())
-    jsonschema.validate(load(CLUSTER / "launcher.yaml"), schema)
+    validate_config(prepare_config(load(CLUSTER / "launcher.yaml")))
+
+
+def test_the_launchers_nodes_are_requests_that_ec2_takes():
+    request = (
+        botocore.session.get_session().get_service_model("ec2").shape_for("RunInstancesRequest")
+    )
+    for node in load(CLUSTER / "launcher.yaml")["available_node_types"].values():
+        assert "ImageId" in node["node_config"]
+        validate_parameters(node["node_config"] | {"MinCount": 1, "MaxCount": 1}, request)
+
+
+def test_the_launchers_head_may_pass_on_the_workers_role():
+    resources = load(CLUSTER / "launcher-roles.yaml")["Resources"]
+    roles = {
+        resource["Properties"]["InstanceProfileName"]: resource["Properties"]["Roles"][0]["Ref"]
+        for resource in resources.values()
+        if resource["Type"] == "AWS::IAM::InstanceProfile"
+    }
+    nodes = load(CLUSTER / "launcher.yaml")["available_node_types"]
+    head, worker = (
+        roles[nodes[name]["node_config"]["IamInstanceProfile"]["Name"]] for name in ("head", "spot")
+    )
+    [policy] = resources[head]["Properties"]["Policies"]
+    passing = {"Action": "iam:PassRole", "Resource": {"Fn::GetAtt": [worker, "Arn"]}}
+    assert passing | {"Effect": "Allow"} in policy["PolicyDocument"]["Statement"]
+
+
+def test_the_image_sets_the_home_under_which_the_launcher_mounts_the_token():
+    dockerfile = (CLUSTER / "Dockerfile").read_text()
+    [user] = re.findall(r"useradd .* (\w+)$", dockerfile, re.MULTILINE)
+    assert f"ENV HOME=/home/{user} " in dockerfile
 
 
 @pytest.mark.parametrize(
     "command",
     [
-        "actionlint scheduled-run.yml",
+        "actionlint scheduled-run.yml ../.github/workflows/tests.yml",
+        pytest.param("cfn-lint launcher-roles.yaml", marks=pytest.mark.slow),
         "shellcheck slurm.sh",
         # The slow checks would ask a registry about the base image.
         "tally lint --no-config --slow-checks=off --fail-level=warning Dockerfile",
