@@ -120,30 +120,31 @@ def test_gradients_equal_differences_of_the_loglik(name):
     free, integrator = FreeParameters(model), likelihood.at(model.values)
     x = model.values[free.first_entry]
     expected = differences(integrator.logliks, free, x)
-    np.testing.assert_allclose(integrator.gradients(free, x), expected, atol=2e-3)
+    np.testing.assert_allclose(integrator.gradients(free, free.values(x)), expected, atol=2e-3)
     gradient = free.gather(integrator.evaluate(model.values).gradient)
     np.testing.assert_allclose(gradient, expected.sum(axis=1), atol=5e-3, rtol=1e-3)
 
 
-def assert_information_is_the_curvature(integrator, model):
-    """To half a percent of the information in each two parameters."""
+def assert_information_is_the_curvature(likelihood, integrator, share=0.005):
+    """To a share of the information in each two parameters."""
+    model = likelihood.model
     free = FreeParameters(model)
     x = model.values[free.first_entry]
     expected = -differences(
         lambda values: free.gather(integrator.evaluate(values).gradient), free, x
     )
     scale = np.sqrt(np.maximum(np.abs(expected.diagonal()), 5))
-    errors = (integrator.information(free, x) - expected) / np.outer(scale, scale)
+    errors = (likelihood.information(integrator, free, x) - expected) / np.outer(scale, scale)
     if integrator.name == "ep":  # It leaves out a term for two angles that is zero at an optimum.
         errors[np.ix_(free.is_angle, free.is_angle)] = 0
-    assert float(np.abs(errors).max()) < 0.005
+    assert float(np.abs(errors).max()) < share
 
 
 @pytest.mark.parametrize("missing", [0, 0.2])
 @pytest.mark.parametrize("name", CASES)
 def test_the_observed_information_equals_differences_of_the_gradient(name, missing):
     _, model, _, likelihood = prepared(name, 400, missing)
-    assert_information_is_the_curvature(likelihood.at(model.values), model)
+    assert_information_is_the_curvature(likelihood, likelihood.at(model.values))
 
 
 @pytest.mark.parametrize("structure", ["unidimensional", "correlated", "two-tier"])
@@ -151,7 +152,8 @@ def test_so_it_does_where_each_person_has_few_of_the_items(structure):
     rng = np.random.default_rng(0)
     model = twins.at_random(twins.named(structure, "2pl", 80, testlets=4), rng)
     sample = Sample.from_matrix(twins.simulate("2pl", model, 1500, rng, missing=0.92), 2)
-    assert_information_is_the_curvature(Likelihood(model, sample).at(model.values), model)
+    likelihood = Likelihood(model, sample)
+    assert_information_is_the_curvature(likelihood, likelihood.at(model.values))
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -165,7 +167,7 @@ def test_corrected_propagation_equals_the_exact_grid(name):
     assert correction.mcse < 0.12
     assert found.loglik == pytest.approx(expected.loglik, abs=4 * correction.mcse + 0.005)
     # A gradient's own standard deviation, over samples, is the root of the cross-product.
-    spread = np.linalg.norm(exact.gradients(free, model.values[free.first_entry]), axis=1)
+    spread = np.linalg.norm(exact.gradients(free, model.values), axis=1)
     assert (np.abs(free.gather(found.gradient - expected.gradient)) < 0.05 * spread + 0.02).all()
     np.testing.assert_allclose(*(x.moments(model.values) for x in (propagation, exact)), atol=0.03)
     np.testing.assert_allclose(*(x.logliks(model.values) for x in (propagation, exact)), atol=0.06)
@@ -181,8 +183,10 @@ def test_propagation_s_derivatives_are_those_of_its_own_loglik(name, monkeypatch
     np.testing.assert_allclose(
         free.gather(integrator.evaluate(model.values).gradient), expected, atol=0.03
     )
-    np.testing.assert_allclose(integrator.gradients(free, x).sum(axis=1), expected, atol=0.03)
-    assert_information_is_the_curvature(integrator, model)
+    np.testing.assert_allclose(
+        integrator.gradients(free, free.values(x)).sum(axis=1), expected, atol=0.03
+    )
+    assert_information_is_the_curvature(likelihood, integrator)
 
 
 @pytest.mark.parametrize("name", ["unidimensional graded", "correlated rasch", "two-tier 2pl"])
@@ -202,7 +206,8 @@ def test_shards_and_bundles_change_nothing(name, method, monkeypatch):
     np.testing.assert_allclose(
         *(each.moments(model.values) for each in (bundled, plain)), atol=1e-5 * slack
     )
-    np.testing.assert_allclose(*(each.information(free, x) for each in (bundled, plain)), atol=0.3)
+    matrices = (likelihood.information(each, free, x) for each in (bundled, plain))
+    np.testing.assert_allclose(*matrices, atol=0.3)
 
 
 def test_long_testlets_are_bundled_without_changing_the_loglik():

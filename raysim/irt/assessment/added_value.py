@@ -71,7 +71,7 @@ def from_model(optimum: Optimum, domains: Domains) -> Prmse | None:
     responses, so its covariance with θ equals that with the EAP score. Only persons with
     responses in every domain count.
 
-    None unless the model has the domains as correlated factors, and their testlets. A model
+    None unless the model has one population, the domains as correlated factors, and their testlets. A model
     without those counts a passage's own variance as its domain's true score.
     """
     model, sample, factors = optimum.model, optimum.sample, optimum.model.correlated
@@ -80,18 +80,22 @@ def from_model(optimum: Optimum, domains: Domains) -> Prmse | None:
     answered = ((sample.matrix() >= 0) @ domains.members).all(axis=1)
     if (
         not has_domains
+        or model.groups
+        or model.covariates
         or len(model.factors) < len(factors) + n_testlets
         or answered.sum() < _LEAST_PERSONS
     ):
         return None
     variances = model.population.sd[factors] ** 2
     theta, se = (x[answered][:, factors] for x in score_fitted(optimum))
+    weights = sample.person_weights[answered]
     own = [
-        np.mean(score(model, sample.only(members)).se[answered, factor] ** 2)
+        np.average(score(model, sample.only(members)).se[answered, factor] ** 2, weights=weights)
         for factor, members in zip(factors, domains.members.T, strict=True)
     ]
-    augmented = 1 - np.mean(se**2, axis=0) / variances
-    shared = np.corrcoef(_total_scores(optimum)[answered], theta, rowvar=False)[0, 1:] ** 2
+    augmented = 1 - np.average(se**2, axis=0, weights=weights) / variances
+    products = np.cov(_total_scores(optimum)[answered], theta, rowvar=False, aweights=weights)
+    shared = products[0, 1:] ** 2 / products[0, 0] / products.diagonal()[1:]
     figures = 1 - np.array(own) / variances, shared * augmented, augmented
     return Prmse(*np.where(domains.are_one_testlet, np.nan, figures))
 

@@ -40,12 +40,9 @@ def by_pattern(keyed: Sample, items: Sequence[str]) -> Ints:
     centred = 2 * rows - (keyed.first_row[item] + keyed.first_row[item + 1] - 1)
     weights = np.array([int.from_bytes(sha256(name.encode()).digest()[:4]) for name in items])[item]
 
-    def sums(by_row: Ints) -> Ints:
-        running = np.append(0, by_row[keyed.lists.listed].cumsum())
-        return np.asarray(np.diff(running[keyed.lists.starts - keyed.lists.starts[0]]))
-
-    answers = sums(weights * centred)
-    return np.asarray(np.lexsort((answers * (np.sign(answers.sum()) or 1), sums(weights))))
+    answers = keyed.sums(weights * centred)
+    keys = answers * (np.sign(answers.sum()) or 1), keyed.sums(weights)
+    return np.asarray(np.lexsort((keyed.person_weights, *keys)))
 
 
 def validate(model: Model, sample: Sample, fold: Ints, left_out: int) -> Validation:
@@ -73,7 +70,9 @@ def estimate_part(model: Model, sample: Sample, *, thorough: bool = True) -> Opt
     imaginary = np.full((len(unseen), sample.n_items), -1, np.int8)
     imaginary[np.arange(len(unseen)), items.item_of_row[unseen]] = items.category_of_row[unseen]
     codes = np.concatenate((sample.matrix(), imaginary))
-    optimum = estimate(model, Sample.from_matrix(codes, items.categories), thorough=thorough)
+    weights = None if sample.weights is None else np.append(sample.weights, np.ones(len(unseen)))
+    whole = replace(Sample.from_matrix(codes, items.categories), weights=weights)
+    optimum = estimate(model, whole, thorough=thorough)
     real = optimum.likelihood.of(sample)
     integrator, loglik, mcse = real.evaluated(optimum.model.values)
     return replace(optimum, likelihood=real, integrator=integrator, loglik=loglik, loglik_mcse=mcse)

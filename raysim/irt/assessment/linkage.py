@@ -7,6 +7,7 @@ from scipy.sparse.csgraph import connected_components
 from raysim.irt.arrays import Ints
 from raysim.irt.data.sample import Sample
 from raysim.irt.model.model import Model
+from raysim.irt.model.table import FIXED
 from raysim.irt.model.unused import NEVER
 
 _PILOT = 2000
@@ -28,6 +29,29 @@ def unlinked_sets(model: Model, sample: Sample) -> list[Ints]:
     return sorted((np.flatnonzero(label == each) for each in sorted(apart)), key=len, reverse=True)
 
 
+def unlinked_groups(model: Model, sample: Sample) -> list[Ints]:
+    """The sets of groups whose means are free though no common item links them with the first."""
+    entries, n_groups = model.entries, len(model.groups)
+    answers = [part.answers for _, part in sample.by_group(n_groups)]
+    intercepts = model.select("intercept")
+    group = entries.group[intercepts]
+    used = (np.array(answers)[group, entries.item[intercepts]] > 0) & (
+        model.values[intercepts] != NEVER
+    )
+    # Fixed intercepts and fixed means all hold the scale, as one node.
+    held = np.flatnonzero(~entries.means(entries.by_group(model.table.is_free)).any(axis=1))
+    groups = np.append(group[used], held)
+    links = n_groups + 1 + np.append(model.table.ties[intercepts[used]], [FIXED] * len(held))
+    label = _components(groups, links.astype(int))[:n_groups]
+    return [np.flatnonzero(label == each) for each in np.unique(label[label != label[0]])]
+
+
+def _components(nodes: Ints, links: Ints) -> Ints:
+    size = int(links.max()) + 1
+    graph = sparse.coo_array((np.ones(len(nodes), bool), (nodes, links)), (size, size))
+    return np.asarray(connected_components(graph, directed=False)[1])
+
+
 def _linked(model: Model, sample: Sample) -> Ints:
     """A label for each item, from a graph of items, persons and free intercepts."""
     intercepts = model.select("intercept")
@@ -38,6 +62,4 @@ def _linked(model: Model, sample: Sample) -> Ints:
         (sample.item_of_row[sample.lists.listed], model.entries.item[intercepts])
     )
     links = sample.n_items + np.concatenate((persons, sample.n_persons + shared))
-    size = int(links.max()) + 1
-    graph = sparse.coo_array((np.ones(len(items), bool), (items, links)), (size, size))
-    return np.asarray(connected_components(graph, directed=False)[1][: sample.n_items])
+    return _components(items, links)[: sample.n_items]

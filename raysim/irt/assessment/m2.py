@@ -4,9 +4,11 @@ It compares the observed means and pairwise products of item scores with the mod
 covariance needs moments of four items, which are integrated with the same dimension reduction as
 the likelihood. With missing responses each moment comes from the persons who have it, and the
 covariance allows for their overlap, which is valid when responses are missing completely at random.
+Weights count through their squares, which is valid as far as they are unrelated to the responses.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import LinAlgError, cholesky, qr, solve_triangular
@@ -20,6 +22,7 @@ from raysim.irt.data.margins import Margins
 from raysim.irt.data.sample import Sample
 from raysim.irt.estimation.estimate import Optimum
 from raysim.irt.kernels.lanes import padded
+from raysim.irt.model.free import FreeParameters
 
 # The covariance of 150 items' moments takes 1 GB.
 MOST_ITEMS = 150
@@ -49,43 +52,74 @@ def m2(optimum: Optimum) -> M2:
             f"M2* takes up to {MOST_ITEMS} items, since its memory grows with their fourth power, "
             f"and this test has {sample.n_items:,}. Test its parts one at a time."
         )
+    if optimum.model.covariates:
+        raise RaysimError("M2* takes no covariates. Test the model without them.")
     progress.report("Computing M2*")
-    observed, implied = Margins.of(sample), Implied(optimum.model)
-    high, low = implied.pairs
-    persons = observed.persons[high, low]
-    kept = persons >= min(_LEAST_PERSONS, observed.persons[0, 0])
-    df = int(kept.sum()) - free.size
+    groups = zip(optimum.likelihood.by_group, free.by_group, strict=True)
+    parts = [_of_group(part.sample, own, optimum.x[numbers]) for part, (own, numbers) in groups]
+    n_moments = sum(part.n_moments for part in parts)
+    df = n_moments - free.size
     if df < 1:
         raise RaysimError(
-            f"M2* has no degrees of freedom: {kept.sum()} means and products of items can't test "
+            f"M2* has no degrees of freedom: {n_moments} means and products of items can't test "
             f"{free.size} parameters. It needs more items, or a simpler model."
         )
-    expected = implied.products[high, low]
-    residuals = observed.products[high, low] / np.maximum(persons, 1) - expected
-    covariance, slopes = implied.covariance(), implied.derivatives(free, optimum.x)
-    if (persons < observed.persons[0, 0]).any():
-        covariance *= _overlaps(sample, implied)
-        residuals *= persons
-        slopes *= persons[:, None]
-    else:
-        residuals *= persons[0] ** 0.5
-    statistic = _projected(covariance, slopes, residuals, kept)
+    both = np.zeros((sum(len(part.reduced) for part in parts), free.size + 1))
+    ends = np.cumsum([len(part.reduced) for part in parts])
+    for part, (_, numbers), end in zip(parts, free.by_group, ends, strict=True):
+        both[end - len(part.reduced) : end, np.append(numbers, free.size)] = part.reduced
+    # The squared length of the whitened residuals, outside the span that parameters can absorb.
+    statistic = float(_triangle(both)[free.size, free.size] ** 2)
 
-    pairs = kept & (low > 0) & (high > 0)
-    cells = high[pairs] - 1, low[pairs] - 1
-    correlations = observed.correlations[cells]
-    srmsr = np.sqrt(np.nanmean((correlations - implied.correlations[cells]) ** 2))
+    persons, observed, implied = np.hstack([part.pairs for part in parts])
+    srmsr = np.sqrt(np.nanmean((observed - implied) ** 2))
     # For independent items, M2* is the sum of n·r² over pairs.
-    null, null_df = float(np.nansum(persons[pairs] * correlations**2)), int(pairs.sum())
-    excess, scale = max(statistic - df, 0), df * (observed.persons[0, 0] - 1)
+    null, null_df = float(np.nansum(persons * observed**2)), len(persons)
+    excess, scale = max(statistic - df, 0), df * (sample.n_respondents / sample.design_effect - 1)
     rmsea = np.sqrt(np.array([excess, *_noncentralities(statistic, df)]) / scale).tolist()
     tli = (null / null_df - statistic / df) / (null / null_df - 1)
     cfi = 1 - excess / max(null - null_df, excess, 1e-12)
     return M2(statistic, df, float(chdtrc(df, statistic)), *rmsea, float(srmsr), tli, cfi)  # type: ignore[call-arg]
 
 
-def _projected(covariance: Floats, slopes: Floats, residuals: Floats, kept: Bools) -> float:
-    """The squared length of the whitened residuals, outside the span that parameters can absorb."""
+class _Moments(NamedTuple):
+    """`reduced` has the products of the whitened derivatives and residuals, in fewer rows. `pairs`
+    has each pair of items' persons, and its observed and implied correlations."""
+
+    n_moments: int
+    reduced: Floats
+    pairs: Floats
+
+
+def _of_group(sample: Sample, free: FreeParameters, x: Floats) -> _Moments:
+    observed, implied = Margins.of(sample), Implied(free.at(x))
+    high, low = implied.pairs
+    persons = observed.persons[high, low]
+    effective = persons / sample.design_effect
+    kept = effective >= min(_LEAST_PERSONS, 0.999 * effective.max())
+    expected = implied.products[high, low]
+    residuals = observed.products[high, low] / np.maximum(persons, 1e-9) - expected
+    covariance, slopes = implied.covariance(), implied.derivatives(free, x)
+    if len(sample.lists.listed) < sample.n_respondents * sample.n_items:
+        covariance *= _overlaps(sample, implied)
+        scale = persons
+    else:
+        scale = effective**0.5
+    both = np.column_stack((slopes, residuals)) * scale[:, None]
+    pairs = kept & (low > 0) & (high > 0)
+    cells = high[pairs] - 1, low[pairs] - 1
+    return _Moments(
+        int(kept.sum()),
+        _triangle(_whitened(covariance, both, kept)),
+        np.array([effective[pairs], observed.correlations[cells], implied.correlations[cells]]),
+    )
+
+
+def _triangle(matrix: Floats) -> Floats:
+    return np.asarray(qr(matrix, mode="r", check_finite=False)[0][: matrix.shape[1]], float)
+
+
+def _whitened(covariance: Floats, both: Floats, kept: Bools) -> Floats:
     if not kept.all():
         covariance = covariance[np.ix_(kept, kept)]
     try:
@@ -95,19 +129,17 @@ def _projected(covariance: Floats, slopes: Floats, residuals: Floats, kept: Bool
             "M2* does not exist for this fit: some items' responses follow from the others'. "
             "Leave out the items at a boundary."
         ) from None
-    both = np.column_stack((slopes, residuals))[kept]
-    whitened = solve_triangular(root, both, trans="T", check_finite=False)
-    size = both.shape[1]
-    return float(qr(whitened, mode="r", check_finite=False)[0][size - 1, size - 1] ** 2)
+    return np.asarray(solve_triangular(root, both[kept], trans="T", check_finite=False), float)
 
 
 def _overlaps(sample: Sample, implied: Implied) -> Floats:
-    """For each two moments, the persons who have both: the fourth moments of having answered."""
-    has = sample.matrix()[:, implied.order] >= 0
-    packed, counts = np.unique(np.packbits(has, axis=1), axis=0, return_counts=True)
+    """For each two moments, the squared weights of the persons who have both. These are the fourth
+    moments of having answered."""
+    counts = np.bincount(sample.booklets, sample.person_weights**2)
+    examples = np.unique(sample.booklets, return_index=True)[1]
     overlaps = np.zeros((len(implied.pairs[0]),) * 2)
     for start in range(0, len(counts), 512):
-        patterns = np.unpackbits(packed[start : start + 512], axis=1, count=has.shape[1]).T
+        patterns = (sample.take(examples[start : start + 512]).matrix()[:, implied.order] >= 0).T
         weights = np.zeros(padded(patterns.shape[1]))
         weights[: patterns.shape[1]] = counts[start : start + 512]
         powers = np.zeros((len(patterns), 2, len(weights)))

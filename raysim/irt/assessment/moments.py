@@ -114,7 +114,7 @@ class Implied:
         ]
         crossed = (given[0] * outer) @ given[1].T
         if len(inner) > 1:
-            within = (left * np.outer(inner, outer).ravel()) @ right.T
+            within = (left * self._points.weights) @ right.T
             np.copyto(crossed[1:, 1:], within, where=blocks[:, None] == blocks)
         return crossed
 

@@ -55,10 +55,10 @@ class Lists(NamedTuple):
         return Lists(self.starts[start : stop + 1], self.rows)
 
     def take(self, which: Ints) -> "Lists":
-        lengths = self.starts[which + 1] - self.starts[which]
-        starts = np.concatenate(([0], np.cumsum(lengths)))
-        shift = np.repeat(self.starts[which] - starts[:-1], lengths)
-        return Lists(starts, self.rows[np.arange(starts[-1]) + shift])
+        which = np.require(which, np.int64, ["C", "W"])
+        taken = Lists.empty(len(which), int((self.starts[which + 1] - self.starts[which]).sum()))
+        kernels.take(*self, which, *taken)
+        return Lists(taken.starts, taken.rows[:-1])
 
     def through(self, inner: "Lists") -> "Lists":
         """These lists of `inner`'s lists, as lists of its rows."""

@@ -1,16 +1,19 @@
 """The means, variances and covariances of item scores in a sample."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from raysim.irt.arrays import Floats
-from raysim.irt.data.sample import Sample
+from raysim.irt.data.sample import Sample, weighted
 
 
 @dataclass(frozen=True, eq=False)
 class Margins:
-    """Sums over the persons who have both of [item, item], where item 0 is the constant 1."""
+    """Weighted sums over the persons who have both of [item, item]. Item 0 is the constant 1."""
 
     persons: Floats
     products: Floats
@@ -19,20 +22,27 @@ class Margins:
 
     @classmethod
     def of(cls, sample: Sample) -> "Margins":
-        totals = np.zeros((4, sample.n_items + 1, sample.n_items + 1))
-        for part in sample.parts(2048):
-            codes = part.matrix()
-            y = np.ones((len(codes), codes.shape[1] + 1), np.float32)
-            y[:, 1:] = np.maximum(codes, 0)
-            products = y.T @ y
+        return cls.of_scores(sample.n_items, ((part, part.matrix()) for part in sample.parts(2048)))
+
+    @classmethod
+    def of_scores(cls, n_items: int, parts: Iterable[tuple[Sample, NDArray[Any]]]) -> "Margins":
+        """From runs of persons with any `scores[person, item]`, which count where they answered."""
+        totals = np.zeros((4, n_items + 1, n_items + 1))
+        for part, scores in parts:
+            has = np.ones((len(scores), n_items + 1), np.float32)
+            if part.density < 1:
+                has[:, 0], has[:, 1:] = part.lists.lengths > 0, part.matrix() >= 0
+            y = has.copy()
+            y[:, 1:] *= scores
+            counted = weighted(y, part.weights)
+            products = counted.T @ y
             if part.density == 1:
                 totals += np.broadcast_arrays(
-                    len(y), products, products[:, :1], products.diagonal()[:, None]
+                    products[0, 0], products, products[:, :1], products.diagonal()[:, None]
                 )
             else:
-                has = np.column_stack(((codes >= 0).any(axis=1), codes >= 0)).astype(np.float32)
-                y[:, 0] = has[:, 0]
-                totals += has.T @ has, y.T @ y, y.T @ has, (y * y).T @ has
+                persons = weighted(has, part.weights).T @ has
+                totals += persons, products, counted.T @ has, (counted * y).T @ has
         return cls(*totals)
 
     @property

@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from raysim.irt.arrays import Bools, Ints
+from raysim.irt.arrays import Bools, Floats, Ints
 from raysim.irt.data.lists import Lists
 from raysim.irt.kernels import lists as kernels
+
+_LEAST_OF_GROUP = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,10 +20,14 @@ class Sample:
     """Each person's responses as a list of rows, where a row is one category of one item.
 
     Item j has the rows `first_row[j] : first_row[j + 1]`. A missing response takes no space.
+    Persons may have sampling `weights`, `covariates[person, covariate]`, and `groups` from 0.
     """
 
     lists: Lists
     first_row: Ints
+    weights: Floats | None = None
+    covariates: Floats | None = None
+    groups: Ints | None = None
 
     @classmethod
     def from_matrix(cls, codes: Ints, categories: ArrayLike) -> "Sample":
@@ -57,6 +64,22 @@ class Sample:
         return int(np.count_nonzero(self.lists.lengths))
 
     @property
+    def person_weights(self) -> Floats:
+        return np.ones(self.n_persons) if self.weights is None else self.weights
+
+    @property
+    def total_weight(self) -> float:
+        return self.n_persons if self.weights is None else float(self.weights.sum())
+
+    @cached_property
+    def design_effect(self) -> float:
+        """Kish's: the persons' weights sum to this many times their effective number."""
+        if self.weights is None:
+            return 1.0
+        weights = self.weights[self.lists.lengths > 0]
+        return float(weights @ weights / weights.sum())
+
+    @property
     def n_items(self) -> int:
         return len(self.first_row) - 1
 
@@ -82,6 +105,20 @@ class Sample:
         """How many persons answered each item."""
         return np.add.reduceat(self.counts, self.first_row[:-1])
 
+    def sums(self, by_row: NDArray[Any]) -> NDArray[Any]:
+        """Each person's sum of a value for each of their rows."""
+        running = np.zeros(len(self.lists.listed) + 1, by_row.dtype)
+        by_row.take(self.lists.listed).cumsum(out=running[1:])
+        return np.diff(running[self.lists.starts - self.lists.starts[0]])
+
+    @cached_property
+    def booklets(self) -> Ints:
+        """A number for each person, which those share who answered the same items."""
+        if self.density == 1:
+            return np.zeros(self.n_persons, np.intp)
+        salt = np.random.PCG64(0).random_raw(self.n_items)
+        return np.unique(self.sums(salt[self.item_of_row]), return_inverse=True)[1]
+
     def matrix(self) -> Ints:
         """The responses as `codes[person, item]`, with −1 for missing."""
         codes = np.full((self.n_persons, self.n_items), -1, np.int8)
@@ -89,7 +126,15 @@ class Sample:
         return codes
 
     def take(self, persons: Ints) -> "Sample":
-        return replace(self, lists=self.lists.take(persons))
+        return self._of(self.lists.take(persons), persons)
+
+    def by_group(self, n_groups: int) -> list[tuple[Ints, "Sample"]]:
+        """Each group's persons, and their sample."""
+        if self.groups is None:
+            return [(np.arange(self.n_persons), self)]
+        order, ends = self.groups.argsort(kind="stable"), np.bincount(self.groups, None, n_groups)
+        together = replace(self, groups=None)
+        return [(each, together.take(each)) for each in np.split(order, ends.cumsum()[:-1])]
 
     def only(self, items: Bools) -> "Sample":
         """The same persons and items, with the responses to the other items missing."""
@@ -101,13 +146,22 @@ class Sample:
         lists = Lists.empty(self.n_persons, len(self.lists.listed))
         lists.starts[:] = self.lists.starts - self.lists.starts[0]
         lists.listed[:] = rows.astype(np.uint32)[self.lists.listed]
-        return Sample(lists, first_rows(categories))
+        return replace(self, lists=lists, first_row=first_rows(categories))
 
     def thinned(self, size: int) -> "Sample":
-        """A fixed random sample of at most `size` persons."""
+        """A fixed random sample of `size` persons, and some more of any small group."""
         if size >= self.n_persons:
             return self
-        return self.take(np.sort(np.random.default_rng(0).choice(self.n_persons, size, False)))
+        rng = np.random.default_rng(0)
+        chosen = rng.choice(self.n_persons, size, False)
+        if self.groups is not None:
+            counts = np.bincount(self.groups)
+            lacking = _LEAST_OF_GROUP / np.maximum(counts, 1) - size / self.n_persons
+            is_added = rng.random(self.n_persons) < np.where(
+                counts > _LEAST_OF_GROUP, lacking, 1
+            ).take(self.groups)
+            chosen = np.union1d(chosen, np.flatnonzero(is_added))
+        return self.take(np.sort(chosen))
 
     def parts(self, most: int) -> Iterator["Sample"]:
         """Runs of persons of about equal size."""
@@ -116,7 +170,26 @@ class Sample:
             return
         size = -(-self.n_persons // -(-self.n_persons // most))
         for start in range(0, self.n_persons, size):
-            yield replace(self, lists=self.lists.part(start, start + size))
+            yield self._of(self.lists.part(start, start + size), slice(start, start + size))
+
+    def of_persons(self, persons: Ints | slice) -> tuple[Floats | None, Floats | None]:
+        """Their weights and their covariates."""
+        return (
+            None if self.weights is None else self.weights[persons],
+            None if self.covariates is None else self.covariates[persons],
+        )
+
+    def _of(self, lists: Lists, persons: Ints | slice) -> "Sample":
+        groups = None if self.groups is None else self.groups[persons]
+        return Sample(lists, self.first_row, *self.of_persons(persons), groups)
+
+
+def weighted(by_person: NDArray[Any], weights: Floats | None, axis: int = 0) -> NDArray[Any]:
+    """An array times the persons' weights. On that axis each person has a run of places."""
+    if weights is None:
+        return by_person
+    each = weights.astype(by_person.dtype).repeat(by_person.shape[axis] // len(weights))
+    return np.asarray(by_person * each.reshape(-1, *[1] * (~axis % by_person.ndim)))
 
 
 def first_rows(categories: Ints) -> Ints:

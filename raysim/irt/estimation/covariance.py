@@ -7,11 +7,12 @@ from scipy.linalg import lapack
 
 from raysim.errors import RaysimError
 from raysim.irt import progress
-from raysim.irt.arrays import Bools, Floats
-from raysim.irt.integration.integrator import Integrator
+from raysim.irt.arrays import Bools, Floats, Singles
+from raysim.irt.data.replicates import Replicates
+from raysim.irt.estimation.refitting import Neighbourhood
 from raysim.irt.integration.likelihood import Likelihood
 from raysim.irt.model.delta_method import Uncertainty
-from raysim.irt.model.free import MOST_DENSE, FreeParameters
+from raysim.irt.model.free import MOST_DENSE
 
 VANISHED = 0.03
 """An SD, or the SD of a factor given the others, below which it counts as zero."""
@@ -25,6 +26,8 @@ _WEAK = 5.0**-2
 _SHARE = 0.02
 # A sample is large if it holds this many pilots. A pilot must exceed the floors by this factor.
 _PILOTS_IN_LARGE, _PILOT_MARGIN = 10, 2
+# A replicate lies about a tenth of a standard error away, and needs a share of that.
+_REPLICATE_TOLERANCE = 1e-4
 
 
 class Covariance:
@@ -33,12 +36,23 @@ class Covariance:
     Parameters at a boundary are taken as known. Just off the optimum, a flat ridge has some
     curvature, while the cross-product of persons' gradients has none. So that has the last word on
     any direction with little information, if there are enough persons for it to have full rank.
+
+    With weights, the covariance is a sandwich or that of the `replicates`' estimates.
     """
 
     def __init__(
-        self, likelihood: Likelihood, integrator: Integrator, free: FreeParameters, x: Floats
+        self,
+        likelihood: Likelihood,
+        near: Neighbourhood,
+        x: Floats,
+        replicates: Replicates | None,
+        observed: Floats | None,
     ) -> None:
-        self._likelihood, self._integrator, self._free, self._x = likelihood, integrator, free, x
+        """`observed` is the information, if it is known already."""
+        self._observed = observed
+        self._likelihood, self._near, self._x, self._replicates = likelihood, near, x, replicates
+        self._free, self._integrator = near.free, near.integrator
+        self._products: dict[int, Floats] = {}
 
     @cached_property
     def runaway(self) -> Bools:
@@ -54,7 +68,9 @@ class Covariance:
         """The SDs at 0 and, since the later ones then mean nothing, all angles if one is right."""
         free, x = self._free, self._x
         is_sd = free.model.entries.are("sd")[free.first_entry]
-        singular = (np.abs(np.cos(x[free.is_angle])) < VANISHED).any()
+        group = free.model.entries.group[free.first_entry]
+        is_right = free.is_angle & (np.abs(np.cos(x)) < VANISHED)
+        singular = np.isin(group, group[is_right]) if is_right.any() else False
         return np.asarray((is_sd & (np.abs(x) < VANISHED)) | (free.is_angle & singular))
 
     @cached_property
@@ -70,6 +86,15 @@ class Covariance:
     @cached_property
     def uncertainty(self) -> Uncertainty:
         """With NaN for the parameters at a boundary or on a ridge."""
+        covariance = self.inverse
+        if self._likelihood.sample.weights is not None:
+            robust = self._of_design(np.nan_to_num(covariance))
+            covariance = np.where(np.isnan(covariance), np.nan, robust)
+        return Uncertainty(self._free, self._x, covariance)
+
+    @cached_property
+    def inverse(self) -> Floats:
+        """Of the information, with the same NaN."""
         free, matrix = self._free, self._information
         covariance = np.full((free.size, free.size), np.nan)
         if self._is_plain:
@@ -81,7 +106,29 @@ class Covariance:
             directions = directions[:, kept] * scale[:, None]
             covariance[self._inner] = directions / sizes[kept] @ directions.T
             covariance[self._flat] = covariance[:, self._flat] = np.nan
-        return Uncertainty(free, self._x, covariance)
+        return covariance
+
+    @property
+    def design_effects(self) -> float:
+        """The sum of the parameters' variances under the design, each in units of that without."""
+        known = ~np.isnan(self.inverse.diagonal())
+        inverse, actual = (
+            x[np.ix_(known, known)] for x in (self.inverse, self.uncertainty.covariance)
+        )
+        return float(np.linalg.lstsq(inverse, actual)[0].trace())
+
+    def _of_design(self, inverse: Floats) -> Floats:
+        likelihood, free, sample = self._likelihood, self._free, self._likelihood.sample
+        if self._replicates is None:
+            middle = likelihood.cross_product(self._integrator, free, self._x, sample.n_persons, 2)
+            return inverse @ (middle + np.diag(free.prior_precision)) @ inverse
+
+        def refitted(ratios: Singles | float) -> Floats:
+            near = self._near.reweighted(likelihood, ratios)
+            return near.maximise(near.start(self._x), inverse.dot, _REPLICATE_TOLERANCE).x
+
+        estimates = np.array([refitted(ratios) for ratios in self._replicates.ratios])
+        return self._replicates.covariance(estimates - refitted(1.0))
 
     @cached_property
     def _estimated(self) -> Bools:
@@ -101,8 +148,10 @@ class Covariance:
             )
         if not self._estimated.any():
             return np.zeros((0, 0))
+        if self._observed is not None:
+            return self._with_priors(self._observed)
         progress.report("Computing the information in the estimates")
-        return self._with_priors(self._integrator.information(free, self._x))
+        return self._with_priors(self._likelihood.information(self._integrator, free, self._x))
 
     @cached_property
     def _is_plain(self) -> bool:
@@ -118,8 +167,7 @@ class Covariance:
         if everyone < least:
             return flat
         for n_persons in sorted({min(max(likelihood.pilot_size, least), everyone), everyone}):
-            product = likelihood.cross_product(self._integrator, free, self._x, n_persons)
-            product = self._with_priors(product)
+            product = self._cross_product(n_persons)
             singular = self._along(
                 product, _NOISE_OF_PRODUCT * np.maximum(product.diagonal(), _WEAK)
             )
@@ -133,10 +181,15 @@ class Covariance:
         n_persons = max(likelihood.pilot_size, 4 * free.size)
         if likelihood.sample.n_persons < _PILOTS_IN_LARGE * n_persons:
             return False
-        product = likelihood.cross_product(self._integrator, free, self._x, n_persons)
-        product = self._with_priors(product)
+        product = self._cross_product(n_persons)
         floor = np.maximum(_NOISE_OF_OBSERVED * product.diagonal(), _WEAK)
         return _exceeds(product, _PILOT_MARGIN * floor)
+
+    def _cross_product(self, n_persons: int) -> Floats:
+        if n_persons not in self._products:
+            found = self._likelihood.cross_product(self._integrator, self._free, self._x, n_persons)
+            self._products[n_persons] = self._with_priors(found)
+        return self._products[n_persons]
 
     def _with_priors(self, information: Floats) -> Floats:
         return (information + np.diag(self._free.prior_precision))[self._inner]

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import compress
 from typing import Literal
 
 import numpy as np
@@ -10,10 +11,13 @@ from raysim.errors import listed
 from raysim.irt.arrays import Bools
 from raysim.irt.estimation.covariance import VANISHED
 from raysim.irt.estimation.estimate import Optimum, estimate
+from raysim.irt.integration.likelihood import MOST_REACH
 from raysim.irt.model.free import LIMIT
 from raysim.irt.model.structures import with_equal_slopes
 
 Status = Literal["converged", "out_of_iterations", "not_identified", "misfit", "boundary"]
+# Persons' means that spread by this many residual SDs explain 96% of the variance.
+_MOST_SPREAD = 5.0
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,8 @@ class Problem:
 
 def diagnose(optimum: Optimum) -> list[Problem]:
     """An estimate's problems, the gravest first."""
+    if explained := _explained_away(optimum):
+        return explained
     if not optimum.converged:
         return evident_problems(optimum)
     return [
@@ -57,15 +63,34 @@ def evident_problems(optimum: Optimum) -> list[Problem]:
         ),
         *_problems(optimum, "boundary", vanished & ~free.is_angle, "The variance is 0 for {}."),
     ]
-    if (vanished & free.is_angle).any():
-        sizes, directions = np.linalg.eigh(model.population.correlation)
+    singular = model.entries.group[free.first_entry[vanished & free.is_angle]]
+    for group in np.unique(singular).tolist():
+        sizes, directions = np.linalg.eigh(model.by_group[group].population.correlation)
         among = (directions[:, sizes < VANISHED**2] ** 2).sum(axis=1) > 0.02
         names = tuple(model.factors[f] for f in np.flatnonzero(among).tolist())
         text = "is perfect" if len(names) == 2 else "leaves one of them nothing of its own"
+        text += f" in {model.groups[group]}" if model.groups else ""
         problems.append(
             Problem("boundary", names, f"The correlation of {listed(names, 12)} {text}.")
         )
     return problems
+
+
+def _explained_away(optimum: Optimum) -> list[Problem]:
+    """A residual variance that runs to 0 takes the persons' means off any grid."""
+    if not optimum.model.covariates:
+        return []
+    beyond = np.zeros(len(optimum.model.factors), bool)
+    for model, part in zip(optimum.model.by_group, optimum.likelihood.by_group, strict=True):
+        assert part.sample.covariates is not None
+        shifts = model.population.shifts(part.sample.covariates)
+        beyond |= (shifts.std(axis=0) > _MOST_SPREAD) | (np.abs(shifts).max(axis=0) > MOST_REACH)
+    names = tuple(compress(optimum.model.factors, beyond))
+    message = (
+        f"The covariates explain all of {listed(names)}, or put somebody over {MOST_REACH:g} SDs "
+        "out. Leave out any that is a score on this test, and mend any extreme value."
+    )
+    return [Problem("boundary", names, message)] if names else []
 
 
 def _lone_slopes(optimum: Optimum) -> Bools:
@@ -77,7 +102,7 @@ def _lone_slopes(optimum: Optimum) -> Bools:
     has_one_item = items.pattern.sum(axis=0) == 1
     lone = has_one_item[items.loads] & crossed & (items.categories == 2)[:, None]
     alone = optimum.model.entries.column(lone, False, False, False, False)[free.first_entry]
-    return np.asarray(alone & (free.n_entries == 1) & (free.prior_precision == 0))
+    return np.asarray(alone & free.is_alone & (free.prior_precision == 0))
 
 
 def _two_specific_factors(optimum: Optimum) -> list[Problem]:
@@ -88,7 +113,7 @@ def _two_specific_factors(optimum: Optimum) -> list[Problem]:
     ask whether the data reject the proportional model. The test is not regular, hence its margin.
     """
     free, model, reduction = optimum.free, optimum.free.model, optimum.likelihood.reduction
-    if len(reduction.primary) != 1 or len(reduction.specific) != 2:
+    if len(reduction.primary) != 1 or len(reduction.specific) != 2 or model.groups:
         return []
     is_slope = model.entries.are("slope")[free.first_entry]
     if (is_slope & (free.prior_precision == 0)).sum() < 2 * len(model.items):

@@ -8,14 +8,17 @@ import numpy as np
 
 from raysim.errors import RaysimError, unknown
 from raysim.irt.arrays import Floats
+from raysim.irt.data.replicates import Replicates
 from raysim.irt.data.sample import Sample
 from raysim.irt.estimation.covariance import Covariance
 from raysim.irt.estimation.criteria import Criteria
 from raysim.irt.estimation.maximisation import FINISH, Position
 from raysim.irt.estimation.mhrm import mhrm
+from raysim.irt.estimation.refitting import Neighbourhood
 from raysim.irt.estimation.search import highest_optimum
 from raysim.irt.estimation.start import starting_values
-from raysim.irt.integration.integrator import Integrator
+from raysim.irt.integration.groups import likelihood_of
+from raysim.irt.integration.integrator import Correction, Integrator
 from raysim.irt.integration.likelihood import Likelihood
 from raysim.irt.model.free import FreeParameters
 from raysim.irt.model.model import Model
@@ -42,6 +45,9 @@ class Optimum:
     converged: bool
     step: Floats
     mcse: Floats | None = None
+    correction: Correction | None = None
+    replicates: Replicates | None = None
+    observed: Floats | None = None
 
     @property
     def sample(self) -> Sample:
@@ -58,7 +64,11 @@ class Optimum:
     @cached_property
     def covariance(self) -> Covariance:
         """What the status and the standard errors both come from."""
-        return Covariance(self.likelihood, self.integrator, self.free, self.x)
+        return Covariance(self.likelihood, self.near, self.x, self.replicates, self.observed)
+
+    @property
+    def near(self) -> Neighbourhood:
+        return Neighbourhood(self.free, self.integrator, self.correction)
 
 
 def estimate(
@@ -74,7 +84,9 @@ def estimate(
     if method not in get_args(Method):
         raise unknown("method", method, get_args(Method))
     free = FreeParameters(model)
-    likelihood = Likelihood(model, sample, "auto" if method == "mhrm" else method, seed)
+    if method == "mhrm" and (model.groups or model.covariates or sample.weights is not None):
+        raise RaysimError("MH-RM takes no groups, weights or covariates. Use --method auto.")
+    likelihood = likelihood_of(model, sample, "auto" if method == "mhrm" else method, seed)
     x, _ = start = starting_values(free, sample)
     if not free.allows(x):
         raise RaysimError("Graded intercepts must fall from first to last. Fix or tie all or none.")
@@ -101,10 +113,11 @@ def _finished(position: Position) -> Optimum:
         loglik = point.value + memory.decrement / 2 + free.penalty(x)[0]
     else:
         x = point.x
+    oriented = free.oriented(x)
     return Optimum(
         position.likelihood,
         free,
-        free.oriented(x),
+        oriented,
         position.integrator,
         loglik,
         position.correction.mcse if position.correction else 0.0,
@@ -112,4 +125,5 @@ def _finished(position: Position) -> Optimum:
         position.iterations,
         converged,
         np.abs(memory.direction),
+        correction=position.correction if oriented is x else None,
     )

@@ -67,7 +67,7 @@ def begin(
 ) -> Position:
     """The first integrator suits the `rivals` too, so that positions at them can be compared."""
     integrator = likelihood.integrator(*map(free.values, (x, *rivals)), rough=True)
-    point = _objective(free, integrator, None, x)
+    point = objective(free, integrator, None, x)
     assert point is not None
     return Position(
         likelihood, free, integrator, point, ExpandedEm(free, likelihood), Lbfgs(free.limit)
@@ -118,7 +118,7 @@ def _accurate(position: Position, stage: Stage) -> Position:
     position = _on_fitting_integrator(position, stage)
     values, earlier = position.point.values, position.correction
     if earlier and (
-        np.abs(values - earlier.model.values).max() < _CORRECTION_HOLDS
+        np.abs(values - earlier.values).max() < _CORRECTION_HOLDS
         or position.n_corrections == _MOST_CORRECTIONS
     ):
         return position
@@ -139,7 +139,7 @@ def _ascend(position: Position, stage: Stage, most_iterations: int) -> Position:
     while position.iterations < most_iterations:
         point = position.point
         better = position.memory.step(
-            partial(_objective, position.free, position.integrator, position.correction),
+            partial(objective, position.free, position.integrator, position.correction),
             point,
             position.preconditioner(point.values, point.evaluation, point.pinned),
             stage.tolerance,
@@ -166,12 +166,12 @@ def _on_fitting_integrator(position: Position, stage: Stage) -> Position:
 
 
 def moved(position: Position, integrator: Integrator, x: Floats) -> Position:
-    point = _objective(position.free, integrator, position.correction, x)
+    point = objective(position.free, integrator, position.correction, x)
     assert point is not None
     return replace(position, integrator=integrator, point=point)
 
 
-def _objective(
+def objective(
     free: FreeParameters, integrator: Integrator, correction: Correction | None, x: Floats
 ) -> Point[Evaluation] | None:
     x = free.within_limits(x)

@@ -99,7 +99,7 @@ def _movable(
     if not (start.is_ambiguous or (model.items.depth > 1 and (thorough or has_general))):
         return np.zeros(free.size, bool)
     unset = np.isnan(model.values) & model.entries.are("slope")
-    return np.asarray(unset[free.first_entry] & ((free.n_entries == 1) | start.is_ambiguous))
+    return np.asarray(unset[free.first_entry] & (free.is_alone | start.is_ambiguous))
 
 
 def _rivals(

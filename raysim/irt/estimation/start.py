@@ -49,8 +49,11 @@ def starting_values(free: FreeParameters, sample: Sample) -> Start:
     variances = np.minimum(np.vecdot(slopes, slopes), 9)[:, None]
     flattening = np.sqrt(1 + (items.shifts != 0) * variances / _LOGITS_PER_PROBIT**2)
     np.copyto(own, flattening * np.log(odds), where=np.isnan(own))
+    if model.groups:
+        others = entries.by_group(values)[1:]
+        np.copyto(others, entries.by_group(values)[0], where=np.isnan(others))
 
-    if free.n_entries.max(initial=1) == 1:
+    if free.n_entries.max(initial=1) == 1 or free.is_alone.all():
         return Start(free.within_limits(values[free.first_entry]), is_ambiguous)
     weights = np.append(counts.sum(axis=0), 1)[entries.item]
     total = free.gather(weights)

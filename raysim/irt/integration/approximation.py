@@ -9,6 +9,7 @@ import numpy as np
 from raysim.irt import progress
 from raysim.irt.arrays import Floats, Singles
 from raysim.irt.data.lists import Lists
+from raysim.irt.data.sample import weighted
 from raysim.irt.integration.grid import Grid
 from raysim.irt.integration.shards import Shard
 from raysim.irt.integration.sites import Sites
@@ -41,6 +42,11 @@ class Approximation:
     mean: Singles
     covariance: Singles
     logliks: Singles
+    weights: Floats | None
+    covariates: Floats | None
+
+    def weighted(self, by_person: Singles) -> Singles:
+        return weighted(by_person, self.weights, -1)
 
     @cached_property
     def site_means(self) -> Singles:
@@ -86,7 +92,7 @@ class Approximations:
 
     def count(self, batch: Approximation, weights: Singles) -> None:
         """Add weights like `batch.tilted` to the rows that each person has on each site."""
-        sums.scatter(*batch.units, weights, self._weights)
+        sums.scatter(*batch.units, weighted(weights, batch.weights), self._weights)
 
     def _batches(self, shard: Shard) -> Iterator[Approximation]:
         sites, buffers, n_points = self.sites, self._buffers, len(self.points)
@@ -111,6 +117,10 @@ class Approximations:
             sums.gather(*units, table, logs)
             moments = buffers.empty("moments", n_factors + 1, n_factors, padded(n))
             logliks = np.empty(padded(n), np.float32)
+            of_persons = _, covariates = shard.sample.of_persons(slice(start, start + size))
+            moments[-1] = 0
+            if covariates is not None:
+                moments[-1, :, :n] = sites.model.population.shifts(covariates).T
             propagation.propagate(
                 logs, *prior, correlation, _TOLERANCE / self.n_persons**0.5, kept, *scratch,
                 tilted, moments, logliks,
@@ -120,4 +130,5 @@ class Approximations:
             yield Approximation(
                 shard, units, logs[: units.n_lists], tilted[: units.n_lists], directions,
                 tau, nu, constants, moments[-1, :, :n], moments[:-1, :, :n], logliks[:n],
+                *of_persons,
             )  # fmt: skip

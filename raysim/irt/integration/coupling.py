@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raysim.irt.arrays import Floats, Ints
+from raysim.irt.data.sample import weighted
 from raysim.irt.integration.grid import Axis
 from raysim.irt.model.population import Population
 
@@ -38,7 +39,7 @@ class Coupling:
         self._single = np.maximum(self._exact, 1e-18, dtype=np.float32)
         self._by_weight = np.zeros(self._exact.shape)
 
-    def priors(self, likelihoods: NDArray[Any], out: NDArray[Any]) -> Ints:
+    def priors(self, likelihoods: NDArray[Any], out: NDArray[Any], weights: Floats | None) -> Ints:
         """As `given_others`, for persons who then count towards the gradient.
 
         Returns the persons whose branches disagree too much for float32. They are not counted, and
@@ -48,7 +49,7 @@ class Coupling:
         masses = np.vecdot(first, out[:, 0, : self._count])
         discordant = np.flatnonzero(masses < _LEAST_MASS * (likelihoods.dtype == np.float32))
         masses[discordant] = np.inf
-        self._by_weight += (first / masses[:, None]).T @ rest
+        self._by_weight += weighted(first / masses[:, None], weights).T @ rest
         return discordant
 
     def given_others(

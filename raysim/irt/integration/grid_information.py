@@ -17,7 +17,7 @@ from raysim.irt.integration.louis import CompleteScores, Functions
 from raysim.irt.integration.posteriors import Batch, Posteriors, Tables
 from raysim.irt.integration.shards import Shard, shard
 from raysim.irt.integration.sufficient import SufficientCovariance
-from raysim.irt.kernels import projection, sums
+from raysim.irt.kernels import projection
 from raysim.irt.kernels.lanes import aligned
 from raysim.irt.model.free import FreeParameters
 
@@ -28,11 +28,11 @@ _JOINT_DEGREES = {2: 5, 3: 4}
 
 
 class GridScores:
-    """The complete scores of a model at the estimates x. Those of the angles are left at zero."""
+    """The complete scores of a model at some values. Those of the angles are left at zero."""
 
-    def __init__(self, posteriors: Posteriors, free: FreeParameters, x: Floats) -> None:
+    def __init__(self, posteriors: Posteriors, free: FreeParameters, values: Floats) -> None:
         self._posteriors, self._free = posteriors, free
-        posteriors.tabulate(free.values(x))
+        posteriors.tabulate(values)
         reduction, items = posteriors.reduction, free.model.items
         # Blocks are numbered anew, so that a branch's places lie together.
         branch = reduction.branch % posteriors.n_branches
@@ -41,7 +41,7 @@ class GridScores:
         blocks: Ints = branch * n_blocks + reduction.block
         if not len(reduction.specific):
             blocks, n_blocks = branch, 1
-        self._scores = CompleteScores(free, x, standard, np.zeros(standard.shape[::2]), blocks)
+        self._scores = CompleteScores(free, values, standard, np.zeros(standard.shape[::2]), blocks)
         first_place = self._scores.first_place
         self._bounds = np.append(first_place[:-1:n_blocks], first_place[-1])
         self._places = np.zeros((reduction.block.max() + 1, 2), int)
@@ -69,7 +69,7 @@ class GridScores:
             weights = posteriors.zero_weights(tables)
             shortcut = SufficientCovariance.of(posteriors, scores, part.sample)
             for batch in posteriors.batches(part, tables):
-                sums.scatter(*batch.units, batch.posteriors, weights)
+                batch.scatter(weights)
                 if shortcut:
                     shortcut.add(batch)
             counts += posteriors.counts(part, tables, weights)
@@ -90,7 +90,8 @@ class GridScores:
             degree = min(degree, _JOINT_DEGREES.get(len(axes), 3))
         for batch in posteriors.batches(part, tables):
             basis = louis.orthonormal(batch.posteriors, coordinates, degree)
-            terms = louis.project(_of(units, batch, posteriors), functions, basis)
+            scaled = louis.by_roots(basis, batch.weights)
+            terms = louis.project(_of(units, batch, posteriors), functions, scaled)
             louis.add_covariances(half, terms, self._bounds, self._between(batch, tables, basis))
 
     def _between(self, batch: Batch, tables: Tables, basis: Singles) -> Singles | None:
@@ -100,7 +101,7 @@ class GridScores:
         """
         if (coupling := self._posteriors.coupling) is None:
             return None
-        likelihoods = self._posteriors.likelihoods(batch.units, tables)
+        likelihoods = self._posteriors.likelihoods(batch.units, tables, batch.covariates)
         (n_persons, n_branches, _), degree = likelihoods.shape, basis.shape[1]
         polynomials = basis / batch.posteriors[:, None]
         weighted = polynomials.reshape(n_persons, n_branches, degree, -1) * likelihoods[:, :, None]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from raysim.irt.arrays import Floats, Singles
+from raysim.irt.data.sample import weighted
 from raysim.irt.integration.approximation import Approximation
 from raysim.irt.kernels import importance as kernels
 from raysim.irt.kernels.importance import N_HERMITE
@@ -34,6 +35,8 @@ class Corrections(NamedTuple):
     variance: float
     tilted: Singles
     by_weights: Floats
+    by_sites: Floats
+    """What to add to `Approximation.by_sites`."""
 
 
 def corrections(
@@ -77,13 +80,15 @@ def corrections(
     at_mean = found[..., N_HERMITE] / spacing - excess[:, None] * slopes
     along_noise = found[..., N_HERMITE + 1 :] / spacing
     along_noise += (excess[:, None] * tau)[..., None] * site_roots
-    by_weights = (at_mean * shares[:, 0]).T @ means
-    by_weights += np.tensordot(along_noise * shares, roots, ((0, 2), (0, 2)))
+    at_mean *= shares[:, 0]
+    by_weights = weighted(at_mean, batch.weights).T @ means
+    by_weights += np.tensordot(weighted(along_noise * shares, batch.weights), roots, ((0, 2),) * 2)
     return Corrections(
         np.log(ratios) + relative / 2,
-        float(relative.sum()),
+        float(weighted(weighted(relative, batch.weights), batch.weights).sum()),
         tilted.reshape(batch.tilted.shape),
         by_weights,
+        at_mean.T,
     )
 
 

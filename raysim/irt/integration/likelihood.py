@@ -1,6 +1,7 @@
 """A model's likelihood of a sample, and the choice of the cheapest integrator that is accurate."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,9 +9,10 @@ import numpy as np
 
 from raysim.errors import RaysimError
 from raysim.irt.arrays import Floats
-from raysim.irt.data.sample import Sample
+from raysim.irt.data.sample import Sample, weighted
+from raysim.irt.integration import regression
 from raysim.irt.integration.grid import USUAL_REACH, Arrangement, Grid
-from raysim.irt.integration.integrator import Evaluation, Integrator
+from raysim.irt.integration.integrator import Evaluation, GroupIntegrator, Integrator
 from raysim.irt.integration.propagation import Propagation
 from raysim.irt.integration.quadrature import Quadrature
 from raysim.irt.integration.resolution import Resolution
@@ -26,9 +28,12 @@ MOST_PROPAGATED_FACTORS = 100
 # asked for, and the most at which it counts as cheap, alone or for the whole sample.
 _MOST_WORK, _CHEAP_WORK, _CHEAP_TOTAL = 4e7, 1.5e5, 2e8
 _TRIVIAL_TOTAL = 4e6
-_MOST_AXES, _MOST_BYTES, _MOST_REACH = 8, 2**30, 30.0
+_MOST_AXES, _MOST_BYTES, MOST_REACH = 8, 2**30, 30.0
+_SHIFTED_REACH, _TAIL = 8.0, 4.0
 # A search thins out a grid of more points than this.
 LARGE_GRID, _COARSE = 200, 0.5
+# For differences of the gradient: on an exact grid, and above the noise of expectation propagation.
+_STEPS = 0.01, 0.03
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -45,6 +50,10 @@ class Likelihood:
     def of(self, sample: Sample) -> "Likelihood":
         """The same model's likelihood of other persons."""
         return self if sample is self.sample else replace(self, sample=sample)
+
+    @property
+    def by_group(self) -> list["Likelihood"]:
+        return [self]
 
     def at(self, values: Floats) -> Integrator:
         """An integrator that is accurate at these values, for every person."""
@@ -70,12 +79,16 @@ class Likelihood:
             grid = grid.joined(self._grid(others, rough, grid))
         return self._on(grid)
 
+    def like(self, integrator: Integrator) -> Integrator:
+        """One on the same points as that of a similar likelihood."""
+        return self._on(integrator.grid)
+
     def updated(
         self, integrator: Integrator, values: Floats, last: Evaluation, *, rough: bool = False
     ) -> Integrator:
         """The same integrator if it suits these values and its `last` evaluation, or a better."""
         grid = integrator.grid
-        if self.cuts_off(last) and grid.reach < _MOST_REACH:
+        if self.cuts_off(last) and grid.reach < MOST_REACH:
             grid = replace(grid, reach=1.5 * grid.reach)
         grid = grid.joined(self._grid(values, rough, grid))
         return integrator if grid == integrator.grid else self._on(grid)
@@ -94,19 +107,55 @@ class Likelihood:
         """A normal population puts one person in 10⁸ at the usual edge."""
         return evaluation.at_edge > 1e-4 + 1e-7 * self.sample.n_persons
 
+    def information(self, integrator: Integrator, free: FreeParameters, x: Floats) -> Floats:
+        """The observed information: minus the second derivatives of the log-likelihood."""
+        assert isinstance(integrator, GroupIntegrator)
+        values, inexact = free.values(x), integrator.inexact(free)
+        information = integrator.information(free, values)
+        if self.model.covariates:
+            # The SDs divide the persons' shifts.
+            inexact = inexact | self.model.entries.are("sd")[free.first_entry]
+            terms = np.flatnonzero(self.model.entries.are("regression")[free.first_entry])
+            parts = self._parts(integrator, free, self.sample)
+            rows = sum(regression.information(*part, free, values) for part in parts)
+            information[terms] = np.asarray(rows)[terms]
+            information[:, terms] = information[terms].T
+        step = _STEPS[integrator.grid.arrangement == Arrangement.SITES]
+        for number in np.flatnonzero(inexact).tolist():
+            rises = free.difference(
+                lambda at: integrator.evaluate(at).gradient, values, number, step
+            )
+            information[number] = information[:, number] = -free.gather(rises)
+        return information
+
     def cross_product(
-        self, integrator: Integrator, free: FreeParameters, x: Floats, n_persons: int
+        self,
+        integrator: Integrator,
+        free: FreeParameters,
+        x: Floats,
+        n_persons: int,
+        power: int = 1,
     ) -> Floats:
-        """Σ g g′ over persons' gradients g, scaled up from that many of them.
+        """Σ w g g′ over persons' gradients g, scaled up from that many of them.
 
         It estimates the information, and is singular exactly where the model is not identified.
+        With the weights w to the `power` 2, it is the middle of a sandwich.
         """
         chosen, product = self.sample.thinned(n_persons), np.zeros((free.size, free.size))
-        for part in chosen.parts(max(256, 2**22 // free.size)):
-            of_part = integrator if part is self.sample else self.of(part)._on(integrator.grid)
-            gradients = of_part.gradients(free, x).astype(float)
+        for of_part, part in self._parts(integrator, free, chosen):
+            gradients = regression.gradients(of_part, part, free, free.values(x)).astype(float)
+            if part.weights is not None:
+                gradients = weighted(gradients, part.weights ** (power / 2), -1)
             product += gradients @ gradients.T
         return product * (self.sample.n_persons / chosen.n_persons)
+
+    def _parts(
+        self, integrator: Integrator, free: FreeParameters, sample: Sample
+    ) -> Iterator[tuple[GroupIntegrator, Sample]]:
+        """Runs of persons whose gradients fit in memory, each with an integrator."""
+        assert isinstance(integrator, GroupIntegrator)
+        for part in sample.parts(max(256, 2**22 // free.size)):
+            yield integrator if part is self.sample else self.of(part)._on(integrator.grid), part
 
     @cached_property
     def reduction(self) -> Reduction:
@@ -132,8 +181,9 @@ class Likelihood:
     def _grid(self, values: Floats, rough: bool, current: Grid | None) -> Grid:
         # Persons' errors add up, and fall as exp(−points²), so more persons need a few more points.
         share = 0.67 + 0.05 * math.log10(max(self.sample.n_persons, 1000))
-        reach = current.reach if current else USUAL_REACH
-        resolution = Resolution(self.model.at(values), self._booklets, self.fineness * share, reach)
+        model = self.model.at(values)
+        reach = max(current.reach if current else USUAL_REACH, self._reach(model))
+        resolution = Resolution(model, self._booklets, self.fineness * share, reach)
         if self.method != "ep" and not (current and current.arrangement == Arrangement.SITES):
             if grid := self._exact_grid(resolution, rough, is_under_way=current is not None):
                 return grid
@@ -149,6 +199,15 @@ class Likelihood:
             )
         return resolution.site_grid(Sites(resolution.model))
 
+    def _reach(self, model: Model) -> float:
+        """Far enough for the prior of the person whom the covariates shift the most."""
+        if self.sample.covariates is None:
+            return USUAL_REACH
+        shifts = model.population.shifts(self.sample.covariates)
+        if not self.reduction.factorises:
+            shifts = np.hstack((shifts, shifts @ np.linalg.pinv(model.population.root, 0.1).T))
+        return min(max(math.ceil(np.abs(shifts).max() + _TAIL), _SHIFTED_REACH), MOST_REACH)
+
     def _exact_grid(
         self, resolution: Resolution, rough: bool, *, is_under_way: bool
     ) -> Grid | None:
@@ -158,7 +217,9 @@ class Likelihood:
             len(self.model.correlated) or not reduction.factorises
         ):
             return None
-        grid = min(resolution.exact_grids(reduction, blend=rough), key=self._work)
+        if not (grids := resolution.exact_grids(reduction, blend=rough)):
+            return None
+        grid = min(grids, key=self._work)
         most = _MOST_WORK
         # Expectation propagation saves little on two primary factors, and nothing on separate ones.
         if self.method == "auto" and len(reduction.primary) > 2 and len(self.model.correlated):
@@ -185,7 +246,7 @@ class Likelihood:
             work += 3 * float(grid.primary[0]) ** n_branches
         return work
 
-    def _on(self, grid: Grid) -> Integrator:
+    def _on(self, grid: Grid) -> GroupIntegrator:
         resolution = Resolution(self.model, self._booklets)
         if grid.arrangement == Arrangement.SITES:
             return Propagation(resolution, self._site_shards, grid, self.seed)

@@ -62,6 +62,13 @@ class Turns:
         by_entry[self._sds, turns] = model.values[self._slopes] / self._scales
         self.rates = free.gather_rows(by_entry, free.number).T
 
+    def of_shifts(self, covariates: Floats, by_vectors: Singles) -> Singles:
+        """A slope's turn also moves its site by the person's shift on that slope's factor."""
+        found = np.zeros((len(self.pairs), len(covariates)), np.float32)
+        shifts = self._model.population.shifts(covariates).T[self._factor]
+        found[self._n_angles :] = by_vectors[self.pairs[self._n_angles :, 0]] * shifts
+        return found
+
     def curvature(self, by_vectors: Floats) -> Floats:
         """What the second derivatives of K add, where a turn (a, b) has the gradient [a, b]."""
         population, size, n_angles = self._model.population, self._free.size, self._n_angles
@@ -82,15 +89,17 @@ class Turns:
 
 
 class SiteScores:
-    """The complete scores of a model at the estimates x, site by site."""
+    """The complete scores of a model at some values, site by site."""
 
-    def __init__(self, approximations: Approximations, free: FreeParameters, x: Floats) -> None:
+    def __init__(
+        self, approximations: Approximations, free: FreeParameters, values: Floats
+    ) -> None:
         self._approximations, self._free = approximations, free
-        self._sites = sites = approximations.tabulate(free.values(x))
+        self._sites = sites = approximations.tabulate(values)
         crossed, points = sites.item_is_crossed[:, None], approximations.points
         standard = (~crossed * points)[:, None].repeat(free.model.items.depth, axis=1)
         offset = crossed * sites.slopes[:, None] * points
-        self._scores = CompleteScores(free, x, standard, offset, sites.of_item)
+        self._scores = CompleteScores(free, values, standard, offset, sites.of_item)
         self._turns = Turns(sites, free)
         self._vectors = self._turns.vectors.astype(np.float32)
 
@@ -101,6 +110,8 @@ class SiteScores:
             by_place = self._projected(batch, batch.tilted[:, None])[0].T
             by_vectors, precision, _ = self._along_vectors(batch)
             by_turns = by_vectors[a] * by_vectors[b] - precision[a, b]
+            if batch.covariates is not None:
+                by_turns += self._turns.of_shifts(batch.covariates, by_vectors)
             of_tables = self._free.gather_rows(by_place, self._scores.parameter_of_place)
             parts.append(of_tables + self._turns.rates.T.astype(np.float32) @ by_turns)
         return np.hstack(parts)
@@ -125,12 +136,12 @@ class SiteScores:
         points, turns, bounds = self._approximations.points, self._turns, self._scores.first_place
         n_sites, n = batch.tau.shape
         basis = louis.orthonormal(batch.tilted, points[None], degree)
-        coefficients = self._projected(batch, basis)
+        coefficients = self._projected(batch, louis.by_roots(basis, batch.weights))
         by_vectors, precision, moved = self._along_vectors(batch)
         outer = by_vectors[:, None] * by_vectors
-        self._by_vectors += (outer - precision).sum(axis=2)
+        self._by_vectors += batch.weighted(outer - precision).sum(axis=2)
         both = np.zeros((2, *precision.shape[:2], padded(n)), np.float32)
-        both[0, ..., :n], both[1, ..., :n] = precision / 2 - outer, precision
+        both[0, ..., :n], both[1, ..., :n] = precision / 2 - outer, batch.weighted(precision)
         algebra.add_symmetric_products(both[0], both[1], turns.pairs, self._of_turns)
 
         covariance = self._among_sites(batch)
@@ -141,6 +152,7 @@ class SiteScores:
         size = max(_STEP_SIZE // (2 * n_sites * (2 * n_sites + len(turns.pairs))), 16)
         for some in (slice(start, start + size) for start in range(0, n, size)):
             u = _changes(moved[..., some], by_vectors[:, some], turns.pairs)
+            u = louis.by_roots(u, None if batch.weights is None else batch.weights[some])
             between[some], responses, own = _respond(correlation[..., some], root[some], u)
             self._of_turns += own / 2
             for site, places in enumerate(map(slice, bounds[:-1], bounds[1:])):

@@ -13,6 +13,7 @@ import numpy as np
 from raysim.irt import progress
 from raysim.irt.arrays import Floats, Ints, Singles
 from raysim.irt.data.lists import Lists
+from raysim.irt.data.sample import weighted
 from raysim.irt.kernels import projection
 from raysim.irt.kernels.curves import FIRST, OWN
 from raysim.irt.kernels.lanes import LANES, aligned
@@ -51,7 +52,7 @@ class CompleteScores:
     """
 
     def __init__(
-        self, free: FreeParameters, x: Floats, standard: Floats, offset: Floats, blocks: Ints
+        self, free: FreeParameters, values: Floats, standard: Floats, offset: Floats, blocks: Ints
     ) -> None:
         """From `standard[item, slope, point]` and `offset[item, point]`."""
         items, entries = free.model.items, free.model.entries
@@ -59,17 +60,17 @@ class CompleteScores:
         numbers = entries.numbers
         of_factors = [view(numbers)[items.loads] for view in (entries.means, entries.sds)]
         local = np.hstack((entries.slopes(numbers), *of_factors, entries.own(numbers)))
-        self._local, self._numbers = free.values(x)[local], free.number[local]
+        self._local, self._numbers = values[local], free.number[local]
         self._numbers[:, : 3 * items.depth][np.tile(items.loads < 0, 3)] = -1
         self._curves = Curves(items, offset.shape[1])
         self._loads = np.arange(len(items) * (items.depth + 1), dtype=np.int32).reshape(
             len(items), -1
         )
 
-        first, numbers, values = self._functions()
+        first, numbers, functions = self._functions()
         block = blocks[items.item_of_row].repeat(np.diff(first)).astype(np.int64)
         keys, places = np.unique(block * free.size + numbers, return_inverse=True)
-        self.functions = Functions(first, places, values)
+        self.functions = Functions(first, places, functions)
         self.parameter_of_place = keys % free.size
         self.first_place = np.searchsorted(keys, np.arange(blocks.max() + 2) * free.size)
 
@@ -140,6 +141,11 @@ def orthonormal(posteriors: Singles, coordinates: Floats, degree: int) -> Single
         posteriors, coordinates.astype(np.float32), recipe, polynomials, basis
     )
     return basis
+
+
+def by_roots(by_person: Singles, weights: Floats | None, axis: int = 0) -> Singles:
+    """Times the roots of the persons' weights, so that its products have the weights."""
+    return weighted(by_person, None if weights is None else np.sqrt(weights), axis)
 
 
 def project(units: Lists, functions: Functions, basis: Singles) -> Terms:

@@ -84,7 +84,9 @@ def log_posterior(model: Model, values: Floats) -> Target:
     scale, identity = population.scale, np.eye(len(model.factors))[:, :, None]
 
     def target(points: Points, z: Floats) -> Local:
-        loglik, gradient, information = points.observe(values, population.theta(z))
+        loglik, gradient, information = points.observe(
+            values, population.theta(z, points.sample.covariates)
+        )
         prior = np.einsum("fn,fn->n", z, z) / 2
         curvature = transformed(scale.T, information) + identity
         return Local(loglik - prior, scale.T.dot(gradient) - z, curvature)

@@ -13,9 +13,11 @@ import numpy as np
 from raysim.irt import progress
 from raysim.irt.arrays import Floats, Singles
 from raysim.irt.data.lists import Lists
+from raysim.irt.data.sample import weighted
 from raysim.irt.integration.coupling import Coupling, blended, normal
 from raysim.irt.integration.grid import Arrangement, Axis, Grid, lay_out, normal_points
 from raysim.irt.integration.shards import Shard
+from raysim.irt.integration.tilting import Tilt
 from raysim.irt.kernels import sums
 from raysim.irt.kernels.lanes import Buffers, aligned
 from raysim.irt.model.curves import Curves, Predictors
@@ -34,6 +36,12 @@ class Batch(NamedTuple):
     posteriors: Singles
     logliks: Floats
     """Each row's share of its person's log-likelihood."""
+    weights: Floats | None
+    covariates: Floats | None
+
+    def scatter(self, counts: Singles) -> None:
+        """Add each posterior, by its person's weight, to the rows that its unit lists."""
+        sums.scatter(*self.units, weighted(self.posteriors, self.weights), counts)
 
 
 class Tables(NamedTuple):
@@ -82,6 +90,10 @@ class Posteriors:
             self.standard = population.correlate(self.z)
         if key != self._population:
             self.theta, self._population = population.place(self.standard), key
+        if self.model.covariates:
+            primary = self.reduction.primary
+            axes = self.z[primary[: len(grid.primary)], : self.width].astype(np.float32)
+            self.tilt = Tilt(population, primary, axes, is_coupled=self.coupling is not None)
         predictors = Predictors(self.model.items.loads, entries.slopes(values), self.theta)
         self.curves.tabulate(predictors, entries.own(values))
 
@@ -104,16 +116,19 @@ class Posteriors:
         for start in range(0, shard.sample.n_persons, size):
             progress.report()
             part = units.part(start * n_branches, (start + size) * n_branches)
+            weights, covariates = shard.sample.of_persons(slice(start, start + size))
             posteriors = self._buffers.empty("posteriors", part.n_lists, self.width)
             peaks, masses = np.empty((2, part.n_lists), np.float32)
-            sums.gather(*part, tables.outer, posteriors)
+            self._gather(part, tables, covariates, posteriors)
             sums.exponentiate(posteriors, self._log_prior, peaks)
             if self.coupling is None:
                 sums.weigh(posteriors, self._inside, masses)
                 logliks = np.log(masses, dtype=float) - self._rounding
             else:
-                logliks = self._couple(self.coupling, part, posteriors, tables)
-            yield Batch(start, part, posteriors, logliks + peaks)
+                logliks = self._couple(self.coupling, part, posteriors, tables, weights, covariates)
+            if covariates is not None:
+                logliks += self.tilt.constants(covariates).repeat(n_branches) / n_branches
+            yield Batch(start, part, posteriors, logliks + peaks, weights, covariates)
 
     def by_branch(self, units: Lists) -> Lists:
         """Lists for each person and branch of the reduction, as those for this grid's branches."""
@@ -121,16 +136,16 @@ class Posteriors:
             return units
         return Lists(units.starts[:: self.reduction.n_branches].copy(), units.rows)
 
-    def likelihoods(self, units: Lists, tables: Tables) -> Floats:
+    def likelihoods(self, units: Lists, tables: Tables, covariates: Floats | None) -> Floats:
         """In float64, relative to each one's peak, as [person, branch, point]."""
         logs = aligned(units.n_lists, self.width)
-        sums.gather(*units, tables.outer, logs)
+        self._gather(units, tables, covariates, logs)
         logs -= logs.max(axis=1, keepdims=True)
         bounded = np.maximum(logs, -600 / self.n_branches)
         return np.asarray(np.exp(bounded, dtype=float)).reshape(-1, self.n_branches, self.width)
 
     def zero_weights(self, tables: Tables) -> Singles:
-        """For `sums.scatter` to add the posteriors to, by the rows that the units list."""
+        """For `Batch.scatter` to add the posteriors to, by the rows that the units list."""
         return self._buffers.zeros("weights", *tables.outer.shape)
 
     def counts(self, shard: Shard, tables: Tables, weights: Singles) -> Singles:
@@ -145,19 +160,35 @@ class Posteriors:
             weights = counts
         return shard.unbundled(weights, self._buffers)
 
-    def _couple(self, coupling: Coupling, units: Lists, out: Singles, tables: Tables) -> Floats:
+    def _gather(
+        self, units: Lists, tables: Tables, covariates: Floats | None, out: Singles
+    ) -> None:
+        sums.gather(*units, tables.outer, out)
+        if covariates is not None:
+            out += self.tilt.logs(covariates)
+
+    def _couple(
+        self,
+        coupling: Coupling,
+        units: Lists,
+        out: Singles,
+        tables: Tables,
+        weights: Floats | None,
+        covariates: Floats | None,
+    ) -> Floats:
         """Turn likelihoods into posteriors, and return each branch's share of the log mass."""
         shape = (-1, self.n_branches, self.width)
         priors, masses = self._buffers.empty("priors", *out.shape), np.empty(len(out), np.float32)
-        discordant = coupling.priors(out.reshape(shape), priors.reshape(shape))
+        discordant = coupling.priors(out.reshape(shape), priors.reshape(shape), weights)
         sums.weigh(out, priors, masses)
         with np.errstate(divide="ignore"):
             logs = np.log(masses, dtype=float)
         if len(discordant):
             rows = (discordant[:, None] * self.n_branches + np.arange(self.n_branches)).ravel()
-            likelihoods = self.likelihoods(units.take(rows), tables)
+            weights, covariates = (x if x is None else x[discordant] for x in (weights, covariates))
+            likelihoods = self.likelihoods(units.take(rows), tables, covariates)
             joint = np.empty(likelihoods.shape)
-            coupling.priors(likelihoods, joint)
+            coupling.priors(likelihoods, joint, weights)
             by_row = (joint * likelihoods).reshape(len(rows), -1)
             exact = by_row.sum(axis=1)
             out[rows], logs[rows] = np.maximum(by_row / exact[:, None], 1e-18), np.log(exact)

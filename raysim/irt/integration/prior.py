@@ -26,6 +26,10 @@ class PriorPoints(NamedTuple):
     inner: Floats
     blocks: Ints
 
+    @property
+    def weights(self) -> Floats:
+        return np.outer(self.inner, self.outer).ravel()
+
 
 def prior_points(model: Model, n_items: int, n_scattered: int) -> PriorPoints:
     """A grid that is exact for any `n_items` at once or, if too large, `n_scattered` points."""

@@ -4,12 +4,20 @@ from functools import partial
 
 import numpy as np
 
-from raysim.irt.arrays import Floats, Singles
+from raysim.irt.arrays import Bools, Floats, Singles
+from raysim.irt.data.sample import weighted
 from raysim.irt.integration import importance
 from raysim.irt.integration.approximation import Approximation, Approximations
 from raysim.irt.integration.grid import Grid
-from raysim.irt.integration.integrator import Correction, Evaluation, Integrator
+from raysim.irt.integration.integrator import (
+    Correction,
+    Counts,
+    Evaluation,
+    GroupIntegrator,
+    Slopes,
+)
 from raysim.irt.integration.linear_response import SiteScores
+from raysim.irt.integration.regression import add_regression
 from raysim.irt.integration.resolution import Resolution
 from raysim.irt.integration.shards import Shard
 from raysim.irt.model.curves import Contraction
@@ -20,7 +28,7 @@ from raysim.irt.model.reduction import Reduction
 _LEAST_CHANGE = 0.02
 
 
-class Propagation(Integrator):
+class Propagation(GroupIntegrator):
     """The tilted distributions are the expected counts. Whatever turns the sites' directions, as
     a correlation does, has the gradient that it would have if the sites' stand-ins were data."""
 
@@ -37,19 +45,22 @@ class Propagation(Integrator):
         n_factors = len(self.model.factors)
         loglik, counts = 0.0, np.zeros(curves.log_p.shape)
         by_direction = np.zeros(sites.directions.shape)
+        by_shifts = np.zeros(sites.model.population.regression.shape)
         squares, precision = np.zeros((2, n_factors, n_factors))
         for batch in approximations.batches(counts):
-            loglik += float(batch.logliks.sum(dtype=float))
+            loglik += float(batch.weighted(batch.logliks).sum(dtype=float))
             approximations.count(batch, batch.tilted)
             by_factors = batch.directions.T @ batch.by_sites
-            squares += by_factors @ by_factors.T
+            squares += batch.weighted(by_factors) @ by_factors.T
+            if batch.covariates is not None:
+                by_shifts += (batch.weighted(by_factors) @ batch.covariates).T
             precision += _precision_of_data(batch)
             if sites.is_crossed.any():
-                by_direction += batch.by_sites @ batch.mean.T
-                by_direction -= np.vecdot(batch.with_factors, batch.tau[:, None])
+                by_direction += batch.weighted(batch.by_sites) @ batch.mean.T
+                by_direction -= np.vecdot(batch.with_factors, batch.weighted(batch.tau)[:, None])
 
-        found = curves.contract(counts)
-        gradient = self._gradient(found, by_direction, (squares - precision) / 2)
+        found, self._counts = curves.contract(counts), counts
+        gradient = self._gradient(found, by_direction, (squares - precision) / 2, by_shifts)
         n_persons = approximations.n_persons
         return Evaluation(
             loglik + found.rounding,
@@ -64,22 +75,27 @@ class Propagation(Integrator):
         sites, rng = approximations.tabulate(values), np.random.default_rng(self._seed)
         population, counts = sites.model.population, np.zeros(approximations.curves.log_p.shape)
         loglik, variance, by_weights = 0.0, 0.0, np.zeros(sites.directions.shape)
+        by_covariates = np.zeros((len(sites), len(self.model.covariates)))
         for batch in approximations.batches(counts):
             found = self._corrections(batch, rng)
             approximations.count(batch, found.tilted)
-            loglik, variance = loglik + found.logliks.sum(), variance + found.variance
+            loglik += weighted(found.logliks, batch.weights).sum()
+            variance += found.variance
             by_weights += found.by_weights
+            if batch.covariates is not None:
+                by_covariates += weighted(found.by_sites, batch.weights, -1) @ batch.covariates
         contraction = approximations.curves.contract(counts, with_information=False)
-        gradient = self._gradient(contraction, by_weights @ population.root.T, 0 * population.root)
+        by_direction = by_weights @ population.root.T + population.shifts(by_covariates)
+        by_shifts = by_covariates.T @ sites.directions
+        gradient = self._gradient(contraction, by_direction, 0 * population.root, by_shifts)
         by_angles = self.model.entries.angles(gradient)
         by_root = (sites.directions.T @ by_weights)[population.pairs[1]]
         by_angles += np.vecdot(population.root_changes, by_root)
         # Near a singular matrix, some angles hardly move the correlations and show only noise.
         changes = population.correlation_changes
-        steadied = changes @ changes.T + _LEAST_CHANGE**2 * np.eye(len(changes))
-        by_correlations = np.asarray(np.linalg.solve(steadied, changes @ by_angles), float)
-        by_angles[:] = 0
-        return Correction(sites.model, float(loglik), gradient, by_correlations, variance**0.5)
+        regularised = changes @ changes.T + _LEAST_CHANGE**2 * np.eye(len(changes))
+        by_angles[:] = np.linalg.solve(regularised, changes @ by_angles)
+        return Correction(values, float(loglik), variance**0.5, [Slopes(sites.model, gradient)])
 
     def logliks(self, values: Floats) -> Floats:
         self._approximations.tabulate(values)
@@ -94,20 +110,38 @@ class Propagation(Integrator):
         means, variances = np.concatenate(parts, axis=1)
         return population.mean + population.sd * means, np.abs(population.sd) * np.sqrt(variances)
 
-    def gradients(self, free: FreeParameters, x: Floats) -> Singles:
-        return SiteScores(self._approximations, free, x).gradients()
+    def counts(self, values: Floats) -> list[Counts]:
+        self.evaluate(values)
+        traced, sites = self._approximations.curves.traced, self._approximations.sites
+        return [Counts(self._counts, traced.copy(), sites.of_item)]
 
-    def information(self, free: FreeParameters, x: Floats) -> Floats:
+    def gradients(self, free: FreeParameters, values: Floats) -> Singles:
+        return SiteScores(self._approximations, free, values).gradients()
+
+    def by_shifts(self, values: Floats) -> Floats:
+        directions = self._approximations.tabulate(values).directions
+        return np.concatenate([b.by_sites.T @ directions for b in self._approximations.batches()])
+
+    def information(self, free: FreeParameters, values: Floats) -> Floats:
         each_alone = Reduction.of_branches(self.model.items.loads[:, 0], len(self.model.factors))
-        degree = self._resolution.at(free.values(x)).degree(each_alone)
-        return SiteScores(self._approximations, free, x).information(degree)
+        degree = self._resolution.at(values).degree(each_alone)
+        return SiteScores(self._approximations, free, values).information(degree)
 
-    def _gradient(self, found: Contraction, by_direction: Floats, by_correlation: Floats) -> Floats:
+    def inexact(self, free: FreeParameters) -> Bools:
+        """A crossed item's slopes turn its site, and with it the persons' shifts."""
+        entries, is_crossed = self.model.entries, (self.model.items.loads >= 0).sum(axis=1) > 1
+        turning = entries.column(is_crossed[:, None], False, False, False, False)
+        return np.asarray(free.gather(1.0 * turning) * len(self.model.covariates) > 0)
+
+    def _gradient(
+        self, found: Contraction, by_direction: Floats, by_correlation: Floats, by_shifts: Floats
+    ) -> Floats:
         sites, entries = self._approximations.sites, self.model.entries
         by_mean, by_scale = found.by_theta.sum(axis=1), found.by_theta @ self._approximations.points
         gradient = sites.gradient(by_mean, by_scale, by_direction, by_correlation)
         entries.slopes(gradient)[:, 0] += found.gradient[:, 0] * ~sites.item_is_crossed
         entries.own(gradient)[:] = found.gradient[:, 1:]
+        add_regression(gradient, entries, sites.model.values, by_shifts)
         return gradient
 
     def _corrections(
@@ -125,13 +159,13 @@ def _precision_of_data(batch: Approximation) -> Floats:
 
     That is the inverse covariance of the stand-ins, taken as measurements of y.
     """
-    directions, tau = batch.directions, batch.tau
+    directions, tau, counted = batch.directions, batch.tau, batch.weighted(batch.tau)
     if directions.shape == (len(directions),) * 2 and np.count_nonzero(directions) == len(tau):
-        by_factor = np.vecdot(batch.covariance * tau, tau[:, None])
-        return np.asarray(np.diag(tau.sum(axis=1)) - by_factor)
-    weighted = np.tensordot(directions.T, batch.with_factors * tau[:, None], 1)
-    by_site = np.einsum("fgs,sg->fs", weighted @ tau.T, directions)
-    return np.asarray((directions.T * tau.sum(axis=1) - by_site) @ directions)
+        by_factor = np.vecdot(batch.covariance * tau, counted[:, None])
+        return np.asarray(np.diag(counted.sum(axis=1)) - by_factor)
+    scaled = np.tensordot(directions.T, batch.with_factors * tau[:, None], 1)
+    by_site = np.einsum("fgs,sg->fs", scaled @ counted.T, directions)
+    return np.asarray((directions.T * counted.sum(axis=1) - by_site) @ directions)
 
 
 def _angle_information(population: Population, precision: Floats, n_persons: int) -> Floats:

@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from raysim.irt.arrays import Floats, Singles
+from raysim.irt.arrays import Bools, Floats, Singles
+from raysim.irt.data.sample import weighted
 from raysim.irt.integration.grid import Grid
 from raysim.irt.integration.grid_information import GridScores
-from raysim.irt.integration.integrator import Evaluation, Integrator
-from raysim.irt.integration.posteriors import Posteriors, Tables
+from raysim.irt.integration.integrator import Counts, Evaluation, GroupIntegrator
+from raysim.irt.integration.posteriors import Batch, Posteriors, Tables
+from raysim.irt.integration.regression import add_regression
 from raysim.irt.integration.resolution import Resolution
 from raysim.irt.integration.shards import Shard
 from raysim.irt.kernels import sums
@@ -14,11 +16,10 @@ from raysim.irt.kernels.lanes import aligned
 from raysim.irt.model.free import FreeParameters
 from raysim.irt.model.reduction import Reduction
 
-_STEP = 0.01
 _POWERS = np.array([[1], [2]])
 
 
-class Quadrature(Integrator):
+class Quadrature(GroupIntegrator):
     """The angles are in the weights of a coupled grid, and few on any. So their second
     derivatives, and each person's first ones, are central differences."""
 
@@ -38,13 +39,16 @@ class Quadrature(Integrator):
     def evaluate(self, values: Floats) -> Evaluation:
         posteriors, entries = self._posteriors, self.model.entries
         posteriors.tabulate(values)
-        loglik, counts = 0.0, np.zeros(posteriors.curves.log_p.shape)
+        loglik, self._counts = 0.0, np.zeros(posteriors.curves.log_p.shape)
+        counts, of_tilt = self._counts, np.zeros(len(values))
         for shard in self._shards:
             tables = posteriors.forward(shard)
             weights = posteriors.zero_weights(tables)
             for batch in posteriors.batches(shard, tables):
-                loglik += float(batch.logliks.sum())
-                sums.scatter(*batch.units, batch.posteriors, weights)
+                loglik += float(weighted(batch.logliks, batch.weights).sum())
+                batch.scatter(weights)
+                if batch.covariates is not None:
+                    self._add_tilt(of_tilt, batch, batch.covariates)
             counts += posteriors.counts(shard, tables, weights)
 
         found, gradient = posteriors.curves.contract(counts), np.zeros(len(values))
@@ -57,6 +61,9 @@ class Quadrature(Integrator):
             elif len(self.model.correlated):
                 by_angles = entries.population(values).by_angles(posteriors.z, found.by_theta)
                 entries.angles(gradient)[:] = by_angles
+        if self.model.covariates:
+            add_regression(gradient, entries, values, entries.regression(of_tilt))
+            entries.angles(gradient)[:] += entries.angles(of_tilt)
         return Evaluation(
             loglik + found.rounding,
             gradient,
@@ -103,21 +110,43 @@ class Quadrature(Integrator):
         sds = np.sqrt(np.maximum(second - first**2, 0))
         return population.mean + population.sd * first, np.abs(population.sd) * sds
 
-    def gradients(self, free: FreeParameters, x: Floats) -> Singles:
-        scores = GridScores(self._posteriors, free, x)
+    def counts(self, values: Floats) -> list[Counts]:
+        self.evaluate(values)
+        posteriors = self._posteriors
+        return [Counts(self._counts, posteriors.curves.traced.copy(), posteriors.reduction.block)]
+
+    def gradients(self, free: FreeParameters, values: Floats) -> Singles:
+        scores = GridScores(self._posteriors, free, values)
         gradients = np.hstack([part for shard in self._shards for part in scores.means(shard)])
         for angle in np.flatnonzero(free.is_angle).tolist():
-            below, above = (self.logliks(near) for near in _either_side(free, x, angle))
-            gradients[angle] = (above - below) / (2 * _STEP)
+            gradients[angle] = free.difference(self.logliks, values, angle)
         return gradients
 
-    def information(self, free: FreeParameters, x: Floats) -> Floats:
-        degree = self._resolution.at(free.values(x)).degree(self._posteriors.reduction)
-        information = GridScores(self._posteriors, free, x).information(self._shards, degree)
-        for angle in np.flatnonzero(free.is_angle).tolist():
-            below, above = (self.evaluate(near).gradient for near in _either_side(free, x, angle))
-            information[angle] = information[:, angle] = free.gather(below - above) / (2 * _STEP)
-        return information
+    def by_shifts(self, values: Floats) -> Floats:
+        posteriors = self._posteriors
+        posteriors.tabulate(values)
+        return np.concatenate(
+            [
+                posteriors.tilt.by_shifts(batch.covariates, batch.posteriors)
+                for shard in self._shards
+                for batch in posteriors.batches(shard, posteriors.forward(shard))
+                if batch.covariates is not None
+            ]
+        )
+
+    def information(self, free: FreeParameters, values: Floats) -> Floats:
+        degree = self._resolution.at(values).degree(self._posteriors.reduction)
+        return GridScores(self._posteriors, free, values).information(self._shards, degree)
+
+    def inexact(self, free: FreeParameters) -> Bools:
+        return free.is_angle
+
+    def _add_tilt(self, column: Floats, batch: Batch, covariates: Floats) -> None:
+        tilt, entries = self._posteriors.tilt, self.model.entries
+        by_shifts = weighted(tilt.by_shifts(covariates, batch.posteriors), batch.weights)
+        entries.regression(column)[:] += covariates.T @ by_shifts
+        if len(self.model.correlated):
+            entries.angles(column)[:] += tilt.by_angles(covariates, batch.posteriors, batch.weights)
 
     def _specific_moments(self, shard: Shard, tables: Tables) -> Singles:
         """E[z] and E[z²] of each pattern's specific factor, given each primary point.
@@ -134,8 +163,3 @@ class Quadrature(Integrator):
             sums.integrate_specific(*shard.testlets, tables.inner, tilted, terms, out)
             out[:] = np.exp(out - tables.outer) - np.float32(shift)
         return found
-
-
-def _either_side(free: FreeParameters, x: Floats, parameter: int) -> list[Floats]:
-    step = _STEP * (np.arange(free.size) == parameter)
-    return [free.values(x - step), free.values(x + step)]

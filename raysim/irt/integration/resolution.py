@@ -45,13 +45,14 @@ class Resolution:
         prior = np.ones(len(self.model.factors))
         if reduction.factorises and not len(population.angles):
             return [self._on_one_axis(Arrangement.SEPARATE, reduction, prior)]
+        if self.model.covariates:
+            return self._tilted_grids(reduction)
         if reduction.factorises and len(primary) == 2:  # noqa: SIM102
             if blend or math.sin(population.angles[0]) > _PERFECT:
                 return [self._on_one_axis(Arrangement.BLENDED, reduction, prior)]
         grids = [self.joint_grid(reduction)]
         if reduction.factorises and np.abs(population.root.diagonal()).min() > 0.01:
-            prior = (np.linalg.inv(population.root) ** 2).sum(axis=0)
-            grids.append(self._on_one_axis(Arrangement.COUPLED, reduction, prior))
+            grids.append(self._coupled_grid(reduction))
         return grids
 
     def joint_grid(self, reduction: Reduction) -> Grid:
@@ -87,6 +88,17 @@ class Resolution:
         # A posterior that is not log-concave can have a long tail, which polynomials follow badly.
         logits *= 1 if all(kind.log_concave for kind in self.model.items.types) else 2
         return next(degree for degree, most in _DEGREES.items() if logits <= most)
+
+    def _tilted_grids(self, reduction: Reduction) -> list[Grid]:
+        """Persons' shifts leave a narrow prior's ridge, so the grid must be one that has room."""
+        narrowest = np.abs(self.model.population.root.diagonal()).min()
+        if reduction.factorises:
+            return [self._coupled_grid(reduction)] if narrowest > 0.05 else []
+        return [self.joint_grid(reduction)] if narrowest > 0.3 else []
+
+    def _coupled_grid(self, reduction: Reduction) -> Grid:
+        prior = (np.linalg.inv(self.model.population.root) ** 2).sum(axis=0)
+        return self._on_one_axis(Arrangement.COUPLED, reduction, prior)
 
     def _on_one_axis(self, arrangement: Arrangement, reduction: Reduction, prior: Floats) -> Grid:
         information = self._information(self._standard_slopes)

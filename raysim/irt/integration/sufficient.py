@@ -5,8 +5,8 @@ from typing import Self
 import numpy as np
 
 from raysim.irt.arrays import Floats
-from raysim.irt.data.sample import Sample
-from raysim.irt.integration.louis import CompleteScores
+from raysim.irt.data.sample import Sample, weighted
+from raysim.irt.integration.louis import CompleteScores, by_roots
 from raysim.irt.integration.posteriors import Batch, Posteriors
 
 
@@ -38,8 +38,10 @@ class SufficientCovariance:
         p = p * (p > 1e-12)
         y = self._codes[batch.start : batch.start + len(p)].astype(np.float32)
         with_z = p * (self._z - (p @ self._z)[:, None])
-        self._sums[:n_items, n_items:] += y.T @ with_z
-        y *= np.sqrt(np.maximum(with_z @ self._z, 0))[:, None]
+        variances = np.maximum(with_z @ self._z, 0)
+        self._sums[:n_items, n_items:] += y.T @ weighted(with_z, batch.weights)
+        y *= np.sqrt(weighted(variances, batch.weights))[:, None]
+        p = by_roots(p, batch.weights)
         self._sums[:n_items, :n_items] += y.T @ y
         self._sums[n_items:, n_items:] -= p.T @ p
 

@@ -36,15 +36,15 @@ def expanded_em_step(
     places: Ints,
     diagonal: Floats,
     directions: Floats,
-    resistance: float,
+    resistances: Floats,
     blocks: Floats,
     vectors: Floats,
     x: Floats,
 ) -> None:
-    """Replace x by B⁻¹x + Σ v (v·x) / (resistance + v′Dv), over the `directions` v.
+    """Replace x by B⁻¹x + Σ v (v·x) / r, over the `directions` v and their `resistances` r.
 
     B is block diagonal. Each number of the flat `information` is added to `blocks[slot, slot,
-    block]` at its row of `targets`, unless that is negative, and the `diagonal` D at the `places`
+    block]` at its row of `targets`, unless that is negative, and the `diagonal` at the `places`
     (slot, block) of x. `vectors[slot, block]` is scratch space, and `blocks` comes in as zeros.
     """
     for k in range(len(information)):
@@ -64,12 +64,11 @@ def expanded_em_step(
         vectors[places[i, 0], places[i, 1]] = x[i]
         x[i] = 0
     for v in range(len(directions)):
-        along, against = 0.0, resistance
+        along = 0.0
         for i in range(len(x)):
             along += directions[v, i] * vectors[places[i, 0], places[i, 1]]
-            against += directions[v, i] ** 2 * diagonal[i]
         for i in range(len(x)):
-            x[i] += directions[v, i] * along / against
+            x[i] += directions[v, i] * along / resistances[v]
     for i in range(len(x)):
         for slot in range(len(blocks)):
             x[i] += blocks[places[i, 0], slot, places[i, 1]] * vectors[slot, places[i, 1]]

@@ -43,6 +43,17 @@ def distribute(owners: Ints, entries: Ints, starts: Ints, rows: Ints) -> None:
 
 
 @kernel
+def take(starts: Ints, rows: Ints, which: Ints, new_starts: Ints, new_rows: Ints) -> None:
+    """Copy the lists `which`, in that order."""
+    size = new_starts[0] = 0
+    for k in range(len(which)):
+        for row in rows[starts[which[k]] : starts[which[k] + 1]]:
+            new_rows[size] = row
+            size += 1
+        new_starts[k + 1] = size
+
+
+@kernel
 def tally(rows: Ints, counts: Ints) -> None:
     """Count how often each row is listed."""
     for row in rows:

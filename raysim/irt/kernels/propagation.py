@@ -113,14 +113,18 @@ def propagate(
     `sites[:, s, person]` holds τ and ν, from which the sweeps start, and gets the log of the
     constant that gives each stand-in its table's integral. `tilted`, like `logs`, gets the tilted
     distributions, to be normalised. `moments[f, g, person]` gets the covariance of y and, as a
-    last row, its mean. `normal[F + 2, F, lane]` and `work` are scratch space.
+    last row, its mean, which comes in as the prior's. `normal[F + 2, F, lane]` and `work` are
+    scratch space.
     """
     n_sites, n_factors = len(loads), len(correlation)
     spacing = (points[-1] - points[0]) / (len(points) - 1)
     for q in range(0, len(logliks), LANES):
         for f in range(n_factors + 1):
             for g in range(n_factors):
-                store(normal, (f, g, 0), correlation[f, g] if f < n_factors else 0.0)
+                if f < n_factors:
+                    store(normal, (f, g, 0), correlation[f, g])
+                else:
+                    store(normal, (f, g, 0), load(moments, (f, g, q)))
         loglik = fill(logs, 0.0)
         for s in range(n_sites):
             mean, variance = _marginal(loads, weights, s, normal)

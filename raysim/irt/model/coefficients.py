@@ -1,7 +1,7 @@
 """Parameters as people read them: slopes, intercepts, guessing, means and a covariance matrix."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -20,6 +20,8 @@ class Coefficients:
     own: Mapping[str, Floats]
     means: Floats
     covariance: Floats
+    regression: Floats = field(default_factory=lambda: np.empty((0, 0)))
+    """[covariate, factor], for each covariate in its own units."""
 
     @property
     def intercepts(self) -> Floats:
@@ -27,6 +29,8 @@ class Coefficients:
 
     @classmethod
     def of(cls, model: Model) -> "Coefficients":
+        """Of the reference group, if there are several."""
+        model = model.by_group[0]
         return cls.laid_out(model, reported(model), absent=0)
 
     @classmethod
@@ -43,7 +47,7 @@ class Coefficients:
         pairs = model.population.pairs
         covariance[pairs] = covariance.T[pairs] = entries.angles(column)
         slopes = np.where(items.pattern, items.by_factor(entries.slopes(column)), np.nan)
-        return cls(slopes, own, entries.means(column), covariance)
+        return cls(slopes, own, entries.means(column), covariance, entries.regression(column))
 
     def model(
         self, names: Sequence[str], types: str | Sequence[str], factors: Sequence[str]
@@ -70,7 +74,12 @@ def reported(model: Model) -> Floats:
     column[logits] = 1 / (1 + np.exp(-column[logits]))
     model.entries.sds(column)[:] **= 2
     model.entries.angles(column)[:] = population.covariance[population.pairs]
+    model.entries.regression(column)[:] /= covariate_units(model)
     return column
+
+
+def covariate_units(model: Model) -> Floats:
+    return np.array(list(model.covariates.values()), float).reshape(-1, 1)
 
 
 def are_logits(model: Model) -> Bools:

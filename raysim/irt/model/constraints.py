@@ -18,12 +18,13 @@ _LEAST_LOGIT = -40
 
 @dataclass(frozen=True)
 class Constraint:
-    """A rule for one kind of parameter of the given items and factors, or of all."""
+    """A rule for one kind of parameter of the given items, factors and groups, or of all."""
 
     parameter: str
     _: KW_ONLY
     items: Sequence[str] | None = None
     factors: Sequence[str] | None = None
+    groups: Sequence[str] | None = None
 
     def applied(self, table: ParameterTable, where: Ints) -> ParameterTable:
         raise NotImplementedError
@@ -50,8 +51,9 @@ class Fix(Constraint):
 
     def applied(self, table: ParameterTable, where: Ints) -> ParameterTable:
         value = np.ravel(np.asarray(self.value, float))
-        if len(value) not in (1, len(where)):
-            raise RaysimError(f"{self} needs 1 value or {len(where)}, not {len(value)}.")
+        each = len(where) // len(np.unique(table.entries.group[where]))
+        if len(value) not in (1, each, len(where)):
+            raise RaysimError(f"{self} needs 1 value or {each}, not {len(value)}.")
         with np.errstate(all="ignore"):
             if self.parameter == "correlation":
                 value = np.arcsin(value)
@@ -59,12 +61,12 @@ class Fix(Constraint):
                 value = np.maximum(np.log(value / (1 - value)), _LEAST_LOGIT)
         if not np.isfinite(value).all():
             raise RaysimError(f"{self} asks for an impossible value. Choose one in its range.")
-        return table.fixed(where, value)
+        return table.fixed(where, np.resize(value, len(where)))
 
 
 @dataclass(frozen=True)
 class Free(Constraint):
-    """Estimate each parameter on its own."""
+    """Estimate each parameter on its own, and apart in each group."""
 
     def applied(self, table: ParameterTable, where: Ints) -> ParameterTable:
         return table.freed(where)
@@ -75,9 +77,22 @@ class Tie(Constraint):
     """Estimate one value for the parameters and for any that are tied to them already.
 
     Items with several intercepts share the first, the second and so on.
+
+    With `groups`, each parameter is tied across those instead, and is fixed if it is in any of
+    them. That is also what a tie of the population does in a model of groups.
     """
 
     def applied(self, table: ParameterTable, where: Ints) -> ParameterTable:
+        entries = table.entries
+        if entries.n_groups > 1 and (self.groups is not None or entries.item[where[0]] < 0):
+            for alike in where.reshape(len(np.unique(entries.group[where])), -1).T:
+                linked, fixed = table.linked(alike), alike[~table.is_free[alike]]
+                table = (
+                    table.fixed(linked, table.values[fixed[0]])
+                    if len(fixed)
+                    else table.tied(linked, 0)
+                )
+            return table
         steps = table.entries.slot[where] * (self.parameter == "intercept")
         for step in np.unique(steps):
             table = table.tied(table.linked(where[steps == step]), 0)
@@ -102,7 +117,14 @@ class Prior(Constraint):
 def constrain(model: Model, constraints: Iterable[Constraint]) -> Model:
     """Apply constraints in order, so that a later one overrides an earlier one."""
     for rule in constraints:
-        where = model.select(rule.parameter, rule.items, rule.factors)
+        groups = rule.groups
+        if not isinstance(groups, str | None):
+            groups = list(map(str, groups))
+        where = model.select(rule.parameter, rule.items, rule.factors, groups)
+        if rule.parameter == "regression":
+            where = where[model.table.is_free[where]]
+            if isinstance(rule, Fix | Prior):
+                raise RaysimError("A regression takes only Free and Tie, across groups.")
         if not len(where):
             raise RaysimError(f"The model has no parameter that {rule} matches. Remove it.")
         # The angle of any other pair stands for a partial correlation.

@@ -65,3 +65,9 @@ def trace(model: Model, theta: Floats) -> Floats:
     predictors = Predictors(model.items.loads, entries.slopes(model.values), points)
     curves.tabulate(predictors, entries.own(model.values))
     return curves.traced[:, :, :count]
+
+
+def expected_scores(items: Items, traced: Floats, times: Floats | float = 1.0) -> Floats:
+    """Σ k · P(k) · `times[row]` over each item's categories k, as [item, point]."""
+    scored = np.exp(traced[:, kernels.LOG_P]) * items.category_of_row[:, None]
+    return np.add.reduceat(scored * times, items.rows.first[:-1])

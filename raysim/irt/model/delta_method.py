@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from raysim.irt.arrays import Floats, Ints
-from raysim.irt.model.coefficients import Coefficients, are_logits, reported
+from raysim.irt.model.coefficients import Coefficients, are_logits, covariate_units, reported
 from raysim.irt.model.free import FreeParameters
 from raysim.irt.model.model import Model
 
@@ -31,8 +31,17 @@ class Uncertainty:
     covariance: Floats
     unit: float = 1.0
 
+    @cached_property
+    def by_group(self) -> list["Uncertainty"]:
+        if not self.free.model.groups:
+            return [self]
+        return [
+            Uncertainty(own, self.x[numbers], self.covariance[np.ix_(numbers, numbers)], self.unit)
+            for own, numbers in self.free.by_group
+        ]
+
     def errors(self) -> Coefficients:
-        """Standard errors. NaN where fixed, or where a parameter that they need has none."""
+        """Standard errors in the first group. NaN where fixed, or where one is lacking."""
         model = self._model
         column = self._errors(self._of_own_entries)
         if len(model.correlated):
@@ -47,13 +56,21 @@ class Uncertainty:
 
     def reported_covariance(self) -> tuple[Ints, Floats]:
         """The entries whose reported values are estimated, and the covariance of those values."""
-        entries, size = self._model.entries, self.free.size
-        rows = entries.numbers, entries.angles(entries.numbers)
-        jacobian = np.zeros((len(entries), size + 1))
-        for row, each in zip(rows, (self._of_own_entries, self._of_covariances), strict=True):
-            np.add.at(jacobian, (row[:, None], self.free.number[each.entries]), each.rates)
-        estimated = np.flatnonzero(jacobian[:, :size].any(axis=1) | (self.free.number >= 0))
-        jacobian = (jacobian * self._rescaling[:, None])[estimated, :size]
+        free, entries = self.free, self._model.entries
+        rows, found, parts = (entries.numbers, entries.angles(entries.numbers)), [], []
+        for group, own in enumerate(self.by_group):
+            first = group * len(entries)
+            number = free.number[first : first + len(entries)]
+            jacobian = np.zeros((len(entries), free.size + 1))
+            for row, each in zip(rows, (own._of_own_entries, own._of_covariances), strict=True):
+                np.add.at(jacobian, (row[:, None], number[each.entries]), each.rates)
+            is_estimated = jacobian[:, :-1].any(axis=1) | (number >= 0)
+            # An item's parameter that an earlier group has too stands once.
+            is_shared = (entries.item >= 0) | entries.are("regression")
+            is_estimated &= ~(is_shared & (free.first_entry[number] < first))
+            found.append(first + np.flatnonzero(is_estimated))
+            parts.append((jacobian * self._rescaling[:, None])[is_estimated, :-1])
+        estimated, jacobian = np.concatenate(found), np.concatenate(parts)
         covariance = jacobian @ np.nan_to_num(self.covariance) @ jacobian.T
         unknown = jacobian[:, np.isnan(self.covariance.diagonal())].any(axis=1)
         covariance[unknown] = covariance[:, unknown] = np.nan
@@ -61,12 +78,12 @@ class Uncertainty:
 
     @cached_property
     def _model(self) -> Model:
-        return self.free.at(self.x)
+        return self.free.at(self.x).by_group[0]
 
     @property
     def _rescaling(self) -> Floats:
         unit = self.unit
-        return self._model.entries.column(unit, 1.0, 1 / unit, unit**-2, unit**-2)
+        return self._model.entries.column(unit, 1.0, 1 / unit, unit**-2, unit**-2, 1 / unit)
 
     @property
     def _of_own_entries(self) -> Derivatives:
@@ -75,6 +92,7 @@ class Uncertainty:
         rates = np.where(are_logits(model), column * (1 - column), 1)
         model.entries.sds(rates)[:] = 2 * model.population.sd
         model.entries.angles(rates)[:] = 0
+        model.entries.regression(rates)[:] = 1 / covariate_units(model)
         return Derivatives(model.entries.numbers[:, None], rates[:, None])
 
     @property
@@ -108,7 +126,7 @@ def difficulties(model: Model) -> Floats:
 
     With several slopes it is the distance in their direction (Reckase, 1985).
     """
-    return _difficulties(model)[0]
+    return _difficulties(model.by_group[0])[0]
 
 
 @np.errstate(divide="ignore", invalid="ignore")

@@ -1,11 +1,13 @@
 """A model's free parameters, as the vector x that an optimiser moves."""
 
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from raysim.irt.arrays import Floats, Ints
+from raysim.irt.arrays import Bools, Floats, Ints
 from raysim.irt.model.model import Model
 from raysim.irt.model.population import angles_of
 
@@ -42,8 +44,22 @@ class FreeParameters:
         self.is_angle = entries.are("correlation")[self.first_entry]
         # An own parameter may offset a slope at its limit, for a person 10 SDs out.
         own = LIMIT**2 * np.maximum(model.items.shifts, 1)
-        limits = entries.column(LIMIT, own, LIMIT, LIMIT, LIMIT)
+        limits = entries.column(LIMIT, own, LIMIT, LIMIT, LIMIT, LIMIT)
         self.limit = limits[self.first_entry]
+
+    @cached_property
+    def by_group(self) -> list[tuple["FreeParameters", Ints]]:
+        """Each group's own free parameters, and their numbers among these."""
+        own = map(FreeParameters, self.model.by_group) if self.model.groups else [self]
+        numbers = self.model.entries.by_group(self.number)
+        return [(each, of[each.first_entry]) for each, of in zip(own, numbers, strict=True)]
+
+    @cached_property
+    def is_alone(self) -> Bools:
+        """Whether each stands for one parameter of one item or factor, in one group or several."""
+        entries, where = self.model.entries, self._where
+        others = (where - self.first_entry[self._numbers]) % len(entries.of_group)
+        return np.asarray(np.bincount(self._numbers, others, self.size) == 0)
 
     def values(self, x: Floats) -> Floats:
         values = self.model.values.copy()
@@ -55,6 +71,13 @@ class FreeParameters:
 
     def allows(self, x: Floats) -> bool:
         return self.model.allows(self.values(x))
+
+    def difference(
+        self, function: Callable[[Floats], Floats], values: Floats, number: int, step: float = 0.01
+    ) -> Floats:
+        """The central difference of a function of the values, by one free parameter."""
+        move = step * (self.number == number)
+        return (function(values + move) - function(values - move)) / (2 * step)
 
     def gather(self, by_entry: Floats) -> Floats:
         """Sum derivatives by entries into derivatives by free parameters."""
@@ -81,11 +104,12 @@ class FreeParameters:
         signs = np.where(model.slopes.sum(axis=0) < 0, -1, 1)
         for factor in np.flatnonzero(signs < 0).tolist():
             signs[factor] = -1 if self.can_reflect(factor) else 1
-        correlation = model.population.correlation * np.outer(signs, signs)
-        entries.slopes(values)[:] *= signs[model.items.loads]
-        entries.means(values)[:] *= signs
-        if (signs[model.correlated] < 0).any():
-            entries.angles(values)[:] = angles_of(correlation[np.ix_(*[model.correlated] * 2)])
+        if (signs > 0).all():
+            return x
+        values *= entries.column(signs[model.items.loads], 1, signs, 1, 1, signs)
+        for own in entries.by_group(values) if (signs[model.correlated] < 0).any() else ():
+            correlation = entries.population(own).correlation * np.outer(signs, signs)
+            entries.angles(own)[:] = angles_of(correlation[np.ix_(*[model.correlated] * 2)])
         return values[self.first_entry]
 
     def can_reflect(self, factor: int) -> bool:

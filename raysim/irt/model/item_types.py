@@ -86,7 +86,7 @@ class ItemType:
         return list(above[1:] / (above[0] - above[1:]))
 
     def allows(self, own: "Floats") -> bool:
-        """Whether `own[item, parameter]` gives every category a probability."""
+        """Whether `own[..., parameter]` gives every category a probability."""
         return True
 
 
@@ -136,7 +136,7 @@ class Graded(ItemType):
         return 1 / 3 if self.categories > 2 else 1 / 4
 
     def allows(self, own: "Floats") -> bool:
-        return bool((own[:, 1:] < own[:, :-1]).all())
+        return bool((own[..., 1:] < own[..., :-1]).all())
 
 
 class GeneralisedPartialCredit(ItemType):

@@ -1,7 +1,7 @@
 """A model as data: items, factors, and a table of parameters."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,8 +15,15 @@ from raysim.irt.model.table import KINDS, Entries, ParameterTable
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    """With `groups`, its `slopes` and `population` are those of the first, the reference.
+
+    `covariates` gives each one's unit: the sample holds it divided by that.
+    """
+
     factors: Sequence[str]
     table: ParameterTable
+    groups: Sequence[str] = ()
+    covariates: Mapping[str, float] = field(default_factory=dict)
 
     @classmethod
     def of(cls, items: Items, factors: Sequence[str], correlated: Sequence[int] = ()) -> "Model":
@@ -45,6 +52,11 @@ class Model:
         """[item, factor], with zeros where there is none."""
         return self.items.by_factor(self.entries.slopes(self.values))
 
+    @property
+    def directions(self) -> Ints:
+        """±1 for each item: whether its score rises or falls with its first factor."""
+        return np.where(self.entries.slopes(self.values)[:, 0] < 0, -1, 1)
+
     @cached_property
     def population(self) -> Population:
         return self.entries.population(self.values)
@@ -53,41 +65,61 @@ class Model:
         return self.having(replace(self.table, values=values))
 
     def having(self, table: ParameterTable) -> "Model":
-        return Model(self.factors, table)
+        return Model(self.factors, table, self.groups, self.covariates)
+
+    @cached_property
+    def by_group(self) -> list["Model"]:
+        """Each group's own model."""
+        if not self.groups:
+            return [self]
+        return [Model(self.factors, table, (), self.covariates) for table in self.table.by_group()]
 
     def allows(self, values: Floats) -> bool:
         """Each item's type must, and no SD's sign may reverse a fixed correlation."""
-        if len(self._signed) and (self.entries.sds(values)[self._signed] < 0).any():
+        values = self.entries.by_group(values)
+        if len(self._signed) and (self.entries.sds(values)[:, self._signed] < 0).any():
             return False
-        own = self.entries.own(values)
-        return all(kind.allows(own[items, : len(kind.own)]) for kind, items in self.items.by_type())
+        own, types = self.entries.own(values), self.items.by_type()
+        return all(kind.allows(own[:, items, : len(kind.own)]) for kind, items in types)
 
     def select(
-        self, kind: str, items: Sequence[str] | None = None, factors: Sequence[str] | None = None
+        self,
+        kind: str,
+        items: Sequence[str] | None = None,
+        factors: Sequence[str] | None = None,
+        groups: Sequence[str] | None = None,
     ) -> Ints:
-        """The entries of one kind that belong to these items and factors, in their order."""
+        """The entries of one kind that belong to these groups, items and factors, in that order."""
         if kind not in KINDS:
             raise unknown("parameter", kind, KINDS)
         found = np.flatnonzero(self.entries.are(kind))
-        if items is None and factors is None:
+        if items is None and factors is None and groups is None:
             return found
         item = _places("item", self.items.names, items)[self.entries.item[found]]
         one, other = _places("factor", self.factors, factors)[self.entries.factors[:, found]]
-        order = np.lexsort((one * (kind != "correlation"), item))
-        is_named = np.minimum(item, np.minimum(one, other)) >= 0
+        group = self.entries.group[found]
+        if groups is not None:
+            group = _places("group", self.groups, groups)[group]
+        order = np.lexsort((one * (kind != "correlation"), item, group))
+        is_named = np.min([item, one, other, group], axis=0) >= 0
         return np.asarray(found[order[is_named[order]]])
 
     def owner(self, entry: int) -> str:
-        """The item, factor or pair of factors that an entry belongs to."""
-        if (item := self.entries.item[entry]) >= 0:
-            return str(self.items.names[item])
-        factors = dict.fromkeys(self.entries.factors[:, entry].tolist())
-        return " with ".join(self.factors[factor] for factor in factors)
+        """The item, factor or pair of factors that an entry belongs to, and any one group."""
+        entries, ties = self.entries, self.table.ties
+        if (item := entries.item[entry]) >= 0:
+            name = str(self.items.names[item])
+        else:
+            factors = dict.fromkeys(entries.factors[:, entry].tolist())
+            name = " with ".join(self.factors[factor] for factor in factors)
+        if self.groups and len(set(entries.group[ties == ties[entry]].tolist())) == 1:
+            return f"{name} in {self.groups[entries.group[entry]]}"
+        return name
 
     @cached_property
     def _signed(self) -> Ints:
         """The factors whose SDs must stay positive."""
-        held = ~self.entries.angles(self.table.is_free) & (self.entries.angles(self.values) != 0)
+        held = self.entries.are("correlation") & ~self.table.is_free & (self.values != 0)
         return self.correlated if held.any() else self.correlated[:0]
 
 

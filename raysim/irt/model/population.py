@@ -16,12 +16,15 @@ class Population:
     sine is the pair's correlation given the factors before both. Any angles and any signed `sd`
     make a valid distribution, and a variance of 0 or a correlation of ±1 is an ordinary smooth
     optimum in them, so the optimiser needs no bounds and doesn't crawl there.
+
+    A person's covariates x add x′ `regression[covariate, factor]` to their mean.
     """
 
     mean: Floats
     sd: Floats
     angles: Floats
     correlated: Ints
+    regression: Floats
 
     @property
     def pairs(self) -> tuple[Ints, Ints]:
@@ -77,13 +80,29 @@ class Population:
         """θ at points whose factors are standardised and already correlated."""
         return self.mean[:, None] + self.sd[:, None] * standard
 
-    def theta(self, z: Floats) -> Floats:
-        return self.place(self.correlate(z))
+    def theta(self, z: Floats, covariates: Floats | None = None) -> Floats:
+        """With `covariates`, each point is a person's."""
+        theta = self.place(self.correlate(z))
+        return theta if covariates is None else theta + (covariates @ self.regression).T
+
+    def shifts(self, covariates: Floats) -> Floats:
+        """δ[person, factor]: how many SDs each person's own mean lies from `mean`."""
+        return covariates @ (self.regression / self._divisors)
+
+    def by_regression(self, by_shifts: Floats) -> tuple[Floats, Floats]:
+        """Derivatives by the regression and by the SDs, from the products of covariates and
+        derivatives by the shifts, as [..., covariate, factor]."""
+        by_regression = by_shifts / self._divisors
+        return by_regression, -(by_regression * self.regression).sum(axis=-2) / self._divisors
 
     def by_angles(self, z: Floats, by_theta: Floats) -> Floats:
         """The derivative by the angles of a sum over the points z, from that by θ at each."""
         by_root = (self.sd[:, None] * by_theta) @ z.T
         return np.asarray(np.vecdot(self.root_changes, by_root[self.pairs[1]]))
+
+    @property
+    def _divisors(self) -> Floats:
+        return np.where(self.sd == 0, 1e-9, self.sd)
 
     @cached_property
     def _angle_matrix(self) -> Floats:

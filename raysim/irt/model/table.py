@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from raysim.irt.model.item_types import OWN_PARAMETERS
 from raysim.irt.model.items import Items
 from raysim.irt.model.population import Population, pairs_among
 
-KINDS = ("slope", *OWN_PARAMETERS, "mean", "sd", "correlation")
+KINDS = ("slope", *OWN_PARAMETERS, "mean", "sd", "correlation", "regression")
 FIXED = -1
 _PADDING = -1
 
@@ -24,47 +25,77 @@ class Entries:
     """The order of a model's parameters. A *column* is any array with one value for each.
 
     Slopes come first, then the items' own parameters, each padded to one length for all items, and
-    then the factors' means, SDs and angles. The methods that take a column return views of it.
+    then the factors' means, SDs, angles and regression. Each further group repeats all that.
+
+    The methods that take a column return views of the first group's part, which is the reference.
+    Given the column `by_group`, they return every group's.
     """
 
     items: Items
     correlated: Ints
+    n_covariates: int = 0
+    n_groups: int = 1
+
+    def by_group(self, column: Column) -> Column:
+        """[group, entry]."""
+        return column.reshape(self.n_groups, -1)
 
     def slopes(self, column: Column) -> Column:
         """[item, slope], in the order of `Items.loads`."""
-        return column[: self._ends[0]].reshape(self.items.loads.shape)
+        return column[..., : self._ends[0]].reshape(column.shape[:-1] + self.items.loads.shape)
 
     def own(self, column: Column) -> Column:
         """[item, own parameter]."""
-        return column[self._ends[0] : self._ends[1]].reshape(len(self.items), -1)
+        part = column[..., self._ends[0] : self._ends[1]]
+        return part.reshape(*column.shape[:-1], -1, self.items.n_own)
 
     def means(self, column: Column) -> Column:
-        return column[self._ends[1] : self._ends[2]]
+        return column[..., self._ends[1] : self._ends[2]]
 
     def sds(self, column: Column) -> Column:
-        return column[self._ends[2] : self._ends[3]]
+        return column[..., self._ends[2] : self._ends[3]]
 
     def angles(self, column: Column) -> Column:
-        return column[self._ends[3] :]
+        return column[..., self._ends[3] : self._ends[4]]
+
+    def regression(self, column: Column) -> Column:
+        """[covariate, factor]."""
+        part = column[..., self._ends[4] : self._ends[5]]
+        return part.reshape(*column.shape[:-1], self.n_covariates, self.items.n_factors)
 
     def population(self, values: Floats) -> Population:
-        return Population(
-            self.means(values), self.sds(values), self.angles(values), self.correlated
-        )
+        parts = self.means(values), self.sds(values), self.angles(values)
+        return Population(*parts, self.correlated, self.regression(values))
 
     def __len__(self) -> int:
-        return self._ends[-1]
+        return self._ends[-1] * self.n_groups
 
     def column(
-        self, slopes: ArrayLike, own: ArrayLike, means: ArrayLike, sds: ArrayLike, angles: ArrayLike
+        self,
+        slopes: ArrayLike,
+        own: ArrayLike,
+        means: ArrayLike,
+        sds: ArrayLike,
+        angles: ArrayLike,
+        regression: ArrayLike = False,
     ) -> Column:
-        """A new column from its parts, which are broadcast."""
-        parts = [np.asarray(part) for part in (slopes, own, means, sds, angles)]
-        column = np.empty(len(self), np.result_type(*parts))
-        views = self.slopes, self.own, self.means, self.sds, self.angles
-        for view, part in zip(views, parts, strict=True):
+        """A new column from its parts, which are broadcast, and the same in every group."""
+        parts = [np.asarray(part) for part in (slopes, own, means, sds, angles, regression)]
+        column = np.empty(self._ends[-1], np.result_type(*parts))
+        views = self.slopes, self.own, self.means, self.sds, self.angles, self.regression
+        for view, part in zip(views[: 5 + bool(self.n_covariates)], parts, strict=False):
             view(column)[...] = part
-        return column
+        return column if self.n_groups == 1 else np.concatenate([column] * self.n_groups)
+
+    @cached_property
+    def of_group(self) -> "Entries":
+        """Those of any one group."""
+        return self if self.n_groups == 1 else replace(self, n_groups=1)
+
+    @cached_property
+    def group(self) -> Ints:
+        """Each entry's."""
+        return self.numbers // self._ends[-1]
 
     @cached_property
     def numbers(self) -> Ints:
@@ -73,8 +104,10 @@ class Entries:
 
     @cached_property
     def by_item(self) -> Ints:
-        """The entries [item, slot]: an item's slopes, and then its own parameters."""
-        return np.concatenate((self.slopes(self.numbers), self.own(self.numbers)), axis=1)
+        """The entries [item, slot]: an item's slopes, and then its own, group after group."""
+        numbers = self.by_group(self.numbers)
+        slots = np.concatenate((self.slopes(numbers), self.own(numbers)), axis=2)
+        return slots.reshape(-1, slots.shape[2])
 
     @cached_property
     def kind(self) -> Ints:
@@ -82,14 +115,14 @@ class Entries:
         items = self.items
         own = [[KINDS.index(own.name) for own in kind.own] for kind in items.types]
         slopes = np.where(items.loads >= 0, KINDS.index("slope"), _PADDING)
-        rest = map(KINDS.index, ("mean", "sd", "correlation"))
+        rest = map(KINDS.index, ("mean", "sd", "correlation", "regression"))
         return self.column(slopes, items.each_own(own, _PADDING), *rest)
 
     @cached_property
     def item(self) -> Ints:
         """Each entry's item, or −1 for the population's."""
         items = np.arange(len(self.items))[:, None]
-        return self.column(items, items, -1, -1, -1)
+        return self.column(items, items, -1, -1, -1, -1)
 
     @cached_property
     def slot(self) -> Ints:
@@ -102,7 +135,8 @@ class Entries:
         """Two columns: both factors of a correlation, twice that of anything else, or −1."""
         every = np.arange(self.items.n_factors)
         pairs = (self.correlated[side] for side in pairs_among(len(self.correlated)))
-        return np.array([self.column(self.items.loads, -1, every, every, side) for side in pairs])
+        loads = self.items.loads
+        return np.array([self.column(loads, -1, every, every, side, every) for side in pairs])
 
     def are(self, kind: str) -> Bools:
         return np.asarray(self.kind == KINDS.index(kind))
@@ -110,8 +144,8 @@ class Entries:
     @cached_property
     def _ends(self) -> list[int]:
         items, n_angles = self.items, len(pairs_among(len(self.correlated))[0])
-        sizes = items.loads.size, len(items) * items.n_own, *[items.n_factors] * 2, n_angles
-        return [sum(sizes[: count + 1]) for count in range(len(sizes))]
+        of_factors = items.n_factors, items.n_factors, n_angles, self.n_covariates * items.n_factors
+        return list(accumulate((items.loads.size, len(items) * items.n_own, *of_factors)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,6 +171,17 @@ class ParameterTable:
         ties = np.where(used, entries.numbers, FIXED)
         entries.means(ties)[:] = entries.sds(ties)[:] = FIXED
         return cls(entries, values, ties, np.zeros(len(entries)), np.zeros(len(entries)))
+
+    def rearranged(self, entries: Entries, source: Ints) -> "ParameterTable":
+        """Each of these entries is like its `source` among the present ones, or for −1 is 0."""
+        columns = self.values, self.ties, self.prior_mean, self.prior_precision
+        padded = zip(columns, (0, FIXED, 0, 0), strict=True)
+        return ParameterTable(entries, *(np.append(column, pad)[source] for column, pad in padded))
+
+    def by_group(self) -> list["ParameterTable"]:
+        columns = self.values, self.ties, self.prior_mean, self.prior_precision
+        parts = zip(*map(self.entries.by_group, columns), strict=True)
+        return [ParameterTable(self.entries.of_group, *part) for part in parts]
 
     @property
     def is_free(self) -> Bools:

@@ -5,6 +5,7 @@ probability is 0. That is the model without it, or for partial credit in the mid
 in which it keeps its score and has the intercept `NEVER`.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,6 @@ from raysim.irt.arrays import Bools, Ints
 from raysim.irt.data.sample import Sample
 from raysim.irt.model.items import Items
 from raysim.irt.model.model import Model
-from raysim.irt.model.table import FIXED, Entries, ParameterTable
 
 NEVER = -200.0
 
@@ -41,23 +41,19 @@ def without_unused(model: Model, sample: Sample) -> Used:
     has_scores = items.each([kind.canonical for kind in items.types])[items.item_of_row]
     is_null = ~is_known & below & above & has_scores
     kept = is_known | is_null
-    table = table.fixed(entry[is_null], NEVER)
+    table = table.fixed(model.entries.by_group(model.entries.numbers)[:, entry[is_null]], NEVER)
 
     categories = np.add.reduceat(kept, items.rows.first[:-1], dtype=np.int32)
     fewer = Items.of(items.names, items.type_names, categories, items.pattern)
-    old, new = model.entries, Entries(fewer, model.correlated)
-    views = old.slopes, old.own, old.means, old.sds, old.angles
+    old = model.entries
+    new = replace(old, items=fewer)
+    views = old.slopes, old.own, old.means, old.sds, old.angles, old.regression
     slopes, own, *population = (view(old.numbers) for view in views)
     own = own[:, : fewer.n_own].copy()
     steps = fewer.category_of_row > 0
     own[fewer.item_of_row[steps], fewer.category_of_row[steps] - 1] = entry[kept][steps]
-    source = np.where(new.kind >= 0, new.column(slopes, own, *population), -1)
-    paddings = zip(
-        (table.values, table.ties, table.prior_mean, table.prior_precision),
-        (0, FIXED, 0, 0),
-        strict=True,
-    )
-    table = ParameterTable(new, *(np.append(column, pad)[source] for column, pad in paddings))
+    source = new.column(slopes, own, *population) + len(old.of_group) * new.group
+    table = table.rearranged(new, np.where(new.kind >= 0, source, -1))
     return Used(model.having(table), sample.renumbered(kept.cumsum() - 1, categories), kept)
 
 

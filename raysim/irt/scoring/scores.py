@@ -7,10 +7,10 @@ import numpy as np
 from raysim.errors import RaysimError, unknown
 from raysim.irt import progress
 from raysim.irt.arrays import Floats
-from raysim.irt.data.sample import Sample
+from raysim.irt.data.sample import Sample, weighted
 from raysim.irt.estimation.estimate import Optimum
+from raysim.irt.integration.groups import in_order, likelihood_of
 from raysim.irt.integration.integrator import Integrator
-from raysim.irt.integration.likelihood import Likelihood
 from raysim.irt.integration.points import (
     Local,
     Points,
@@ -56,10 +56,15 @@ def score(
     theta = np.zeros((sample.n_persons, len(model.factors)))
     # With one factor, an EAP score costs less than one of the Newton steps that it saves.
     if method == "eap" or len(model.factors) == 1:
-        integrator = integrator or Likelihood(model, sample).at(model.values)
+        integrator = integrator or likelihood_of(model, sample).at(model.values)
         theta, se = integrator.moments(model.values)
     if method != "eap":
-        theta, se = _modal(model, sample, method, theta.T)
+        persons, parts = zip(*sample.by_group(len(model.groups)), strict=True)
+        groups = zip(model.by_group, parts, persons, strict=True)
+        found = [
+            _modal(own, part, method, theta[its].T) for own, part, its in groups if part.n_persons
+        ]
+        theta, se = (in_order(persons, parts) for parts in zip(*found, strict=True))
     absent = sample.lists.lengths == 0
     theta[absent] = se[absent] = np.nan
     return Scores(theta, se)
@@ -89,15 +94,19 @@ def score_fitted(optimum: Optimum, method: Scoring = "eap", *, item_error: bool 
     return Scores(theta, np.sqrt(squares))
 
 
-def reliability(scores: Scores, method: Scoring) -> Floats:
+def reliability(scores: Scores, method: Scoring, weights: Floats | None = None) -> Floats:
     """Each factor's, over the persons who have a score and its error.
 
     A shrunken score's variance lacks the error's: var / (var + mean SE²). That of an ML or WLE
     score includes it: 1 − mean SE² / var.
     """
     known = np.isfinite(scores.theta) & np.isfinite(scores.se)
-    variance = np.var(scores.theta, axis=0, ddof=1, where=known)
-    error = np.mean(scores.se**2, axis=0, where=known)
+    theta, se = (np.where(known, part, 0) for part in scores)
+    shares = weighted(1.0 * known, weights)
+    shares /= shares.sum(axis=0)
+    squares = (theta - (shares * theta).sum(axis=0)) ** 2
+    variance = (shares * squares).sum(axis=0) / (1 - (shares**2).sum(axis=0))
+    error = (shares * se**2).sum(axis=0)
     return np.asarray(1 - error / (variance + error * (method in ("eap", "map"))))
 
 
@@ -105,13 +114,16 @@ def _modal(model: Model, sample: Sample, method: Scoring, starts: Floats) -> Sco
     values, population = model.values, model.population
     target = log_posterior(model, values) if method == "map" else _weighted(model, values, method)
     if method == "map" and len(starts) == 1:
-        starts = (starts - population.mean) / (population.sd[0] or 1)
+        starts = (starts - population.theta(0 * starts, sample.covariates)) / (
+            population.sd[0] or 1
+        )
     modes, variances = [], []
     for part in sample.parts(batch_size(model)):
         start, starts = starts[:, : part.n_persons], starts[:, part.n_persons :]
         mode, covariance = find_modes(target, Points(model, part), start)
         if method == "map":
-            mode, covariance = population.theta(mode), transformed(population.scale, covariance)
+            mode = population.theta(mode, part.covariates)
+            covariance = transformed(population.scale, covariance)
         modes.append(mode.T)
         variances.append(covariance.diagonal())
     theta, variance = np.concatenate(modes), np.concatenate(variances)

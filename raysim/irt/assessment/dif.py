@@ -1,0 +1,242 @@
+"""Differential item functioning: whether an item's slopes and intercepts differ between groups.
+
+Every model here ties some items of the one in which each group has its own. One matrix of observed
+information in that model's parameters chooses the anchors, and brings each item's fit within a step
+or two of its optimum.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc
+
+from raysim.errors import RaysimError
+from raysim.irt import progress
+from raysim.irt.arrays import Bools, Floats, Ints
+from raysim.irt.data.replicates import Replicates
+from raysim.irt.data.sample import Sample
+from raysim.irt.estimation.estimate import Optimum, estimate
+from raysim.irt.estimation.optimiser import Point
+from raysim.irt.estimation.refitting import Neighbourhood, Refit
+from raysim.irt.integration.integrator import Evaluation
+from raysim.irt.model.free import MOST_DENSE, FreeParameters
+from raysim.irt.model.model import Model
+
+# An item is no anchor if its score test has a p below this.
+_SUSPECT = 0.05
+# A likelihood ratio is left within about a tenth of this.
+_TOLERANCE = 0.02
+# A difference with less of its information left than this share is needed to hold the scale.
+_NEEDED = 1e-3
+
+
+class Tests(NamedTuple):
+    """For each item. The likelihood ratio follows χ² once it is divided by its `scaling`."""
+
+    lr: Floats
+    df: Ints
+    scaling: Floats
+    wald: Floats
+
+
+class Dif(NamedTuple):
+    """`base` has only the anchors tied. `apart` has each item as its test estimates it by group."""
+
+    anchors: Bools
+    base: Optimum
+    tests: Tests
+    apart: Model
+
+
+def dif(
+    model: Model, sample: Sample, anchors: Bools | None, replicates: Replicates | None = None
+) -> Dif:
+    """For a model whose groups share all items. Without `anchors`, the data choose them."""
+    family = _Family(model, sample)
+    if family.free.size > MOST_DENSE:
+        raise RaysimError(
+            f"DIF takes up to {MOST_DENSE:,} parameters, counting each group's, and this has "
+            f"{family.free.size:,}. Test fewer groups or items at once."
+        )
+    base = family.fit(np.ones(len(model.items), bool) if anchors is None else anchors, replicates)
+    if anchors is None and not (chosen := base.purified()).all():
+        base = family.fit(chosen, replicates, base.x)
+    found = [base.test(item) for item in range(len(model.items))]
+    lr, scaling, wald = np.array([statistics for statistics, _ in found]).T
+    x = base.x.copy()
+    for item, (_, own) in enumerate(found):
+        np.copyto(x, own, where=family.free.item == item)
+    df = np.array([len(copies) for copies in family.copies])
+    return Dif(base.anchors, base.optimum, Tests(lr, df, scaling, wald), family.free.at(x))
+
+
+class _Family:
+    """The model in which every group that answered an item has its own slopes and intercepts.
+
+    Parameter p is a copy of the first group's `original[p]`, and `copies[item]` are an item's.
+    """
+
+    def __init__(self, model: Model, sample: Sample) -> None:
+        entries, self.sample, self._shared = model.entries, sample, FreeParameters(model)
+        number, item = self._shared.number, entries.item
+        answered = np.array([part.answers > 0 for _, part in sample.by_group(len(model.groups))])
+        is_common = self._shared.gather(1.0 * (item != self._shared.item[number])) > 0
+        is_own = (entries.are("slope") | entries.are("intercept")) & (number >= 0)
+        is_later = answered[entries.group, item] & (entries.group > answered.argmax(axis=0)[item])
+        self._apart = np.flatnonzero(is_own & ~is_common[number] & is_later)
+        self._sets = number[self._apart] * entries.n_groups + entries.group[self._apart]
+        self.free = free = FreeParameters(self._tying(np.zeros(len(model.items), bool)))
+        self.original = free.number[self._shared.first_entry[number[free.first_entry]]]
+        copies = np.flatnonzero(self.original != np.arange(free.size))
+        self.copies = [copies[free.item[copies] == j] for j in range(len(model.items))]
+
+    def fit(
+        self, anchors: Bools, replicates: Replicates | None, x: Floats | None = None
+    ) -> "_Base":
+        optimum = self.estimate(anchors, x)
+        own = optimum.model.values[self.free.first_entry]
+        information = optimum.likelihood.information(optimum.integrator, self.free, own)
+        numbers, gather = optimum.free.number[self.free.first_entry], optimum.free.gather_rows
+        observed = gather(gather(information, numbers).T, numbers)
+        optimum = replace(optimum, observed=observed, replicates=replicates)
+        inverse = np.nan_to_num(optimum.covariance.inverse)[np.ix_(numbers, numbers)]
+        return _Base(self, anchors, optimum, own, information, inverse)
+
+    def estimate(self, anchors: Bools, x: Floats | None) -> Optimum:
+        model = self._tying(anchors)
+        return estimate(model if x is None else model.at(self.free.values(x)), self.sample)
+
+    def _tying(self, anchors: Bools) -> Model:
+        model = self._shared.model
+        apart = ~anchors[model.entries.item[self._apart]]
+        return model.having(model.table.tied(self._apart[apart], self._sets[apart]))
+
+
+@dataclass(frozen=True, eq=False)
+class _Base:
+    """The fit with these anchors. The arrays are in the parameters of the whole `family`."""
+
+    family: _Family
+    anchors: Bools
+    optimum: Optimum
+    x: Floats
+    information: Floats
+    inverse: Floats
+
+    def purified(self) -> Bools:
+        """Set free the item with the most significant score test, given those before it, until
+        none is left or half are free. Testing each item against all the others instead would blame
+        sound items for DIF that runs one way."""
+        copies = self.family.copies
+        df = np.array([len(own) for own in copies])
+        size, used = int(df.max()), np.arange(df.max()) < df[:, None]
+        moves = np.zeros((len(self.x), *used.shape))
+        moves[:, used] = self._freeing(np.concatenate(copies))
+        moves = moves.reshape(len(self.x), -1)
+        information, gradient = moves.T @ self.information @ moves, self._point.gradient @ moves
+        scaling = np.ones(len(df))
+        ridge = np.diag(1e-9 + _NEEDED * np.abs(information.diagonal()))
+        items, anchors = np.arange(len(df)), np.ones(len(df), bool)
+
+        def blocks(matrix: Floats) -> Floats:
+            return matrix.reshape(len(df), size, len(df), size)[items, :, items]
+
+        if self._middle is not None:
+            ratios = np.linalg.solve(
+                blocks(information + ridge), blocks(moves.T @ self._middle @ moves)
+            )
+            scaling = np.maximum(ratios.trace(axis1=1, axis2=2) / np.maximum(df, 1), 1e-9)
+        information += ridge
+        for _ in range(np.count_nonzero(df) // 2):
+            by_item = gradient.reshape(len(df), size)
+            steps = np.linalg.solve(blocks(information), by_item[..., None])[..., 0]
+            statistics = np.abs(np.vecdot(steps, by_item)) / scaling * anchors
+            # Far in the tail, p rounds to 0, and the cube root still orders the tests.
+            spread = 2 / (9 * np.maximum(df, 1))
+            item = np.argmax((np.cbrt(statistics / np.maximum(df, 1)) - 1 + spread) / spread**0.5)
+            if not chdtrc(df[item], statistics[item]) < _SUSPECT:
+                break
+            own, anchors[item] = slice(item * size, (item + 1) * size), False
+            shares = np.linalg.solve(information[own, own], information[own])
+            gradient = gradient - gradient[own] @ shares
+            information -= information[:, own] @ shares
+            information[own, own] = np.eye(size)
+        return anchors
+
+    def test(self, item: int) -> tuple[tuple[float, float, float], Floats]:
+        """The likelihood ratio, its scaling and Wald's statistic, and the fit with the item free.
+
+        An anchor is set free, and any other item is tied. Either adds a term of low rank to the
+        inverse information.
+        """
+        progress.report(f"Testing item {item + 1}")
+        copies, is_anchor = self.family.copies[item], self.anchors[item]
+        originals, untested = self.family.original[copies], ((np.nan,) * 3, self.x)
+        if not len(copies):
+            return untested
+        if is_anchor:
+            moves = self._freeing(copies)
+            inner, scale = self.information[copies] @ moves, self.information[copies, copies]
+        else:
+            moves = self.inverse[:, copies] - self.inverse[:, originals]
+            inner, scale = moves[copies] - moves[originals], np.zeros(len(copies))
+        is_regular = np.linalg.eigvalsh(inner - _NEEDED * np.diag(scale))[0] > 1e-12
+        if is_anchor and not is_regular:
+            return untested
+        core = np.linalg.inv(inner) if is_regular else np.linalg.pinv(inner)
+        sign, start = (1, self._point) if is_anchor else (-1, None)
+        if is_regular and not is_anchor:
+            start = self._near.at(self.x - moves @ (core @ (self.x[copies] - self.x[originals])))
+        if start is None:
+            other = self._tied_afresh(item)
+        else:
+            other = self._near.maximise(
+                start,
+                lambda g: self.inverse @ g + sign * (moves @ (core @ (g @ moves))),
+                _TOLERANCE,
+            )
+        apart = other.x if is_anchor else self.x
+        # The differences' scores, whose covariance is `inner` unless there are weights.
+        scores, scaling = apart[copies] - apart[originals], 1.0
+        scores = inner @ scores if is_anchor else scores
+        if self._middle is not None:
+            inner = moves.T @ self._middle @ moves
+            scaling, core = (core @ inner).trace() / len(copies), np.linalg.pinv(inner)
+        lr = max(2 * sign * (other.value - self._point.value), 0)
+        wald = scores @ core @ scores if is_regular else np.nan
+        return (lr, scaling if is_regular else 1.0, wald), apart
+
+    def _freeing(self, copies: Ints) -> Floats:
+        """The directions in which these copies move, with the base's parameters following."""
+        moves = -self.inverse @ self.information[:, copies]
+        moves[copies, np.arange(len(copies))] += 1
+        return moves
+
+    def _tied_afresh(self, item: int) -> Refit:
+        """For an item whose estimates ran off in some group."""
+        found = self.family.estimate(self.anchors | (np.arange(len(self.anchors)) == item), None)
+        x = found.model.values[self.family.free.first_entry]
+        return Refit(x, found.loglik - found.free.penalty(found.x)[0])
+
+    @cached_property
+    def _near(self) -> Neighbourhood:
+        return self.optimum.near._replace(free=self.family.free)
+
+    @cached_property
+    def _point(self) -> Point[Evaluation]:
+        return self._near.start(self.x)
+
+    @cached_property
+    def _middle(self) -> Floats | None:
+        """The covariance of the gradient under the sampling design, if there is one."""
+        optimum, near = self.optimum, self._near
+        if optimum.sample.weights is None:
+            return None
+        if (replicates := optimum.replicates) is None:
+            everyone = optimum.sample.n_persons
+            return optimum.likelihood.cross_product(near.integrator, near.free, self.x, everyone, 2)
+        others = (near.reweighted(optimum.likelihood, ratios) for ratios in replicates.ratios)
+        gradients = np.array([other.start(self.x).gradient for other in others])
+        return replicates.covariance(gradients - self._point.gradient)
