@@ -26,6 +26,7 @@ def compare(
     groups: Annotated[
         list[str] | None, typer.Option(metavar="C1,C2", help="Columns to break person fit down by.")
     ] = None,
+    weight: Annotated[str | None, typer.Option(metavar="COL", help="Sampling weights.")] = None,
     folds: Annotated[int, typer.Option(metavar="K", help="Of the cross-validation.")] = 5,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Default: FILE's name with -comparison.")
@@ -51,6 +52,7 @@ def compare(
         file,
         items=items,
         groups=data.split(groups),
+        weight=weight,
         folds=folds,
         seed=seed,
         equivalent_groups=equivalent_groups,

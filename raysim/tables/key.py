@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -46,14 +46,23 @@ def read_key(source: KeySource, encoding: str | None = None) -> Key:
     return key
 
 
+class Choices(NamedTuple):
+    """Each cell's `person`, and its `option` as a row of the table of `options`."""
+
+    person: NDArray[np.integer[Any]]
+    option: NDArray[np.integer[Any]]
+    options: pd.DataFrame
+
+
 def scored(
     cells: "pd.Series[Any]",
+    person: NDArray[np.integer[Any]],
     item: NDArray[np.integer[Any]],
     items: Sequence[str],
     key: Key,
     missing: Collection[str | float],
     wrong: Collection[str | float],
-) -> "pd.Series[Any]":
+) -> tuple["pd.Series[Any]", Choices]:
     """Each cell, which answers `items[item]`, as 1, 0 or NaN. It is kept if its item has no key."""
     index, distinct = pd.factorize(cells)
     options = np.array([*map(_option, distinct), ""], object)
@@ -69,7 +78,15 @@ def scored(
         np.nan if not option else float(option in right[j]) if right[j] else _as_given(option)
         for j, option in zip(item_of.tolist(), options[option_of], strict=True)
     ]
-    return pd.Series(pd.Series(scores).to_numpy()[pair], name=cells.name)
+    # Spellings of one option become one, and an item without a key has none.
+    named = [
+        (items[j], option * bool(right[j]), option in right[j])
+        for j, option in zip(item_of.tolist(), options[option_of], strict=True)
+    ]
+    rows = {row: number for number, row in enumerate(dict.fromkeys(named))}
+    table = pd.DataFrame(list(rows), columns=["item", "option", "is_key"])
+    choices = Choices(person, np.array([rows[row] for row in named], np.int32)[pair], table)
+    return pd.Series(pd.Series(scores).to_numpy()[pair], name=cells.name), choices
 
 
 def _option(cell: object) -> str:

@@ -39,7 +39,12 @@ def column_position(name: str, columns: Sequence[str]) -> int:
 
 
 def matching(
-    patterns: Collection[str], names: Sequence[str], flag: str, *, lenient: bool = False
+    patterns: Collection[str],
+    names: Sequence[str],
+    flag: str,
+    *,
+    lenient: bool = False,
+    kind: str = "item",
 ) -> list[bool]:
     """Whether each name is one of `patterns`, or fits one with * and ? in any letter case.
 
@@ -51,7 +56,7 @@ def matching(
             at for at, name in enumerate(names) if fnmatchcase(folded(name), folded(pattern))
         ]
         if not found and not lenient:
-            raise RaysimError(f"{flag} matches nothing. {unknown('item', pattern, names)}")
+            raise RaysimError(f"{flag} matches nothing. {unknown(kind, pattern, names)}")
         for at in found:
             chosen[at] = True
     if patterns and not any(chosen):

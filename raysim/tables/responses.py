@@ -10,6 +10,7 @@ import pandas as pd
 
 from raysim.errors import RaysimError, listed
 from raysim.tables.categories import place
+from raysim.tables.key import Choices
 from raysim.tables.labels import refuse_repeats
 from raysim.tables.layout import Layout
 from raysim.tables.names import as_argument, matching, positions
@@ -33,6 +34,7 @@ class Responses:
     scales: tuple[Scale, ...]
     codes: Codes | LongCodes
     left_out: tuple[str, ...] = ()
+    choices: Choices | None = None
 
 
 class Expected(NamedTuple):
@@ -73,6 +75,7 @@ def code_responses(
         scales=tuple(compress(scales, varies)),
         codes=given.coded(target, int(varies.sum()), _codes(given, scales, scales)),
         left_out=tuple(compress(items, ~varies)),
+        choices=given.choices,
     )
 
 

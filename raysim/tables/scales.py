@@ -51,7 +51,8 @@ def scales_of(
             shown = [tuple(values[low : high + 1]) for low, high in ends]
         for j, scale in zip(items.tolist(), shown, strict=True):
             scales[j] = scale
-    return [scale[::-1] if back else scale for scale, back in zip(scales, reverse, strict=True)]
+    turned = zip(scales, reverse, strict=True)
+    return [tuple(sorted(scale, reverse=True)) if back else scale for scale, back in turned]
 
 
 def _ends(seen: Bools, reverse: Sequence[bool]) -> list[tuple[int, int]]:

@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from raysim.errors import RaysimError, unknown
-from raysim.tables.key import scored
+from raysim.tables.key import Choices, scored
 from raysim.tables.labels import (
     column_names,
     item_codes,
@@ -47,6 +47,7 @@ class Given(ABC):
     ids: "pd.Index[Any]"
     items: list[str]
     lowest: int
+    choices: Choices | None
 
     @property
     @abstractmethod
@@ -132,26 +133,27 @@ def read_values(frame: pd.DataFrame, layout: Layout, *, lenient: bool = False) -
     if layout.only:
         chosen = matching(layout.only, items, "--only", lenient=lenient)
         frame, items = frame.loc[:, chosen], list(compress(items, chosen))
-    refusable = frame
+    refusable, choices = frame, None
     if layout.key is not None:
         cells = pd.concat([column for _, column in frame.items()], ignore_index=True)
-        scores = _scored(cells, np.arange(len(items)).repeat(len(ids)), items, layout)
+        item, person = np.indices((len(items), len(ids)), np.int32).reshape(2, -1)
+        scores, choices = _scored(cells, person, item, items, layout)
         frame = pd.DataFrame(scores.to_numpy().reshape(len(items), -1).T, columns=items)
     above, lowest = _values(frame, layout, long=False)
     refuse_person_columns(refusable, items)
-    return Wide(ids, items, lowest, above)
+    return Wide(ids, items, lowest, choices, above)
 
 
 def _long(frame: pd.DataFrame, columns: list[str], layout: Layout, lenient: bool) -> Long:
     """`frame` has the columns of person, item and response, in that order."""
     person, ids = person_codes(frame.iloc[:, 0])
     item, items = item_codes(frame.iloc[:, 1])
-    cells = frame.iloc[:, 2]
+    cells, choices = frame.iloc[:, 2], None
     if not (chosen := _chosen_items(items, columns, layout, lenient)).all():
         kept, items = chosen[item], list(compress(items, chosen))
         person, item, cells = person[kept], (chosen.cumsum() - 1)[item[kept]], cells[kept]
     if layout.key is not None:
-        cells = _scored(cells, item, items, layout)
+        cells, choices = _scored(cells, person, item, items, layout)
     (above,), lowest = _values(cells.to_frame(), layout, long=True)
     # One sort of one number for each row both groups the persons and reveals duplicates.
     rows = ((person.astype(np.int64) * len(items) + item) << 8 | above)[above != MISSING]
@@ -166,7 +168,7 @@ def _long(frame: pd.DataFrame, columns: list[str], layout: Layout, lenient: bool
             "or fit repeated attempts with --model sequential."
         )
     person, item = (part.astype(np.int32) for part in np.divmod(rows, len(items)))
-    return Long(ids, items, lowest, LongCodes(person, item, category))
+    return Long(ids, items, lowest, choices, LongCodes(person, item, category))
 
 
 def _chosen_items(items: list[str], columns: Sequence[str], layout: Layout, lenient: bool) -> Seen:
@@ -186,10 +188,14 @@ def _chosen_items(items: list[str], columns: Sequence[str], layout: Layout, leni
 
 
 def _scored(
-    cells: "pd.Series[Any]", item: NDArray[Any], items: list[str], layout: Layout
-) -> "pd.Series[Any]":
+    cells: "pd.Series[Any]",
+    person: NDArray[Any],
+    item: NDArray[Any],
+    items: list[str],
+    layout: Layout,
+) -> tuple["pd.Series[Any]", Choices]:
     assert isinstance(layout.key, dict)
-    return scored(cells, item, items, layout.key, layout.missing, layout.wrong)
+    return scored(cells, person, item, items, layout.key, layout.missing, layout.wrong)
 
 
 def _values(frame: pd.DataFrame, layout: Layout, *, long: bool) -> Values:

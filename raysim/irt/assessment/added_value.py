@@ -71,8 +71,8 @@ def from_model(optimum: Optimum, domains: Domains) -> Prmse | None:
     responses, so its covariance with θ equals that with the EAP score. Only persons with
     responses in every domain count.
 
-    None unless the model has one population, the domains as correlated factors, and their testlets. A model
-    without those counts a passage's own variance as its domain's true score.
+    None unless the model has one population, with the domains as correlated factors, and their
+    testlets. A model without those counts a passage's own variance as its domain's true score.
     """
     model, sample, factors = optimum.model, optimum.sample, optimum.model.correlated
     n_testlets = int(domains.testlet.max()) + 1

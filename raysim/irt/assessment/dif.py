@@ -82,11 +82,9 @@ class _Family:
         entries, self.sample, self._shared = model.entries, sample, FreeParameters(model)
         number, item = self._shared.number, entries.item
         answered = np.array([part.answers > 0 for _, part in sample.by_group(len(model.groups))])
-        is_common = self._shared.gather(1.0 * (item != self._shared.item[number])) > 0
-        is_own = (entries.are("slope") | entries.are("intercept")) & (number >= 0)
         is_later = answered[entries.group, item] & (entries.group > answered.argmax(axis=0)[item])
-        self._apart = np.flatnonzero(is_own & ~is_common[number] & is_later)
-        self._sets = number[self._apart] * entries.n_groups + entries.group[self._apart]
+        own = model.table.own_by_group()
+        self._apart = own[is_later[own]]
         self.free = free = FreeParameters(self._tying(np.zeros(len(model.items), bool)))
         self.original = free.number[self._shared.first_entry[number[free.first_entry]]]
         copies = np.flatnonzero(self.original != np.arange(free.size))
@@ -111,7 +109,7 @@ class _Family:
     def _tying(self, anchors: Bools) -> Model:
         model = self._shared.model
         apart = ~anchors[model.entries.item[self._apart]]
-        return model.having(model.table.tied(self._apart[apart], self._sets[apart]))
+        return model.having(model.table.apart(self._apart[apart]))
 
 
 @dataclass(frozen=True, eq=False)

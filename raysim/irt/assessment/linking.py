@@ -44,7 +44,7 @@ def with_fixed_anchors(model: Model, known: Model, anchors: Bools) -> Model:
     anchored = model.items.pattern[anchors].any(axis=0)
     means, sds = entries.means(entries.numbers), entries.sds(entries.numbers)
     population = np.append(means[anchored & shiftable(model)], sds[anchored])
-    return model.having(table.freed(population).started(population, known.values[population]))
+    return model.having(table.freed(population))
 
 
 def on_scale(separate: Optimum, link: Link) -> Model:
@@ -71,7 +71,7 @@ def stocking_lord(separate: Optimum, known: Model, anchors: Bools) -> Link:
     model, primary = separate.model.by_group[0], separate.likelihood.reduction.primary
     items, points = model.items, prior_points(known, 4, _SCATTERED_POINTS)
     roots, n = np.sqrt(points.outer), len(primary)
-    has_slopes = items.by_factor(model.entries.slopes(model.table.is_free))[anchors].any(axis=0)
+    has_slopes = items.by_factor(model.entries.slopes(model.table.is_free))[anchors].sum(axis=0) > 0
     members = items.pattern[anchors][:, primary]
     slopes = model.slopes[anchors][:, primary]
 

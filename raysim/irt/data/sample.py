@@ -109,7 +109,7 @@ class Sample:
         """Each person's sum of a value for each of their rows."""
         running = np.zeros(len(self.lists.listed) + 1, by_row.dtype)
         by_row.take(self.lists.listed).cumsum(out=running[1:])
-        return np.diff(running[self.lists.starts - self.lists.starts[0]])
+        return np.asarray(np.diff(running[self.lists.starts - self.lists.starts[0]]))
 
     @cached_property
     def booklets(self) -> Ints:

@@ -73,6 +73,15 @@ class Free(Constraint):
 
 
 @dataclass(frozen=True)
+class Apart(Constraint):
+    """Give each group its own slopes and intercepts of these items, as DIF does."""
+
+    def applied(self, table: ParameterTable, where: Ints) -> ParameterTable:
+        item, own = table.entries.item, table.own_by_group()
+        return table.apart(own[np.isin(item[own], item[where])])
+
+
+@dataclass(frozen=True)
 class Tie(Constraint):
     """Estimate one value for the parameters and for any that are tied to them already.
 

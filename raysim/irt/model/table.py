@@ -200,6 +200,19 @@ class ParameterTable:
     def freed(self, where: Ints) -> "ParameterTable":
         return self.tied(where, np.arange(len(where)))
 
+    def apart(self, where: Ints) -> "ParameterTable":
+        """With these entries' ties cut between groups, and kept within each."""
+        entries = self.entries
+        return self.tied(where, self.ties[where] * entries.n_groups + entries.group[where])
+
+    def own_by_group(self) -> Ints:
+        """The free slopes and intercepts that no two items share."""
+        entries = self.entries
+        where = np.flatnonzero((entries.are("slope") | entries.are("intercept")) & self.is_free)
+        _, first, tie = np.unique(self.ties[where], return_index=True, return_inverse=True)
+        item = entries.item[where]
+        return np.asarray(where[np.bincount(tie, item != item[first][tie])[tie] == 0])
+
     def with_prior(self, where: Ints, mean: float, sd: float) -> "ParameterTable":
         """The prior of these entries, and of those that are tied to them."""
         linked = self.linked(where)

@@ -18,9 +18,8 @@ def plausible_values(model: Model, sample: Sample, count: int, seed: int) -> Flo
     progress.report("Drawing plausible values")
     rng, size = np.random.default_rng(seed), batch_size(model)
     draws = np.empty((count, sample.n_persons, len(model.factors)))
-    for own, (persons, part) in zip(
-        model.by_group, sample.by_group(len(model.groups)), strict=True
-    ):
+    groups = zip(model.by_group, sample.by_group(len(model.groups)), strict=True)
+    for own, (persons, part) in groups:
         # Persons are evaluated in tiles, which cost as many items as they have between them.
         order = part.booklets.argsort(kind="stable")
         for some in np.split(order, range(size, len(order), size)):
@@ -74,7 +73,7 @@ def _statistics(theta: Floats, shares: Floats, cuts: Floats) -> tuple[Floats, Fl
     levels = np.digitize(theta, cuts) == np.arange(len(cuts) + bool(len(cuts)))[:, None]
     values = np.vstack((theta, centred**2, levels))
     found = shares @ values.T
-    n = max(np.count_nonzero(shares[0]), 2)
+    n = max(int(np.count_nonzero(shares[0])), 2)
     variances = (values - found[0, :, None]) ** 2 @ shares[0] ** 2 * n / (n - 1)
     found[:, 1] = np.sqrt(found[:, 1] - (found[:, 0] - found[0, 0]) ** 2)
     variances[1] /= 4 * found[0, 1] ** 2

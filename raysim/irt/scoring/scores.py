@@ -55,7 +55,7 @@ def score(
     progress.report("Scoring")
     theta = np.zeros((sample.n_persons, len(model.factors)))
     # With one factor, an EAP score costs less than one of the Newton steps that it saves.
-    if method == "eap" or len(model.factors) == 1:
+    if method == "eap" or (len(model.factors) == 1 and not model.covariates):
         integrator = integrator or likelihood_of(model, sample).at(model.values)
         theta, se = integrator.moments(model.values)
     if method != "eap":

@@ -112,9 +112,10 @@ def assemble(
         for k, candidate in enumerate(job.candidates)
         if (tables := outcomes[Task(k, ALL)].tables)
     ]
+    weights = persons.test.sample.person_weights
     for _, tables in fitted:
         zh = tables["persons"]["zh"].to_numpy()
-        tables["misfit"] = misfit.shares(zh, tables["expected_flags"], persons.groups)
+        tables["misfit"] = misfit.shares(zh, tables["expected_flags"], persons.groups, weights)
 
     def stacked(name: str) -> pd.DataFrame:
         parts = {(c.scope, c.name): tables[name] for c, tables in fitted if len(tables[name])}
@@ -196,6 +197,7 @@ def _facts(persons: Persons, job: Job) -> dict[str, str]:
         "Missing responses": f"{(job.codes[answered] < 0).mean():.1%}",
         "Domains (items)": ", ".join(f"{name} ({count})" for name, count in domains),
         "Testlets (items)": ", ".join(f"{name} ({count})" for name, count in testlets) or "none",
+        "Weights": "" if job.weights is None else "Every figure is weighted",
         "Cross-validation": f"{job.fold.max()} folds, seed {job.seed}",
     }
     return {name: text for name, text in facts.items() if text}

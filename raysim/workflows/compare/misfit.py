@@ -10,7 +10,9 @@ EVERYONE = "everyone"
 FLAGS = ["misfit", "overfit"]
 
 
-def shares(zh: Floats, expected: pd.DataFrame, groups: pd.DataFrame) -> pd.DataFrame:
+def shares(
+    zh: Floats, expected: pd.DataFrame, groups: pd.DataFrame, weights: Floats
+) -> pd.DataFrame:
     """A row for everyone and for each group, over the persons who have a Zh."""
     known = np.isfinite(zh)
     flagged = pd.DataFrame(flags(zh), columns=FLAGS).join(
@@ -19,8 +21,10 @@ def shares(zh: Floats, expected: pd.DataFrame, groups: pd.DataFrame) -> pd.DataF
     everyone = (EVERYONE, pd.Series(EVERYONE, groups.index))
     tables = []
     for grouping, labels in (everyone, *groups.items()):
-        grouped = flagged.groupby(labels.array[known])
-        table = grouped.mean().assign(n_persons=grouped.size(), grouping=str(grouping))
+        grouped = flagged.mul(weights[known], axis=0).groupby(labels.array[known])
+        totals = pd.Series(weights[known]).groupby(labels.array[known]).sum()
+        table = grouped.sum().div(totals, axis=0)
+        table = table.assign(n_persons=grouped.size(), grouping=str(grouping))
         tables.append(table.reset_index(names="group"))
     columns = ["grouping", "group", "n_persons", "misfit", "expected_misfit"]
     return pd.concat(tables)[[*columns, "overfit", "expected_overfit"]]

@@ -6,14 +6,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from raysim.errors import RaysimError, listed
+from raysim.errors import RaysimError
 from raysim.irt.arrays import Ints
 from raysim.irt.assessment.cross_validation import by_pattern, deal
 from raysim.irt.assessment.direction import Keying, keyed, keying
+from raysim.tables.background import Background
+from raysim.tables.labels import column_names
 from raysim.tables.layout import Layout
-from raysim.tables.names import column_position, folded
+from raysim.tables.names import column_position
+from raysim.tables.person_columns import PersonColumns
 from raysim.tables.responses import Responses
-from raysim.workflows.fit.inputs import Map, Table, Test, as_frame, read_test
+from raysim.workflows.fit.inputs import Map, Table, Test, read_test, with_background
 
 MOST_CELLS = 500_000_000
 MOST_FOLDS, LEAST_IN_FOLD = 50, 10
@@ -37,6 +40,7 @@ def read_persons(
     items: Map,
     groups: Sequence[str],
     *,
+    weight: str | None,
     itemtype: str,
     folds: int,
     seed: int,
@@ -46,8 +50,8 @@ def read_persons(
     if seed < 0:
         raise RaysimError(f"The seed must be 0 or more, not {seed}.")
     layout = replace(layout, ignore=[*layout.ignore, *groups])
-    frame = as_frame(data, layout)
-    test = read_test(frame, layout, items, itemtype)
+    frame, layout, background = with_background(data, layout, Background(weight=weight))
+    test = read_test(frame, layout, background, items, itemtype)
     coded, n_respondents = test.responses, test.sample.n_respondents
     if len(coded.ids) * len(coded.items) > MOST_CELLS:
         raise RaysimError(
@@ -70,37 +74,16 @@ def read_persons(
 def _groups(
     frame: pd.DataFrame, layout: Layout, names: Sequence[str], coded: Responses
 ) -> pd.DataFrame:
-    columns = [str(name).strip() for name in frame.columns]
-    positions = dict.fromkeys(column_position(name, columns) for name in names)
-    groups = pd.DataFrame(
-        {columns[at]: _labels(frame.iloc[:, at]).array for at in positions}, range(len(frame))
-    )
-    if long_columns := layout.long_columns(columns):
-        person = long_columns[0]
-    elif layout.id:
-        person = column_position(layout.id, columns)
-    else:
-        return groups.fillna(NO_GROUP).set_axis(coded.ids)
-    by_person = groups.groupby(frame.iloc[:, person].to_numpy(), sort=False)
-    for name, counts in by_person.nunique().items():
-        if (counts > 1).any():
+    known = column_names(frame)
+    names = [known[column_position(name, known)] for name in names]
+    columns = PersonColumns(frame, layout, coded.ids, names, np.ones(len(coded.ids), bool))
+    groups = {}
+    for name in names:
+        labels, codes = columns.labels(name)
+        if len(labels) > MOST_GROUPS:
             raise RaysimError(
-                f"Column {name!r} differs among the rows of {listed(counts.index[counts > 1])}. "
-                "Give each person one group."
+                f"Column {name!r} has {len(labels):,} different values, and --groups takes up "
+                f"to {MOST_GROUPS}. Merge them into fewer groups, or pass the column to --ignore."
             )
-    return by_person.first().fillna(NO_GROUP).set_axis(coded.ids)
-
-
-def _labels(column: "pd.Series[str]") -> "pd.Series[str]":
-    """As text, where labels that differ only in case or spacing take the first spelling."""
-    texts = column.astype("str").str.strip()
-    if column.dtype.kind == "f":  # Beside a blank, the group 1 is held as 1.0.
-        texts = texts.str.removesuffix(".0")
-    spelling: dict[str, str] = {}
-    labels = {t: spelling.setdefault(folded(t), t) for t in texts.dropna().unique() if t}
-    if len(spelling) > MOST_GROUPS:
-        raise RaysimError(
-            f"Column {column.name!r} has {len(spelling):,} different values, and --groups takes up "
-            f"to {MOST_GROUPS}. Merge them into fewer groups, or pass the column to --ignore."
-        )
-    return texts.map(labels).astype("str")
+        groups[name] = pd.array([*labels, NO_GROUP], "str").take(codes)
+    return pd.DataFrame(groups, coded.ids)

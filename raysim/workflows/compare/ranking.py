@@ -56,13 +56,14 @@ def model_table(
             rows[k] |= {"structure": chosen[k].model, "itemtype": chosen[k].itemtype}
             rows[k]["failed_folds"] = folds - len(found)
             if len(found) == folds and rows[k]["status"] != "failed":
-                logliks[k] = np.concatenate(found)
+                logliks[k], weights = np.hstack(found)
         for k in logliks:
             twin = next(j for j in logliks if _tie(chosen[j], chosen[k], rows[j], rows[k]))
             if twin != k:
                 logliks[k], rows[k]["ties_with"] = logliks[twin], chosen[twin].name
                 rows[twin].setdefault("ties_with", chosen[k].name)
-        _rank(rows, logliks)
+        if logliks:
+            _rank(rows, logliks, weights / weights.sum())
         tables.append(
             pd.DataFrame(list(rows.values()), columns=_COLUMNS).sort_values("rank", kind="stable")
         )
@@ -79,18 +80,17 @@ def _tie(one: Candidate, other: Candidate, fit: dict[str, Any], rival: dict[str,
     return one.form == other.form and abs(fit["loglik"] - rival["loglik"]) < _TIE
 
 
-def _rank(rows: dict[int, dict[str, Any]], logliks: dict[int, Floats]) -> None:
+def _rank(rows: dict[int, dict[str, Any]], logliks: dict[int, Floats], shares: Floats) -> None:
     """Models predict the same persons, so each is set against the best person by person."""
-    totals = {k: values.sum() for k, values in logliks.items()}
+    totals = {k: values @ shares for k, values in logliks.items()}
     for k, values in logliks.items():
-        # Those who answered none of the scope's items add 0 to both sums.
         n = rows[k]["n_persons"]
         gaps = logliks[max(totals, key=totals.__getitem__)] - values
-        behind = gaps.sum() / n
-        se = np.sqrt(max(gaps @ gaps / n - behind**2, 0) / max(n - 1, 1))
+        behind = gaps @ shares
+        se = np.sqrt((gaps - behind) ** 2 @ shares**2 * n / max(n - 1, 1))
         rows[k] |= {
             "rank": 1 + sum(total > totals[k] for total in totals.values()),
-            "held_out": totals[k] / n,
+            "held_out": totals[k],
             "behind": behind,
             "behind_se": se,
             "within_noise": behind <= NOISE * se,

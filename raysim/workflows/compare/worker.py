@@ -1,7 +1,7 @@
 """What a worker does: one model on one fold, or on all the data."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -43,6 +43,7 @@ class Job:
     """What each worker is sent once."""
 
     codes: Ints
+    weights: Floats | None
     fold: Ints
     items: dict[str, str]
     """Each item with its type in a mixed model."""
@@ -64,7 +65,8 @@ class Task(NamedTuple):
 class Outcome:
     """A row of the table `fits` for each part of the data, and what else the task gave.
 
-    A fold gives each of its persons' `held_out` log-likelihood, and all the data give `tables`.
+    A fold gives each of its persons' `held_out` log-likelihood and weight, which is 0 without
+    responses. All the data give `tables`.
     """
 
     fits: list[dict[str, Any]]
@@ -111,6 +113,7 @@ class Worker:
         signs = (job.keys.within if by_domain else job.keys.overall)[columns]
         signs = np.where(can_turn(model), 1, signs)
         sample = keyed(Sample.from_matrix(job.codes[:, columns], categories), signs)
+        sample = replace(sample, weights=job.weights)
         turned = [scale[::sign] for scale, sign in zip(scales, signs.tolist(), strict=True)]
         return without_unused(model, sample), turned
 
@@ -134,7 +137,7 @@ class Worker:
             "factor": model.factors,
             "kind": np.where(specific, "specific", "primary"),
             "sd": np.abs(fit.model.population.sd),
-            "reliability": reliability(scores, "map"),
+            "reliability": reliability(scores, "map", sample.weights),
         }
         tables = {
             "persons": persons.astype(np.float32),
@@ -157,8 +160,9 @@ def _on_fold(model: Model, fold: Validation) -> Outcome:
         row = _row("validation", refitted) | _m2(refitted)
     except Exception as error:  # The held-out likelihood doesn't need this fit.
         row = _failed("validation", _described(error))
-    row["held_out"] = logliks.sum() / max(validation.n_respondents, 1)
-    return Outcome([_row("training", trained), row], logliks)
+    weights = validation.person_weights * (validation.lists.lengths > 0)
+    row["held_out"] = logliks @ weights / (weights.sum() or 1)
+    return Outcome([_row("training", trained), row], np.array([logliks, weights]))
 
 
 def _row(part: str, fit: Optimum) -> dict[str, Any]:

@@ -29,6 +29,7 @@ def compare(
     *,
     items: Map,
     groups: Sequence[str] = (),
+    weight: str | None = None,
     folds: int = 5,
     seed: int = 0,
     models: Sequence[StructureName] = (),
@@ -46,6 +47,7 @@ def compare(
         data: A data frame, array or file of responses, as for `raysim.fit`.
         items: The item map, with the columns item, domain and optionally testlet.
         groups: Columns by which to break down person fit.
+        weight: The column of sampling weights.
         folds: Of the cross-validation.
         seed: Fixes the folds, and the simulation of expected person fit.
         models: The structures to compare. Default: all that the item map supports.
@@ -68,7 +70,7 @@ def compare(
     # The responses must suit every type that is asked for, so a binary one checks them if it can.
     strictest = min(itemtypes or ["2pl"], key=lambda name: item_type(name).ordered)
     persons = read_persons(
-        data, described, items, groups, itemtype=strictest, folds=folds, seed=seed
+        data, described, items, groups, weight=weight, itemtype=strictest, folds=folds, seed=seed
     )
     test, names = persons.test, persons.test.responses.items
     assert test.item_map
@@ -80,6 +82,7 @@ def compare(
     types = dict(zip(names, test.types, strict=True))
     job = Job(
         test.sample.matrix(),
+        test.sample.weights,
         persons.fold,
         types,
         test.responses.scales,

@@ -73,8 +73,22 @@ class Estimates:
 def labelled_covariance(uncertainty: Uncertainty, arrange: Arrangement | None) -> pd.DataFrame:
     """The covariance of the estimates, each labelled by its column and row in their tables."""
     model, (estimated, covariance) = uncertainty.free.model, uncertainty.reported_covariance()
-    places = np.full(len(model.entries), np.nan)
+    entries, places = model.entries, np.full(len(model.entries), np.nan)
     places[estimated] = np.arange(len(estimated))
+    ties, labels = entries.by_group(model.table.ties), {}
+    of_items = entries.of_group.column(True, True, False, False, False, True)
+    # A label names its group unless every group has that parameter.
+    is_apart = ((ties != ties[0]).any(axis=0) | ~of_items) & bool(model.groups)
+    for group, own in enumerate(model.by_group):
+        for label, place in _labels(own, entries.by_group(places)[group], arrange).items():
+            apart = is_apart[estimated[int(place)] % len(is_apart)]
+            labels[f"{label[:-1]}, {model.groups[group]}]" if apart else label] = place
+    order = np.array(list(labels.values()), int)
+    index = pd.Index(list(labels), name="parameter")
+    return pd.DataFrame(covariance[np.ix_(order, order)], index, list(labels))
+
+
+def _labels(model: Model, places: Floats, arrange: Arrangement | None) -> dict[str, Any]:
     laid_out = Coefficients.laid_out(model, places, absent=np.nan)
     tables = Estimates(model, laid_out, lambda: places, arrange)
     upper = tables.covariance.where(np.tri(len(model.factors), dtype=bool).T)
@@ -82,11 +96,11 @@ def labelled_covariance(uncertainty: Uncertainty, arrange: Arrangement | None) -
     for (*row, column), place in tables.items.stack().dropna().items():  # type: ignore[misc]
         labels[f"{column}[{', '.join(map(str, row))}]"] = place
     labels |= {f"mean[{factor}]": place for factor, place in tables.means.dropna().items()}
-    for (one, other), place in upper.stack().dropna().items():  # type: ignore[misc]
-        labels[f"covariance[{one}, {other}]"] = place
-    order = np.array(list(labels.values()), int)
-    index = pd.Index(list(labels), name="parameter")
-    return pd.DataFrame(covariance[np.ix_(order, order)], index, list(labels))
+    terms = pd.DataFrame(laid_out.regression.T, list(model.factors), list(model.covariates))
+    for name, table in (("covariance", upper), ("regression", terms)):
+        for (one, other), place in table.stack().dropna().items():  # type: ignore[misc]
+            labels[f"{name}[{one}, {other}]"] = place
+    return labels
 
 
 def score_table(scores: Scores, ids: "pd.Index[Any]", factors: Sequence[str]) -> pd.DataFrame:

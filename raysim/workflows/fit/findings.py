@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from itertools import compress
 
-from raysim.errors import listed
-from raysim.irt.assessment.linkage import unlinked_sets
+from raysim.errors import RaysimError, listed
+from raysim.irt.assessment.linkage import unlinked_groups, unlinked_sets
 from raysim.irt.assessment.suspects import Suspects
 from raysim.irt.data.sample import Sample
 from raysim.irt.estimation.diagnosis import Problem
 from raysim.irt.model.model import Model
+from raysim.irt.model.reduction import reduce
+from raysim.irt.model.unused import NEVER
 from raysim.tables.names import as_argument
 from raysim.tables.scales import Scale
 
@@ -24,6 +26,29 @@ def unlinked(model: Model, sample: Sample) -> list[Problem]:
         "link them or, if the booklets were dealt at random, pass --equivalent-groups."
     )
     return [Problem("not_identified", tuple(name for names in sets for name in names), message)]
+
+
+def refuse_unlinked_groups(model: Model, sample: Sample) -> None:
+    if model.groups and (sets := unlinked_groups(model, sample)):
+        names = listed(model.groups[group] for groups in sets for group in groups)
+        raise RaysimError(
+            f"No common item links {names} with the reference group, {model.groups[0]}, so abler "
+            "persons can't be told from easier items. Give the groups some items that are equal in "
+            "both, or fit each on its own."
+        )
+
+
+def held_origin(model: Model) -> list[str]:
+    """A note if both intercepts and a mean are fixed, though either would set the origin."""
+    entries, table = model.entries, model.table
+    is_fixed = entries.are("intercept") & ~table.is_free & (model.values != NEVER)
+    anchored = model.items.pattern[entries.item[is_fixed]].sum(axis=0) > 0
+    is_held = (anchored & ~entries.means(table.is_free))[reduce(model).primary]
+    note = (
+        "Some intercepts are fixed, and so is the mean, so the other items take up any difference "
+        "in ability. If they are anchors, free the mean and the SD, or use --link."
+    )
+    return [note] if is_held.any() else []
 
 
 def opposed(items: Sequence[str], found: Suspects, scales: Sequence[Scale]) -> list[Problem]:

@@ -2,34 +2,40 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
+from itertools import compress
+from os import PathLike
+from statistics import mode
 from typing import Any, TypeGuard, get_args
 
 from raysim.errors import RaysimError, listed, naming_keywords, unknown
 from raysim.irt import progress
 from raysim.irt.estimation.estimate import estimate
-from raysim.irt.model.constraints import Constraint
+from raysim.irt.model.constraints import Apart, Constraint
 from raysim.irt.model.structures import Structure
-from raysim.irt.model.unused import without_unused
 from raysim.irt.vocabulary import (
     Ability,
     AttemptModelName,
     ItemParameters,
+    Linking,
     LogModelName,
     Method,
     StructureName,
 )
+from raysim.tables.background import Background
 from raysim.tables.formats import Duplicates
 from raysim.tables.key import KeySource
-from raysim.tables.layout import Layout, as_flags
+from raysim.tables.layout import Layout, as_flags, as_tuple
 from raysim.tables.log_layout import Codes, Duration, LogLayout
 from raysim.tables.logs import AttemptLog
-from raysim.workflows.fit.calibration import itemtype_of
+from raysim.tables.names import matching
+from raysim.workflows.fit.calibration import Calibration, itemtype_of
 from raysim.workflows.fit.dynamic import fit_dynamic
 from raysim.workflows.fit.fitted import Fitted
-from raysim.workflows.fit.inputs import Map, Table, as_frame, read_test
+from raysim.workflows.fit.inputs import Map, Table, Test, read_test, with_background
+from raysim.workflows.fit.linking import Anchoring
 from raysim.workflows.fit.logs import fit_log, read_attempts
 from raysim.workflows.fit.result import Fit, LogSource
-from raysim.workflows.fit.tests import FittedTest, model_of, with_tied_scales
+from raysim.workflows.fit.tests import fit_test
 
 _STRUCTURES = get_args(StructureName)
 
@@ -39,7 +45,7 @@ def fit(
     data: Table,
     *,
     model: StructureName | Structure | LogModelName = "unidimensional",
-    itemtype: str = "2pl",
+    itemtype: str | None = None,
     id: str | None = None,
     item: str | None = None,
     response: str | None = None,
@@ -57,6 +63,16 @@ def fit(
     reverse: Sequence[str] = (),
     scale: Sequence[str | int] = (),
     equivalent_groups: bool = False,
+    group: str | None = None,
+    reference: object = None,
+    free_items: Sequence[str] = (),
+    weight: str | None = None,
+    replicate_weights: Sequence[str] = (),
+    jackknife: Sequence[str] = (),
+    replicate_factor: float | None = None,
+    covariates: Sequence[str] = (),
+    link: Fit | Calibration | str | PathLike[str] | None = None,
+    linking: Linking | None = None,
     constraints: Sequence[Constraint] = (),
     method: Method = "auto",
     seed: int = 0,
@@ -91,7 +107,8 @@ def fit(
             or a `Structure` of your own. For a log, "sequential" ends an item at its first success,
             "growth" uses every answer and estimates the gain, "skip-aware" also learns from
             what was skipped, and in "dynamic" ability moves from answer to answer.
-        itemtype: The response function of every item to which `items` gives none.
+        itemtype: The response function of every item to which `items` gives none. By default
+            it is "2pl", or that of the fit in `link`.
         id: The column of persons' ids.
         item: A long table's column of item names.
         response: A long table's column of responses.
@@ -113,6 +130,16 @@ def fit(
         reverse: Items whose categories run the other way, by names or patterns.
         scale: The lowest and the highest value of the items, if the responses may not show them.
         equivalent_groups: Booklets that nothing links were dealt at random.
+        group: The column of groups, which share the items and have their own populations.
+        reference: The group that sets the scale. By default it is the first in sorted order.
+        free_items: Items whose slopes and intercepts differ by group, by names or patterns.
+        weight: The column of sampling weights.
+        replicate_weights: Their replicates' columns, by names or patterns.
+        jackknife: The columns of the zone and its half, in place of replicate weights.
+        replicate_factor: What a replicate's squared deviation counts, if the weights don't show it.
+        covariates: Columns on which the factors are regressed.
+        link: A fit, or a saved one, on whose scale this is put. `anchors` narrows the common items.
+        linking: By "fixed" anchors, which is the default, or "stocking-lord".
         constraints: `Fix`, `Free`, `Tie` and `Prior` rules, applied in order.
         method: "auto" takes an exact grid ("quadrature") where that is cheap, and expectation
             propagation ("ep") elsewhere. "mhrm" is Metropolis-Hastings Robbins-Monro.
@@ -152,11 +179,18 @@ def fit(
         "slope_prior": slope_prior,
         "intercept_prior": intercept_prior,
     }
+    of_persons: dict[str, Any] = {
+        "group": group, "reference": reference, "weight": weight, "covariates": covariates,
+        "replicate_weights": replicate_weights, "jackknife": jackknife,
+        "replicate_factor": replicate_factor,
+    }  # fmt: skip
     name = "custom" if isinstance(model, Structure) else str(model)
     with progress.shown("Fitting", quiet=quiet):
         if model in get_args(LogModelName):
             of_test = of_items | {"items": items, "constraints": constraints, "seed": seed or None}
-            of_test["equivalent_groups"] = equivalent_groups or None
+            of_test |= {"equivalent_groups": equivalent_groups or None, "free_items": free_items}
+            of_test |= of_persons | {"link": link, "linking": linking}
+            itemtype = itemtype or "2pl"
             _refuse(name, of_test | {"method": None if method == "auto" else method})
             flags = LogLayout(**of_table, **of_log)
             fitters = _log_fitters(name, itemtype, max_iterations, of_attempts)
@@ -164,16 +198,46 @@ def fit(
             return Fit(fitters[name](log), name, itemtype, quiet, LogSource(log, flags, fitters))
         if not (isinstance(model, Structure) or _is_structure(model)):
             raise unknown("model", str(model), _STRUCTURES + get_args(LogModelName))
-        _refuse(name, of_log | of_attempts)
-        layout = Layout(**of_table, **of_items)
-        test = read_test(as_frame(data, layout), layout, items, itemtype)
-        test = with_tied_scales(test, constraints)
-        used = without_unused(model_of(test, model, constraints), test.sample)
-        optimum = estimate(
-            used.model, used.sample, method=method, max_iterations=max_iterations, seed=seed
+        _refuse(name, of_log | of_attempts | {"anchors": None})
+        anchoring = _anchoring(link, linking, as_tuple(anchors))
+        if itemtype is None:
+            itemtype = mode(anchoring.saved.model.items.type_names) if anchoring else "2pl"
+        table = with_background(data, Layout(**of_table, **of_items), Background(**of_persons))
+        test = read_test(*table, items, itemtype, anchoring.known if anchoring else None)
+        rules = [*_by_group(test, as_tuple(free_items)), *constraints]
+        maximise = partial(estimate, method=method, max_iterations=max_iterations, seed=seed)
+        tested = fit_test(
+            test, model, rules, anchoring, maximise, equivalent_groups=equivalent_groups
         )
-    tested = FittedTest(optimum, test, used.rows, layout, equivalent_groups)
-    return Fit(tested, name, itemtype_of(used.model), quiet)
+    return Fit(tested, name, itemtype_of(tested.optimum.free.model), quiet)
+
+
+def _anchoring(
+    link: Fit | Calibration | str | PathLike[str] | None,
+    linking: Linking | None,
+    anchors: Sequence[str],
+) -> Anchoring | None:
+    if link is None:
+        if linking or anchors:
+            raise RaysimError("In a test, --anchors and --linking describe a link. Add --link FIT.")
+        return None
+    from raysim.workflows.fit.saving import load_fit
+
+    saved = link._kept() if isinstance(link, Fit) else link
+    saved = load_fit(saved) if isinstance(saved, str | PathLike) else saved
+    if not isinstance(saved, Calibration):
+        raise RaysimError("--link takes the fit of a test. Make one with `raysim fit --save`.")
+    return Anchoring(saved, anchors, linking or "fixed")
+
+
+def _by_group(test: Test, patterns: Sequence[str]) -> list[Constraint]:
+    if not patterns:
+        return []
+    if not test.population.groups:
+        raise RaysimError("--free-items lets items differ between groups. Add --group COL.")
+    names = test.responses.items
+    chosen = list(compress(names, matching(patterns, names, "--free-items")))
+    return [Apart("intercept", items=chosen)]
 
 
 def _is_structure(name: str) -> TypeGuard[StructureName]:

@@ -1,6 +1,7 @@
 """From what a user passes, a frame, an array or a file, to what the engine takes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import compress
 from os import PathLike
 from pathlib import Path
@@ -14,11 +15,13 @@ from raysim.errors import RaysimError
 from raysim.irt.data.sample import Sample
 from raysim.irt.model.item_types import item_type
 from raysim.irt.model.structures import ItemSets
+from raysim.tables.background import Background, Population
 from raysim.tables.item_map import ItemMap, map_items, read_item_map, said_of_items
+from raysim.tables.labels import column_names
 from raysim.tables.layout import Layout
 from raysim.tables.responses import Expected, Responses, code_responses
 from raysim.tables.rows import without_rows
-from raysim.tables.scales import declared_scale
+from raysim.tables.scales import Scale, declared_scale
 from raysim.tables.values import LongCodes
 
 Table: TypeAlias = pd.DataFrame | NDArray[Any] | str | PathLike[str]
@@ -57,35 +60,66 @@ def as_sample(coded: Responses) -> Sample:
 
 
 class Test(NamedTuple):
-    """Checked responses, the same as the engine takes them, and what is known of their items."""
+    """Checked responses, the same as the engine takes them, and what else is known of them."""
 
     responses: Responses
     sample: Sample
     item_map: ItemMap | None
     types: list[str]
+    layout: Layout
+    population: Population = Population()
 
 
-def read_test(frame: pd.DataFrame, layout: Layout, item_map: Map | None, itemtype: str) -> Test:
-    """Items have the type that the map gives them, or else `itemtype`."""
+Known = Callable[[Sequence[str]], Sequence[tuple[str, Scale] | None]]
+"""For each of some items, its type and scale if they are settled."""
+
+
+def with_background(
+    data: Table, layout: Layout, background: Background
+) -> tuple[pd.DataFrame, Layout, Background]:
+    """The table, a layout in which the persons' columns are no items, and those columns' names."""
+    if not background.names:
+        return as_frame(data, layout), layout, background
+    frame = as_frame(data, replace(layout, ignore=[*layout.ignore, *background.names]))
+    background = background.within(column_names(frame))
+    return frame, replace(layout, ignore=[*layout.ignore, *background.names]), background
+
+
+def read_test(
+    frame: pd.DataFrame,
+    layout: Layout,
+    background: Background,
+    item_map: Map | None,
+    itemtype: str,
+    known: Known | None = None,
+) -> Test:
+    """Items have the type that is `known` or that the map gives them, or else `itemtype`."""
     listing, usual = _as_map(item_map, layout.encoding), Expected(item_type(itemtype).ordered)
 
-    def types(items: Sequence[str]) -> list[str]:
-        given = [""] * len(items) if listing is None else said_of_items(listing, items, "itemtype")
-        return [name or itemtype for name in given]
+    def described(items: Sequence[str]) -> list[tuple[str, Scale]]:
+        found: list[tuple[str, Scale]] = [(itemtype, ())] * len(items)
+        if listing is not None:
+            columns = (said_of_items(listing, items, x) for x in ("itemtype", "lowest", "highest"))
+            for j, (name, *ends) in enumerate(zip(*columns, strict=True)):
+                scale = declared_scale(ends, f"In the item map, {items[j]!r}") if any(ends) else ()
+                found[j] = name or itemtype, scale
+        return (
+            found if known is None else [a or b for a, b in zip(known(items), found, strict=True)]
+        )
 
     def expected(items: Sequence[str]) -> list[Expected]:
-        if listing is None:
+        if listing is None and known is None:
             return [usual] * len(items)
-        lows, highs = (said_of_items(listing, items, end) for end in ("lowest", "highest"))
-        scales = (
-            declared_scale(ends, f"In the item map, {item!r}") if any(ends) else ()
-            for item, *ends in zip(items, lows, highs, strict=True)
-        )
-        return list(map(Expected, (item_type(name).ordered for name in types(items)), scales))
+        return [Expected(item_type(name).ordered, scale) for name, scale in described(items)]
 
     coded = code_responses(frame, layout, expected=expected)
     mapped = None if listing is None else map_items(listing, coded.items)
-    return Test(coded, as_sample(coded), mapped, types(coded.items))
+    types = [name for name, _ in described(coded.items)]
+    test = Test(coded, as_sample(coded), mapped, types, layout)
+    if not background.names:
+        return test
+    sample, population = background.read(frame, layout, coded.ids, test.sample)
+    return test._replace(sample=sample, population=population)
 
 
 def _as_map(item_map: Map | None, encoding: str | None) -> pd.DataFrame | None:

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from raysim.errors import RaysimError
 from raysim.irt import progress
+from raysim.irt.arrays import Floats
 from raysim.irt.assessment.person_fit import person_fit
 from raysim.irt.attempts.fitting import Gain
 from raysim.irt.estimation.criteria import Criteria
@@ -19,15 +20,21 @@ from raysim.irt.estimation.diagnosis import Problem, Status
 from raysim.irt.estimation.estimate import Optimum
 from raysim.irt.scoring.scores import reliability, score_fitted
 from raysim.irt.vocabulary import Scoring
+from raysim.tables.layout import as_tuple
 from raysim.tables.logs import AttemptLog, LogLayout
 from raysim.workflows.fit.calibration import Calibration
 from raysim.workflows.fit.fitted import Fitted, Overview, Parameters
 from raysim.workflows.fit.following import LogCalibration
 from raysim.workflows.fit.inputs import Table
+from raysim.workflows.fit.item_fit import LARGEST_PAIRS, STATISTICS
+from raysim.workflows.fit.linking import Linkage
+from raysim.workflows.fit.populations import USUAL_DRAWS, draw_table
+from raysim.workflows.fit.tests import FittedTest
 
 if TYPE_CHECKING:
     from raysim.design.scoring import Estimate
     from raysim.irt.assessment.m2 import M2
+    from raysim.irt.assessment.nested import LikelihoodRatio
     from raysim.report.page import Page
     from raysim.workflows.fit.holdout import Holdout
 
@@ -184,15 +191,106 @@ class Fit:
         """The Monte Carlo errors of an MH-RM fit, laid out as `se`."""
         return self._fitted.mcse()
 
-    def scores(self, method: Scoring = "eap", *, item_error: bool = False) -> pd.DataFrame:
+    @property
+    def groups(self) -> pd.DataFrame:
+        """Each group's persons, and its factors' means and SDs with their errors."""
+        with self._progress("Computing standard errors"):
+            return self._test("A table of groups").populations.groups()
+
+    @property
+    def covariances(self) -> pd.DataFrame:
+        """Of the factors, in each group."""
+        return self._test("A table of groups").populations.covariances()
+
+    @property
+    def items_by_group(self) -> pd.DataFrame:
+        """The items that differ between groups, with errors. `items` has the reference's."""
+        with self._progress("Computing standard errors"):
+            return self._test("A table of groups").populations.items_by_group()
+
+    @property
+    def regression(self) -> pd.DataFrame:
+        """Each covariate's effect on each primary factor, with its error."""
+        with self._progress("Computing standard errors"):
+            return self._test("A regression").populations.regression()
+
+    @property
+    def link(self) -> Linkage | None:
+        """For a linked fit: `.factors` with the linking error, and `.anchors` with their drift."""
+        return self._fitted.linkage if isinstance(self._fitted, FittedTest) else None
+
+    def lr_test(self, other: "Fit") -> "LikelihoodRatio":
+        """The likelihood-ratio test of this fit against one that is nested in it, or it in."""
+        from raysim.irt.assessment.nested import likelihood_ratio
+
+        with self._progress("Testing"):
+            return likelihood_ratio(self._of_test("This test"), other._of_test("This test"))
+
+    def plausible_values(
+        self, count: int = 10, *, seed: int = 0, score_scale: Sequence[float] | None = None
+    ) -> pd.DataFrame:
+        """Draws from each person's posterior, given their group and covariates."""
+        test = self._test("A plausible value")
+        return draw_table(self._draws(count, seed, score_scale), test.ids, test.model.factors)
+
+    def distribution(
+        self,
+        *,
+        cuts: Sequence[float] = (),
+        score_scale: Sequence[float] | None = None,
+        plausible_values: int = USUAL_DRAWS,
+        seed: int = 0,
+    ) -> pd.DataFrame:
+        """Each group's mean, gap to the reference, SD, and share at each level, with errors.
+
+        They come from plausible values, by Rubin's rules. `score_scale` is the mean and SD that
+        the reference is given, and the `cuts` between levels are on that scale.
+        """
+        populations = self._test("A distribution").populations
+        return populations.distribution(self._draws(plausible_values, seed, score_scale), cuts)
+
+    def raw_scores(
+        self, *, cuts: Sequence[float] = (), score_scale: Sequence[float] | None = None
+    ) -> pd.DataFrame:
+        """The score that goes with each raw score, its error, and its level."""
+        with self._progress("Scoring"):
+            return self._test("A table of raw scores").raw_scores(score_scale, cuts)
+
+    def item_fit(
+        self, statistics: str | Sequence[str] = STATISTICS, *, by_group: bool = False
+    ) -> pd.DataFrame:
+        """Each item's proportion right, item-rest correlation, infit, outfit, RMSD and S-X²."""
+        with self._progress("Computing item fit"):
+            return self._test("Item fit").item_fit.table(as_tuple(statistics), by_group=by_group)
+
+    def q3(self, count: int = LARGEST_PAIRS) -> pd.DataFrame:
+        """The pairs of items whose residuals correlate most: Yen's Q3, less its mean."""
+        with self._progress("Computing item fit"):
+            return self._test("Q3").item_fit.pairs(count)
+
+    def distractors(self) -> pd.DataFrame:
+        """With a key: each option's share, and the mean score of those who chose it."""
+        with self._progress("Scoring"):
+            return self._test("A table of distractors").item_fit.distractors()
+
+    def scores(
+        self,
+        method: Scoring = "eap",
+        *,
+        item_error: bool = False,
+        score_scale: Sequence[float] | None = None,
+    ) -> pd.DataFrame:
         """Each person's score and standard error on each factor: "eap", "map", "ml" or "wle".
 
         With `item_error`, the standard errors include the error in the estimated parameters.
+        `score_scale` adds scale scores, on which the reference has that mean and SD.
         For a log these are EAP scores of both abilities and of the growth between them, or in the
         dynamic model of the latest ability, overall and in each skill.
         """
         with self._progress("Scoring"):
-            return self._fitted.scores(method, item_error=item_error)
+            if score_scale is None:
+                return self._fitted.scores(method, item_error=item_error)
+            return self._test("A scale").scale_scores(method, score_scale, item_error=item_error)
 
     def parameters(self, *names: str) -> dict[str, "Estimate"]:
         """For a study's method: estimates with their errors, named as in `Bank.parameters`.
@@ -214,8 +312,9 @@ class Fit:
 
     def reliability(self, method: Scoring = "map") -> "pd.Series[float]":
         """The empirical reliability of each factor's scores of this kind."""
-        scores = score_fitted(self._of_test("Reliability"), method)
-        return pd.Series(reliability(scores, method), self.means.index, name="reliability")
+        optimum = self._of_test("Reliability")
+        found = reliability(score_fitted(optimum, method), method, optimum.sample.weights)
+        return pd.Series(found, self.means.index, name="reliability")
 
     def person_fit(self, method: Literal["map", "ml", "wle"] = "map") -> pd.DataFrame:
         """Each person's `zh`, and with one factor `lz_star`. Below −2 is misfit."""
@@ -233,7 +332,7 @@ class Fit:
 
     def information(self, theta: ArrayLike | None = None, *, by_item: bool = False) -> pd.DataFrame:
         """See `Calibration.information`."""
-        return self._calibration("Information").information(theta, by_item=by_item)
+        return self._test("Information").calibration.information(theta, by_item=by_item)
 
     def score(self, data: Table, method: Scoring = "eap", **options: Any) -> pd.DataFrame:
         """See `Calibration.score` and `LogCalibration.score`."""
@@ -300,14 +399,18 @@ class Fit:
         log, layout, _ = self._of_log(wanted)
         return LogCalibration(self._fitted.log_model, log, layout)
 
-    def _calibration(self, wanted: str) -> Calibration:
-        if (calibration := self._fitted.calibration) is None:
+    def _test(self, wanted: str) -> FittedTest:
+        if not isinstance(self._fitted, FittedTest):
             raise RaysimError(f"{wanted} is for tests, and this is a fit of a log of attempts.")
-        return calibration
+        return self._fitted
 
     def _of_test(self, wanted: str) -> Optimum:
-        self._calibration(wanted)
-        return self.optimum
+        return self._test(wanted).optimum
+
+    def _draws(self, count: int, seed: int, score_scale: Sequence[float] | None) -> Floats:
+        test = self._test("A plausible value")
+        with self._progress("Drawing plausible values"):
+            return test.calibration.norm.line(score_scale)(test.populations.draws(count, seed))
 
     def _progress(self, activity: str) -> AbstractContextManager[None]:
         return progress.shown(activity, quiet=self._quiet)

@@ -1,5 +1,6 @@
 """The JSON file that keeps a fit. That of a test holds no responses and no ids."""
 
+from collections.abc import Sequence
 from itertools import zip_longest
 from os import PathLike
 from pathlib import Path
@@ -13,11 +14,16 @@ from raysim.errors import RaysimError
 from raysim.irt.arrays import Floats
 from raysim.irt.model.coefficients import Coefficients
 from raysim.irt.model.item_types import ITEM_TYPES, OWN_PARAMETERS
+from raysim.irt.model.model import Model
+from raysim.irt.model.populations import with_regression
+from raysim.tables.background import Population
+from raysim.tables.covariates import Term
 from raysim.tables.layout import Layout
 from raysim.tables.writing import write_whole
 from raysim.workflows.fit.calibration import Calibration
 from raysim.workflows.fit.following import LogCalibration
 from raysim.workflows.fit.log_saving import LogFile
+from raysim.workflows.fit.score_scale import Norm
 
 
 class _Item(BaseModel):
@@ -62,16 +68,38 @@ class _Layout(BaseModel):
     wrong: list[str] = []
 
 
-class _File(BaseModel):
+class _Group(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False)
+
+    group: str | None = None
+    means: list[float]
+    covariance: list[list[float]]
+    regression: list[list[float]] = []
+    """[term, factor]."""
+    items: list[_Item]
+
+
+class _Term(BaseModel):
+    column: str
+    levels: tuple[str, ...] = ()
+    level: str | None = None
+    centre: float = Field(0, allow_inf_nan=False)
+
+
+class _File(_Group):
+    """The reference group, and all that the groups share."""
 
     raysim_fit: Literal[2]
     factors: list[str]
-    means: list[float]
-    covariance: list[list[float]]
     items: list[_Item] = Field(min_length=1)
     left_out: list[str]
     layout: _Layout = _Layout()
+    norm: tuple[list[float], list[float]] | None = None
+    """The means and SDs that define the scale of scores. By default they are the reference's."""
+    group_column: str | None = None
+    other_groups: list[_Group] = []
+    """Each lists only the items in which it differs."""
+    terms: list[_Term] = []
 
     @model_validator(mode="before")
     @classmethod
@@ -88,12 +116,21 @@ class _File(BaseModel):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        sizes = {len(self.means), len(self.covariance), *map(len, self.covariance)}
-        if sizes != {len(self.factors)} or np.linalg.eigvalsh(self.covariance)[0] < -1e-9:
-            raise ValueError("the means and covariance matrix don't suit the factors")
-        for item in self.items:
-            if not set(item.slopes) <= set(self.factors):
-                raise ValueError(f"the parameters of {item.name!r} don't suit the model")
+        categories = {item.name: item.categories for item in self.items}
+        groups: list[_Group] = [self, *self.other_groups]
+        for own in groups:
+            rows = own.means, own.covariance, *own.covariance, *own.regression, *(self.norm or ())
+            is_square = set(map(len, rows)) == {len(self.factors)}
+            if not is_square or np.linalg.eigvalsh(own.covariance)[0] < -1e-9:
+                raise ValueError("the means and covariance matrix don't suit the factors")
+            if len(own.regression) != len(self.terms):
+                raise ValueError("the regression doesn't suit the terms")
+            for item in own.items:
+                is_known = categories.get(item.name) == item.categories
+                if not (is_known and set(item.slopes) <= set(self.factors)):
+                    raise ValueError(f"the parameters of {item.name!r} don't suit the model")
+        if any(term.level not in (term.levels or [None]) for term in self.terms):
+            raise ValueError("a term's level is none of its column's")
         return self
 
 
@@ -104,11 +141,11 @@ def save(calibration: Calibration | LogCalibration, path: str | PathLike[str]) -
 def as_text(calibration: Calibration | LogCalibration) -> str:
     if isinstance(calibration, LogCalibration):
         return LogFile.of(calibration).model_dump_json(exclude_none=True) + "\n"
-    return _file(calibration).model_dump_json(indent=1, exclude_none=True) + "\n"
+    return _file(calibration).model_dump_json(indent=1, exclude_defaults=True) + "\n"
 
 
-def _file(calibration: Calibration) -> _File:
-    model, scales = calibration.model, calibration.scales
+def _group(calibration: Calibration, model: Model, label: str | None) -> _Group:
+    scales = calibration.scales
     values, factors, types = Coefficients.of(model), list(model.factors), model.items.type_names
     items = [
         _Item(
@@ -127,14 +164,30 @@ def _file(calibration: Calibration) -> _File:
         )
         for j, name in enumerate(model.items.names)
     ]
-    layout = calibration.layout
+    return _Group(
+        group=label,
+        means=values.means.tolist(),
+        covariance=values.covariance.tolist(),
+        regression=values.regression.tolist(),
+        items=items,
+    )
+
+
+def _file(calibration: Calibration) -> _File:
+    layout, population = calibration.layout, calibration.population
+    models = zip((calibration.model, *calibration.others), population.groups or [None], strict=True)
+    first, *others = (_group(calibration, model, name) for model, name in models)
+    for own in others:
+        own.items = [a for a, b in zip(own.items, first.items, strict=True) if a != b]
     columns = {"id": layout.id, "item": layout.item, "response": layout.response}
     return _File(
         raysim_fit=2,
-        factors=factors,
-        means=values.means.tolist(),
-        covariance=values.covariance.tolist(),
-        items=items,
+        factors=list(calibration.model.factors),
+        **dict(first),
+        norm=(calibration.norm.means.tolist(), calibration.norm.sds.tolist()),
+        group_column=population.group,
+        other_groups=others,
+        terms=[_Term.model_validate(term._asdict()) for term in population.terms],
         left_out=list(calibration.left_out),
         layout=_Layout(
             **{role: str(name) for role, name in columns.items() if name},
@@ -166,22 +219,37 @@ def load_fit(path: str | PathLike[str]) -> Calibration | LogCalibration:
     )
 
 
-def _calibration(content: _File) -> Calibration:
-    items = content.items
+def _model(content: _File, own: _Group, terms: Sequence[Term]) -> Model:
+    differing = {item.name: item for item in own.items}
+    items = [differing.get(item.name, item) for item in content.items]
     kinds = [kind for kind in OWN_PARAMETERS if any(item.parameters.get(kind) for item in items)]
     values = Coefficients(
         slopes=np.array([[item.slopes.get(f, np.nan) for f in content.factors] for item in items]),
         own={kind: _padded([item.parameters.get(kind, []) for item in items]) for kind in kinds},
-        means=np.array(content.means),
-        covariance=np.array(content.covariance),
+        means=np.array(own.means),
+        covariance=np.array(own.covariance),
     )
     names, types = [item.name for item in items], [item.itemtype for item in items]
+    model = values.model(names, types, content.factors)
+    model = with_regression(model, {term.name: 1.0 for term in terms})
+    where = model.entries.regression(model.entries.numbers).ravel()
+    return model.having(model.table.fixed(where, np.ravel(own.regression)))
+
+
+def _calibration(content: _File) -> Calibration:
+    items, groups = content.items, (content, *content.other_groups)
+    terms = tuple(Term(**dict(term)) for term in content.terms)
+    model, *others = (_model(content, own, terms) for own in groups)
+    names = tuple(own.group for own in groups if own.group is not None)
     return Calibration(
-        values.model(names, types, content.factors),
+        model,
         [tuple(item.scale or item.categories) for item in items],
         [tuple(item.categories) for item in items],
         content.left_out,
         Layout(**content.layout.model_dump()),
+        Norm(*np.array(content.norm)) if content.norm else Norm.of(model),
+        Population(content.group_column, names, terms),
+        others,
     )
 
 

@@ -1,6 +1,6 @@
 """Fitting a test: responses in which a person answers an item at most once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
@@ -12,21 +12,28 @@ import pandas as pd
 from raysim.errors import RaysimError, listed
 from raysim.irt.arrays import Bools
 from raysim.irt.assessment.suspects import Suspects, can_turn, suspects
+from raysim.irt.data.sample import Sample
 from raysim.irt.estimation.diagnosis import Problem
 from raysim.irt.estimation.estimate import Optimum
-from raysim.irt.model.constraints import Constraint, Tie
+from raysim.irt.model.constraints import Constraint, Tie, constrain
 from raysim.irt.model.item_types import item_type
 from raysim.irt.model.model import Model
+from raysim.irt.model.populations import marginal, with_groups, with_regression
 from raysim.irt.model.structures import Structure, build_model, named_structure
+from raysim.irt.model.unused import without_unused
 from raysim.irt.scoring.scores import score_fitted
 from raysim.irt.vocabulary import Scoring, StructureName
-from raysim.tables.layout import Layout
 from raysim.tables.names import as_argument
+from raysim.tables.scales import Scale
 from raysim.workflows.fit.calibration import Calibration
 from raysim.workflows.fit.estimates import score_table
-from raysim.workflows.fit.findings import opposed, unlinked
+from raysim.workflows.fit.findings import held_origin, opposed, refuse_unlinked_groups, unlinked
 from raysim.workflows.fit.fitted import Fitted
 from raysim.workflows.fit.inputs import Test, as_sample, item_sets
+from raysim.workflows.fit.item_fit import ItemFit
+from raysim.workflows.fit.linking import Anchoring, Linkage
+from raysim.workflows.fit.populations import Populations
+from raysim.workflows.fit.score_scale import Norm, raw_score_table
 from raysim.workflows.fit.subscores import prmse_table
 from raysim.workflows.fit.thresholds import kept_values
 
@@ -38,8 +45,9 @@ class FittedTest(Fitted):
     optimum: Optimum
     test: Test
     rows: Bools
-    layout: Layout
     equivalent_groups: bool = False
+    linkage: Linkage | None = None
+    linked_norm: Norm | None = None
 
     @property
     def item_names(self) -> Sequence[str]:
@@ -55,9 +63,9 @@ class FittedTest(Fitted):
 
     def problems(self) -> list[Problem]:
         """A cause in the data comes before what it does to the estimates."""
-        model, found = self.model, []
+        model, found = self.model.by_group[0], []
         if not self.equivalent_groups:
-            found += unlinked(model, self.optimum.sample)
+            found += unlinked(self.model, self.optimum.sample)
         if not can_turn(model).all():
             found += opposed(self.item_names, self._suspects, self.test.responses.scales)
         return [*found, *super().problems()]
@@ -81,11 +89,33 @@ class FittedTest(Fitted):
             f"keys, or pass --ignore {as_argument(unrelated[:20])}.": unrelated,
             f"Persons without responses, whose scores are empty: {absent:,}.": absent,
         }
-        return [note for note, applies in said.items() if applies]
+        notes = [note for note, applies in said.items() if applies]
+        of_link = self.linkage.notes if self.linkage else held_origin(self.model)
+        return [*notes, *self.test.population.notes, *of_link]
 
     def scores(self, method: Scoring, *, item_error: bool) -> pd.DataFrame:
         scores = score_fitted(self.optimum, method, item_error=item_error)
         return score_table(scores, self.ids, self.model.factors)
+
+    def scale_scores(
+        self, method: Scoring, score_scale: Sequence[float], *, item_error: bool
+    ) -> pd.DataFrame:
+        scores = score_fitted(self.optimum, method, item_error=item_error)
+        return self.calibration.tabulated(scores, self.ids, score_scale)
+
+    def raw_scores(
+        self, score_scale: Sequence[float] | None, cuts: Sequence[float]
+    ) -> pd.DataFrame:
+        line = self.calibration.norm.line(score_scale)
+        return raw_score_table(self._reference, self.optimum.sample, line, cuts)
+
+    @cached_property
+    def populations(self) -> Populations:
+        return Populations(self.optimum, self.arrange)
+
+    @cached_property
+    def item_fit(self) -> ItemFit:
+        return ItemFit(self.optimum, *self._scales, self.test.responses.choices)
 
     def prmse(self) -> pd.DataFrame:
         return prmse_table(self.optimum, self.test)
@@ -99,20 +129,32 @@ class FittedTest(Fitted):
 
     @cached_property
     def calibration(self) -> Calibration:
+        (first, *others), test = self.model.by_group, self.test
+        norm = self.linked_norm or Norm.of(self._reference)
+        return Calibration(
+            first, *self._scales, self.left_out, test.layout, norm, test.population, others
+        )
+
+    @cached_property
+    def _scales(self) -> tuple[Sequence[Scale], Sequence[Scale]]:
+        """Each item's values, and those that the model has."""
         scales = self.test.responses.scales
-        categories = scales if self.rows.all() else kept_values(scales, self.rows)
-        return Calibration(self.model, scales, categories, self.left_out, self.layout)
+        return scales, scales if self.rows.all() else kept_values(scales, self.rows)
+
+    @property
+    def _reference(self) -> Model:
+        return marginal(self.model.by_group[0], self.optimum.likelihood.by_group[0].sample)
 
     @cached_property
     def _suspects(self) -> Suspects:
-        return suspects(self.model, self.optimum.sample)
+        return suspects(self.model.by_group[0], self.optimum.sample)
 
 
 def with_tied_scales(test: Test, constraints: Sequence[Constraint]) -> Test:
     """Items whose intercepts are tied share a scale, though some may lack its top values."""
     scales = list(test.responses.scales)
     for rule in constraints:
-        if isinstance(rule, Tie) and rule.parameter == "intercept":
+        if isinstance(rule, Tie) and rule.parameter == "intercept" and rule.groups is None:
             tied = [
                 j
                 for j, name in enumerate(test.responses.items)
@@ -124,7 +166,9 @@ def with_tied_scales(test: Test, constraints: Sequence[Constraint]) -> Test:
     if tuple(scales) == test.responses.scales:
         return test
     responses = replace(test.responses, scales=tuple(scales))
-    return test._replace(responses=responses, sample=as_sample(responses))
+    coded = as_sample(responses)
+    sample = replace(test.sample, lists=coded.lists, first_row=coded.first_row)
+    return test._replace(responses=responses, sample=sample)
 
 
 def model_of(
@@ -143,4 +187,29 @@ def model_of(
             f"Everyone answered {listed(lost)} alike, so they are left out. "
             "Take them out of the constraints."
         )
-    return build_model(structure, test.types, names, np.diff(test.sample.first_row), constraints)
+    model = build_model(structure, test.types, names, np.diff(test.sample.first_row))
+    model = with_regression(model, {term.name: term.unit for term in test.population.terms})
+    return constrain(with_groups(model, test.population.groups), constraints)
+
+
+def fit_test(
+    test: Test,
+    structure: StructureName | Structure,
+    constraints: Sequence[Constraint],
+    anchoring: Anchoring | None,
+    estimate: Callable[[Model, Sample], Optimum],
+    *,
+    equivalent_groups: bool,
+) -> FittedTest:
+    test = with_tied_scales(test, constraints)
+    model, linkage, norm = model_of(test, structure, constraints), None, None
+    refuse_unlinked_groups(model, test.sample)
+    if anchoring is None:
+        used = without_unused(model, test.sample)
+        optimum = estimate(used.model, used.sample)
+    else:
+        optimum, used, linkage = anchoring.fit(model, test.sample, estimate)
+        norm = anchoring.norm(optimum.model)
+    if test.population.replicates is not None:
+        optimum = replace(optimum, replicates=test.population.replicates)
+    return FittedTest(optimum, test, used.rows, equivalent_groups, linkage, norm)

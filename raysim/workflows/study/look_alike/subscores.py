@@ -9,6 +9,7 @@ from raysim.irt.data.sample import Sample
 from raysim.irt.estimation.estimate import estimate
 from raysim.irt.model.coefficients import Coefficients
 from raysim.studies.subscores.generator import LEAST_PERSONS, Booklet
+from raysim.tables.background import Background
 from raysim.tables.item_map import ItemMap
 from raysim.tables.layout import Layout
 from raysim.workflows.fit.inputs import Map, Table, as_frame, read_test
@@ -23,7 +24,7 @@ def like_test(data: Table, items: Map, layout: Layout) -> dict[str, Any]:
 
     The sample sizes are the data's own, a third and a ninth of it.
     """
-    test = read_test(as_frame(data, layout), layout, items, "2pl")
+    test = read_test(as_frame(data, layout), layout, Background(), items, "2pl")
     if not test.item_map or set(test.types) != {"2pl"}:
         raise RaysimError("The subscores study has 2PL items. Take the types out of the item map.")
     order, sizes = _arranged(test.item_map)
