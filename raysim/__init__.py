@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from raysim.irt.model.structures import Structure
     from raysim.workflows.compare import compare
     from raysim.workflows.compare_folder import open_comparison
+    from raysim.workflows.dif import dif
     from raysim.workflows.fit.bank import Bank
     from raysim.workflows.fit.fitting import fit
     from raysim.workflows.fit.result import Fit
@@ -43,6 +44,7 @@ __all__ = [
     "Tie",
     "__version__",
     "compare",
+    "dif",
     "drop",
     "fit",
     "init",
@@ -71,6 +73,7 @@ _HOMES = {
     "Run": "workflows.results.analyse",
     "compare": "workflows.compare",
     "drop": "workflows.study.mending",
+    "dif": "workflows.dif",
     "fit": "workflows.fit.fitting",
     "init": "workflows.study.starting",
     "load_fit": "workflows.fit.saving",

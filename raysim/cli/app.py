@@ -13,6 +13,7 @@ import typer
 from raysim.cli import (
     analysing,
     comparing,
+    dif,
     fitting,
     mending,
     replaying,
@@ -41,6 +42,7 @@ for commands in (
     analysing,
     reporting,
     fitting,
+    dif,
     comparing,
     skips,
 ):

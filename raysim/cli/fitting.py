@@ -7,6 +7,7 @@ import typer
 
 from raysim.cli import data_options as data
 from raysim.cli import log_options as log
+from raysim.cli import person_options as persons
 from raysim.cli.flag_groups import Sectioned
 from raysim.cli.options import FormatOption
 from raysim.cli.printing import print_table, say
@@ -15,6 +16,7 @@ from raysim.irt.model.item_types import ITEM_TYPES
 from raysim.irt.vocabulary import (
     Ability,
     ItemParameters,
+    Linking,
     LogModelName,
     Method,
     Scoring,
@@ -26,18 +28,21 @@ app = typer.Typer()
 
 ModelName = Literal[StructureName, LogModelName]
 _RESULTS, _ESTIMATION, _LOG_MODEL = "Results", "Estimation", "Models of a log"
-_OF_LOG = "Results of a log"
+_OF_TEST, _OF_LOG, _LINKING = "Results of a test", "Results of a log", "Linking"
 _MODELS = (
     f"For a test: {', '.join(get_args(StructureName))}. "
     f"For a log of attempts: {', '.join(get_args(LogModelName))}."
 )
-_ITEM_TYPES = f"Of each item that the map gives no type: {', '.join(ITEM_TYPES)}."
+_ITEM_TYPES = f"Of each item that the map gives no type: {', '.join(ITEM_TYPES)}. Default: 2pl."
 
 
 def _option(panel: str | None, help: str, *names: str, **settings: Any) -> Any:
     return typer.Option(*names, help=help, rich_help_panel=panel, case_sensitive=False, **settings)
 
 
+ScoreScale = Annotated[
+    list[str] | None, _option(_OF_TEST, "Of the reference group's scale scores.", metavar="MEAN,SD")
+]
 Trajectories = Annotated[
     Path | None, _option(_OF_LOG, "Write the dynamic ability after each row here.", metavar="FILE")
 ]
@@ -48,11 +53,12 @@ Prior = Annotated[
 
 @app.command(cls=Sectioned)
 @log.flags
+@persons.flags
 def fit(
     context: typer.Context,
     file: data.File,
     model: Annotated[ModelName, _option(None, _MODELS, metavar="M")] = "unidimensional",
-    itemtype: Annotated[str, _option(None, _ITEM_TYPES, metavar="T")] = "2pl",
+    itemtype: Annotated[str | None, _option(None, _ITEM_TYPES, metavar="T")] = None,
     items: Annotated[Path | None, data.ITEMS] = None,
     equivalent_groups: Annotated[bool, data.EQUIVALENT_GROUPS] = False,
     format: FormatOption = Format.TABLE,
@@ -72,13 +78,36 @@ def fit(
     save: Annotated[
         Path | None, _option(_RESULTS, "Keep the fit for `raysim score`.", metavar="FIT.json")
     ] = None,
+    report: Annotated[
+        Path | None, _option(_RESULTS, "Write a page about the test or log.", metavar="FILE.html")
+    ] = None,
+    item_fit: Annotated[
+        bool, _option(_OF_TEST, "Add infit, outfit, S-X², RMSD, Q3 and distractors.", "--item-fit")
+    ] = False,
+    plausible_values: Annotated[
+        int | None, _option(_OF_TEST, "Add so many draws to the scores.", metavar="M", min=1)
+    ] = None,
+    score_scale: ScoreScale = None,
+    cuts: Annotated[
+        list[str] | None, _option(_OF_TEST, "Where proficiency levels begin.", metavar="X1,X2")
+    ] = None,
+    free_items: Annotated[
+        list[str] | None, _option(persons.PANEL, "Items that differ by group.", metavar="I1,I2")
+    ] = None,
+    link: Annotated[
+        Path | None, _option(_LINKING, "Use this saved fit's scale.", metavar="FIT.json")
+    ] = None,
+    linking: Annotated[Linking | None, _option(_LINKING, "Default: fixed anchors.")] = None,
+    anchors: Annotated[
+        list[str] | None,
+        _option(
+            _LINKING, "Default: all common items. In a log: those that stay tied.", metavar="I1,I2"
+        ),
+    ] = None,
     holdout: Annotated[
         bool, _option(_OF_LOG, "Compare the models and baselines on unseen answers.", "--holdout")
     ] = False,
     trajectories: Trajectories = None,
-    report: Annotated[
-        Path | None, _option(_OF_LOG, "Draw learning curves and calibration.", metavar="FILE.html")
-    ] = None,
     method: Annotated[
         Method, _option(_ESTIMATION, "auto: quadrature where that is cheap, else ep.")
     ] = "auto",
@@ -92,26 +121,29 @@ def fit(
     item_parameters: Annotated[
         ItemParameters | None, _option(_LOG_MODEL, "Across the attempts at an item.")
     ] = None,
-    anchors: Annotated[
-        list[str] | None, _option(_LOG_MODEL, "Items that stay tied.", metavar="I1,I2")
-    ] = None,
     slope_prior: Prior = None,
     intercept_prior: Prior = None,
 ) -> None:
     """Fit an item response model to a test or a log of attempts, and score its persons."""
+    import pandas as pd
+
     from raysim.irt import progress
     from raysim.tables.destinations import check_outputs
     from raysim.tables.writing import checked_destination, write
     from raysim.workflows.fit import fitting
     from raysim.workflows.fit.estimates import with_id_column
+    from raysim.workflows.fit.populations import USUAL_DRAWS, checked_cuts
     from raysim.workflows.fit.subscores import on_keying
     from raysim.workflows.fit.summary import Extras, rendered
 
     is_modal = scoring not in (None, "eap")
     if model in get_args(LogModelName):
-        misplaced = data.given({"m2": m2, "scoring": is_modal})
+        of_test = {"item_fit": item_fit, "plausible_values": plausible_values, "cuts": cuts}
+        misplaced = data.given(
+            of_test | {"m2": m2, "scoring": is_modal, "score_scale": score_scale}
+        )
     else:
-        misplaced = data.given({"holdout": holdout, "trajectories": trajectories, "report": report})
+        misplaced = data.given({"holdout": holdout, "trajectories": trajectories})
     if misplaced:
         raise fitting.misplaced(model, misplaced)
     if ((is_modal and not m2) or item_error) and not scores:
@@ -119,9 +151,16 @@ def fit(
             "--scoring and --item-error describe what --scores writes. Add --scores FILE."
         )
     tables = (checked_destination(path) for path in (scores, trajectories) if path)
-    check_outputs([*tables, save, report], [file, items, context.params["key"]])
+    check_outputs([*tables, save, report], [file, items, link, context.params["key"]])
+    scaled: dict[str, Any] = {"score_scale": _scale(score_scale)}
+    levels: dict[str, Any] = scaled | {"cuts": checked_cuts(data.split(cuts)), "seed": seed}
+    levels["plausible_values"] = plausible_values if (plausible_values or 0) > 1 else USUAL_DRAWS
     options = {
         "items": items,
+        "itemtype": itemtype and itemtype.lower(),
+        "free_items": data.split(free_items),
+        "link": link,
+        "linking": linking,
         "equivalent_groups": equivalent_groups,
         "method": method != "auto" and method,
         "seed": seed or None,
@@ -133,26 +172,34 @@ def fit(
         "intercept_prior": intercept_prior,
     }
     with progress.shown("Reading"):
-        keywords = data.given(options) | log.layout(context)
-        result = fitting.fit(file, model=model, itemtype=itemtype.lower(), **keywords)
+        keywords = data.given(options) | log.layout(context) | persons.background(context)
+        result = fitting.fit(file, model=model, **keywords)
         scoring = scoring or ("eap" if scores else "map")
         extras = Extras.of(result, se=se, m2=m2, scoring=scoring, holdout=holdout)
+        if item_fit:
+            extras.add_item_fit(result, has_key="key" in keywords)
+        if plausible_values or cuts:
+            with extras.attempt():
+                extras.tables["distribution"] = result.distribution(**levels)
         if save:
             with extras.attempt():
                 result.save(save)
         if scores:
             with extras.attempt():
-                table = result.scores(extras.scoring, item_error=item_error)
+                table = result.scores(extras.scoring, item_error=item_error, **scaled)
                 if m2:
                     with extras.attempt():
                         table = table.assign(**result.person_fit())
+                if plausible_values:
+                    draws = result.plausible_values(plausible_values, seed=seed, **scaled)
+                    table = pd.concat((table, draws), axis=1)
                 write(with_id_column(table), scores)
         if trajectories:
             with extras.attempt():
                 write(result.trajectories(), trajectories)
         if report:
             with extras.attempt():
-                result.report(holdout=extras.holdout is not None).save(report)
+                result.report(holdout=extras.holdout is not None, **levels).save(report)
         print(rendered(result, extras, format), end="", flush=True)
     notes = [*(f"{each.status}: {each.message}" for each in result.problems), *result.notes]
     if extras.holdout:
@@ -161,6 +208,8 @@ def fit(
         notes += on_keying(extras.prmse)
     if result.domains and model == "unidimensional" and not m2:
         notes.append("This model has one factor. To fit the item map's domains, choose a --model.")
+    if plausible_values and not scores:
+        notes.append("To keep the plausible values, add --scores FILE.")
     for note in notes:
         say(note)
     if extras.failures:
@@ -178,6 +227,7 @@ def score(
         Path | None, typer.Option("--out", "--scores", metavar="FILE", help="Default: print them.")
     ] = None,
     format: FormatOption = Format.TABLE,
+    score_scale: ScoreScale = None,
     predictions: Annotated[
         Path | None,
         _option(_OF_LOG, "Write its rows here, with p_correct from earlier rows.", metavar="FILE"),
@@ -207,6 +257,8 @@ def score(
     calibration, layout = load_fit(saved), log.layout(context)
     if isinstance(calibration, LogCalibration):
         plain_eap(scoring)
+        if score_scale:
+            raise RaysimError(f"{saved} is the fit of a log. Leave out --score-scale.")
         with progress.shown("Scoring"):
             followed = calibration.follow(file, carry_on=carry_on, **layout)
             if trajectories:
@@ -222,8 +274,14 @@ def score(
         asked = {"predictions": predictions, "trajectories": trajectories, "carry_on": carry_on}
         if of_logs := {*data.given(asked), *layout} - Layout.keywords():
             raise RaysimError(f"{saved} is the fit of a test. Leave out {as_flags(of_logs)}.")
-        table = calibration.score(file, scoring, **layout)
+        table = calibration.score(file, scoring, score_scale=_scale(score_scale), **layout)
     if out:
         write(with_id_column(table), out)
     else:
         print_table(with_id_column(table), format)
+
+
+def _scale(flag: list[str] | None) -> tuple[float, float] | None:
+    from raysim.workflows.fit.score_scale import checked_scale
+
+    return checked_scale(data.split(flag)) if flag else None

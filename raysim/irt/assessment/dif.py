@@ -40,6 +40,14 @@ class Tests(NamedTuple):
     scaling: Floats
     wald: Floats
 
+    @property
+    def p(self) -> Floats:
+        return np.asarray(chdtrc(self.df, self.lr / self.scaling), float)
+
+    @property
+    def wald_p(self) -> Floats:
+        return np.asarray(chdtrc(self.df, self.wald), float)
+
 
 class Dif(NamedTuple):
     """`base` has only the anchors tied. `apart` has each item as its test estimates it by group."""

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import chdtrc
 
 from raysim.irt.arrays import Bools, Floats, Ints
 from raysim.irt.assessment.classical import means
@@ -16,6 +17,10 @@ class Mantel(NamedTuple):
     statistic: Floats
     df: Ints
     odds_ratios: Floats
+
+    @property
+    def p(self) -> Floats:
+        return np.asarray(chdtrc(self.df, self.statistic), float)
 
 
 @np.errstate(invalid="ignore", divide="ignore")

@@ -102,5 +102,6 @@ def pearson(tables: Floats, first_row: Ints, statistics: Floats, df: Floats) -> 
         for level in range(top):
             df[item] += max(_sparsest(table, level)[1] - 1, 0)
             for cell in range(reach + 1):
-                if (expected := table[_EXPECTED, cell, level]) > 0:
+                expected = table[_EXPECTED, cell, level]
+                if expected > 0:
                     statistics[item] += (table[_OBSERVED, cell, level] - expected) ** 2 / expected

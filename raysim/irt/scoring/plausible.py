@@ -28,7 +28,7 @@ def plausible_values(model: Model, sample: Sample, count: int, seed: int) -> Flo
 
 
 class Distribution(NamedTuple):
-    """[group, statistic]: the mean, its gap to the first group's, the SD, and each level's share."""
+    """[group, statistic]: the mean, its gap to the first group's, the SD, the levels' shares."""
 
     estimates: Floats
     errors: Floats

@@ -98,7 +98,7 @@ def generate(
     n_primary = 1 if cell.model in ("unidimensional", "bifactor", "testlet") else cell.domains
 
     of_items = fixed_rng if cell.fixed_items else rng
-    true = model.at(_draw_parameters(model, n_primary, cell.correlation, of_items))
+    true = model.at(draw_parameters(model, n_primary, cell.correlation, of_items))
     theta = draw_abilities(true, cell.n_persons, rng)
     codes = draw_responses(true, theta, rng)
     if cell.missing:
@@ -106,7 +106,7 @@ def generate(
     return Sitting(codes, model), Truth(true, theta, n_primary)
 
 
-def _draw_parameters(
+def draw_parameters(
     model: Model, n_primary: int, correlation: float, rng: np.random.Generator
 ) -> Floats:
     """Draw a value for every entry. The model's ties and fixed values then have the last word."""

@@ -152,7 +152,7 @@ def draw_table(draws: Floats, ids: "pd.Index[Any]", factors: Sequence[str]) -> p
     return pd.DataFrame(draws.transpose(1, 2, 0).reshape(len(ids), -1), ids, names, copy=False)
 
 
-def checked_cuts(cuts: Sequence[float]) -> Floats:
+def checked_cuts(cuts: Sequence[float | str]) -> Floats:
     try:
         limits = np.unique(np.array(cuts, float))
     except ValueError:

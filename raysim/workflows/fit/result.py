@@ -171,8 +171,9 @@ class Fit:
 
     @cached_property
     def tables(self) -> dict[str, pd.DataFrame]:
-        """What else a model of a log estimates, such as its `skills` and `hyperparameters`."""
-        return self._fitted.tables()
+        """What else the model estimates, such as a test's `groups` or a log's `skills`."""
+        with self._progress("Computing standard errors"):
+            return self._fitted.tables()
 
     @cached_property
     def se(self) -> Parameters:
@@ -350,9 +351,34 @@ class Fit:
         """The log's models beside item means and Elo, on the last fifth of each student's items."""
         return self._holdout
 
-    def report(self, *, holdout: bool = False) -> "Page":
-        """A log's learning curves, trajectories and calibration. `.save(path)` writes the page."""
+    def report(
+        self,
+        *,
+        cuts: Sequence[float] = (),
+        score_scale: Sequence[float] | None = None,
+        plausible_values: int = USUAL_DRAWS,
+        seed: int = 0,
+        holdout: bool = False,
+    ) -> "Page":
+        """A page, which `.save(path)` writes.
+
+        A test's has its reliability, items and groups, with the keywords of `distribution`. A log's
+        has its learning curves, trajectories and calibration, and with `holdout` its rivals.
+        """
+        from raysim.workflows.fit.assessment_report import report_of_test
         from raysim.workflows.fit.log_report import log_report
+
+        if len(cuts) or score_scale is not None or not (self._source or holdout):
+            facts = {
+                "Model": f"{self.model} {self.itemtype}",
+                "Status": self.status,
+                "Persons": f"{self.n_persons:,}",
+                "Items": f"{len(self.item_names):,}",
+                "Log-likelihood": f"{self.loglik:,.2f}",
+            }
+            test, draws = self._test("A scale"), self._draws(plausible_values, seed, None)
+            with self._progress("Drawing"):
+                return report_of_test(test, facts, self.problems, draws, score_scale, cuts)
 
         calibration = self._log_calibration("A report")
         held_out = self._holdout if holdout else None

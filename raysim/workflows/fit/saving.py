@@ -119,8 +119,8 @@ class _File(_Group):
         categories = {item.name: item.categories for item in self.items}
         groups: list[_Group] = [self, *self.other_groups]
         for own in groups:
-            rows = own.means, own.covariance, *own.covariance, *own.regression, *(self.norm or ())
-            is_square = set(map(len, rows)) == {len(self.factors)}
+            rows = [own.means, *own.covariance, *own.regression, *(self.norm or ())]
+            is_square = {len(own.covariance), *map(len, rows)} == {len(self.factors)}
             if not is_square or np.linalg.eigvalsh(own.covariance)[0] < -1e-9:
                 raise ValueError("the means and covariance matrix don't suit the factors")
             if len(own.regression) != len(self.terms):

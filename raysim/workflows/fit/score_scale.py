@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from raysim.errors import RaysimError, listed
-from raysim.irt.arrays import Bools, Floats
+from raysim.irt.arrays import Bools, Floats, Ints
 from raysim.irt.data.sample import Sample
 from raysim.irt.model.model import Model
 from raysim.irt.model.reduction import reduce
@@ -29,6 +29,9 @@ class Line(NamedTuple):
     def __call__(self, theta: Floats) -> Floats:
         return self.offset + self.unit * theta
 
+    def of(self, factors: int | Ints) -> "Line":
+        return Line(self.offset[factors], self.unit[factors])
+
 
 class Norm(NamedTuple):
     """The means and SDs of θ in the population that defines the scale."""
@@ -49,7 +52,7 @@ class Norm(NamedTuple):
         return Line(mean - unit * self.means, unit)
 
 
-def checked_scale(score_scale: Sequence[float]) -> tuple[float, float]:
+def checked_scale(score_scale: Sequence[float | str]) -> tuple[float, float]:
     try:
         mean, sd = map(float, score_scale)
     except (TypeError, ValueError):
@@ -81,7 +84,7 @@ def raw_score_table(
             if not (own := chosen & model.items.pattern[:, f]).any():
                 continue
             theta, se = sums.abilities(own, f)
-            scores = line.offset[f] + line.unit[f] * theta
+            scores = line.of(f)(theta)
             table = pd.DataFrame({"raw_score": range(len(theta)), "scale_score": scores})
             table["se"] = line.unit[f] * se
             if len(limits):

@@ -34,6 +34,8 @@ class Extras:
     reliability: "pd.Series[float] | None" = None
     prmse: pd.DataFrame | None = None
     holdout: "Holdout | None" = None
+    item_fit: pd.DataFrame | None = None
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     failures: list[str] = field(default_factory=list)
 
     @classmethod
@@ -54,6 +56,14 @@ class Extras:
             with extras.attempt():
                 extras.holdout = fit.holdout()
         return extras
+
+    def add_item_fit(self, fit: Fit, *, has_key: bool) -> None:
+        with self.attempt():
+            self.item_fit = fit.item_fit().astype({"s_x2_df": "Int64"})
+        with self.attempt():
+            self.tables["q3"] = fit.q3()
+        if has_key:
+            self.tables["distractors"] = fit.distractors()
 
     @contextmanager
     def attempt(self) -> Iterator[None]:
@@ -81,13 +91,18 @@ def _tables(fit: Fit, extras: Extras) -> list[pd.DataFrame]:
     if fit.loglik_mcse:
         criteria["loglik_mcse"] = round(fit.loglik_mcse, 2)
     tables = [pd.DataFrame([about]), pd.DataFrame([criteria]), _item_table(fit, extras).round(3)]
+    if extras.item_fit is not None:
+        tables[-1:] = (
+            tables[-1].drop(columns=extras.item_fit.columns),
+            extras.item_fit.round(3).reset_index(),
+        )
     if fit.estimates_covariance:
         tables.append(fit.covariance.round(3).reset_index(names="covariance"))
         if extras.se:
             tables.append(extras.se.covariance.round(3).reset_index(names="covariance_se"))
     if fit.gain:
         tables.append(pd.DataFrame([fit.gain._asdict()]).add_prefix("gain_").round(3))
-    tables += [table.round(3).reset_index() for table in fit.tables.values()]
+    tables += [table.round(3) for table in _others(fit, extras).values()]
     if extras.holdout:
         tables.append(extras.holdout.table)
     if extras.m2:
@@ -128,7 +143,9 @@ def _record(fit: Fit, extras: Extras) -> dict[str, Any]:
         record |= {"rows_left_out": fit.rows_left_out, "gain": fit.gain and fit.gain._asdict()}
     else:
         record["left_out"] = fit.left_out
-    record |= {name: table.reset_index().to_dict("records") for name, table in fit.tables.items()}
+    record |= {name: table.to_dict("records") for name, table in _others(fit, extras).items()}
+    if "groups" in record:
+        record["groups"] = fit._test("That").populations.records()
     if extras.holdout:
         record["holdout"] = extras.holdout.table.to_dict("records")
     if extras.se:
@@ -143,7 +160,13 @@ def _record(fit: Fit, extras: Extras) -> dict[str, Any]:
 
 
 def _item_table(fit: Fit, extras: Extras) -> pd.DataFrame:
-    """Each parameter's column, followed by those of its errors, and then the difficulties."""
+    """Each parameter's column, followed by its errors', then the difficulties and any fit."""
     sources: dict[str, Parameters | None] = {"": fit, "_se": extras.se, "_mcse": fit.mcse}
     parts = {end: part.items.join(part.difficulties) for end, part in sources.items() if part}
-    return beside(parts).reset_index()
+    table = beside(parts)
+    return (table if extras.item_fit is None else table.join(extras.item_fit)).reset_index()
+
+
+def _others(fit: Fit, extras: Extras) -> dict[str, pd.DataFrame]:
+    tables = fit.tables | extras.tables
+    return {name: x.reset_index(drop=x.index.names == [None]) for name, x in tables.items()}

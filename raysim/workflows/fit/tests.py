@@ -117,6 +117,27 @@ class FittedTest(Fitted):
     def item_fit(self) -> ItemFit:
         return ItemFit(self.optimum, *self._scales, self.test.responses.choices)
 
+    def tables(self) -> dict[str, pd.DataFrame]:
+        model, populations, tables = self.model, self.populations, {}
+        if model.groups or self.linkage:
+            tables["groups"] = populations.groups()
+        if model.groups and populations.has_items_by_group:
+            tables["items_by_group"] = populations.items_by_group()
+        if model.covariates:
+            tables["regression"] = populations.regression()
+        if self.linkage:
+            tables |= {"link": self.linkage.factors, "anchors": self.linkage.anchors}
+        return tables
+
+    @property
+    def estimates_covariance(self) -> bool:
+        model = self.model.by_group[0]
+        return bool(
+            (
+                model.table.is_free & (model.entries.item < 0) & ~model.entries.are("regression")
+            ).any()
+        )
+
     def prmse(self) -> pd.DataFrame:
         return prmse_table(self.optimum, self.test)
 
