@@ -61,7 +61,7 @@ def with_ids(
     if not kept:
         raise RaysimError("No column is left for the items, after --id and --ignore.")
     if len(kept) < len(columns):
-        frame = frame.iloc[:, kept]
+        frame = frame.take(kept, axis=1)
     return frame, ids, [columns[position] for position in kept]
 
 

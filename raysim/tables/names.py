@@ -24,7 +24,9 @@ def letters(name: str) -> str:
 def positions(wanted: Iterable[str], names: Sequence[str]) -> list[int | None]:
     """Where each wanted name is: at its exact spelling, else at the only one that folds alike."""
     exact = {name: position for position, name in enumerate(names)}
-    alike: dict[str, int | None] = {}
+    wanted, alike = list(wanted), dict[str, int | None]()
+    if exact.keys() >= set(wanted):
+        return [exact[name] for name in wanted]
     for position, name in enumerate(map(folded, names)):
         alike[name] = None if name in alike else position
     return [exact.get(name, alike.get(folded(name))) for name in wanted]

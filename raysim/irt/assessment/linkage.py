@@ -32,6 +32,9 @@ def unlinked_sets(model: Model, sample: Sample) -> list[Ints]:
 def unlinked_groups(model: Model, sample: Sample) -> list[Ints]:
     """The sets of groups whose means are free though no common item links them with the first."""
     entries, n_groups = model.entries, len(model.groups)
+    ties = entries.own(entries.by_group(model.table.ties))[..., 0]
+    if sample.density == 1 and (ties == ties[0]).all(axis=0).any():
+        return []
     answers = [part.answers for _, part in sample.by_group(n_groups)]
     intercepts = model.select("intercept")
     group = entries.group[intercepts]

@@ -132,9 +132,19 @@ class Sample:
         """Each group's persons, and their sample."""
         if self.groups is None:
             return [(np.arange(self.n_persons), self)]
-        order, ends = self.groups.argsort(kind="stable"), np.bincount(self.groups, None, n_groups)
+        nobody = np.arange(0)
+        lacking = range(n_groups - len(self._by_group))
+        return [
+            *self._by_group,
+            *((nobody, replace(self, groups=None).take(nobody)) for _ in lacking),
+        ]
+
+    @cached_property
+    def _by_group(self) -> list[tuple[Ints, "Sample"]]:
+        assert self.groups is not None
+        order, ends = self.groups.argsort(kind="stable"), np.bincount(self.groups).cumsum()
         together = replace(self, groups=None)
-        return [(each, together.take(each)) for each in np.split(order, ends.cumsum()[:-1])]
+        return [(each, together.take(each)) for each in np.split(order, ends[:-1])]
 
     def only(self, items: Bools) -> "Sample":
         """The same persons and items, with the responses to the other items missing."""

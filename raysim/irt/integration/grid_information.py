@@ -101,7 +101,7 @@ class GridScores:
         """
         if (coupling := self._posteriors.coupling) is None:
             return None
-        likelihoods = self._posteriors.likelihoods(batch.units, tables, batch.covariates)
+        likelihoods = self._posteriors.likelihoods(batch.units, tables, batch.centres)
         (n_persons, n_branches, _), degree = likelihoods.shape, basis.shape[1]
         polynomials = basis / batch.posteriors[:, None]
         weighted = polynomials.reshape(n_persons, n_branches, degree, -1) * likelihoods[:, :, None]

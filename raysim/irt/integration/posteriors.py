@@ -38,6 +38,8 @@ class Batch(NamedTuple):
     """Each row's share of its person's log-likelihood."""
     weights: Floats | None
     covariates: Floats | None
+    centres: Floats | None
+    """See `Tilt.centres`."""
 
     def scatter(self, counts: Singles) -> None:
         """Add each posterior, by its person's weight, to the rows that its unit lists."""
@@ -117,18 +119,21 @@ class Posteriors:
             progress.report()
             part = units.part(start * n_branches, (start + size) * n_branches)
             weights, covariates = shard.sample.of_persons(slice(start, start + size))
+            centres = None if covariates is None else self.tilt.centres(covariates)
             posteriors = self._buffers.empty("posteriors", part.n_lists, self.width)
             peaks, masses = np.empty((2, part.n_lists), np.float32)
-            self._gather(part, tables, covariates, posteriors)
+            self._gather(part, tables, centres, posteriors)
             sums.exponentiate(posteriors, self._log_prior, peaks)
             if self.coupling is None:
                 sums.weigh(posteriors, self._inside, masses)
                 logliks = np.log(masses, dtype=float) - self._rounding
             else:
-                logliks = self._couple(self.coupling, part, posteriors, tables, weights, covariates)
-            if covariates is not None:
-                logliks += self.tilt.constants(covariates).repeat(n_branches) / n_branches
-            yield Batch(start, part, posteriors, logliks + peaks, weights, covariates)
+                logliks = self._couple(self.coupling, part, posteriors, tables, weights, centres)
+            if centres is not None:
+                logliks -= np.einsum("pf,pf->p", centres, centres).repeat(n_branches) / (
+                    2 * n_branches
+                )
+            yield Batch(start, part, posteriors, logliks + peaks, weights, covariates, centres)
 
     def by_branch(self, units: Lists) -> Lists:
         """Lists for each person and branch of the reduction, as those for this grid's branches."""
@@ -136,10 +141,10 @@ class Posteriors:
             return units
         return Lists(units.starts[:: self.reduction.n_branches].copy(), units.rows)
 
-    def likelihoods(self, units: Lists, tables: Tables, covariates: Floats | None) -> Floats:
+    def likelihoods(self, units: Lists, tables: Tables, centres: Floats | None) -> Floats:
         """In float64, relative to each one's peak, as [person, branch, point]."""
         logs = aligned(units.n_lists, self.width)
-        self._gather(units, tables, covariates, logs)
+        self._gather(units, tables, centres, logs)
         logs -= logs.max(axis=1, keepdims=True)
         bounded = np.maximum(logs, -600 / self.n_branches)
         return np.asarray(np.exp(bounded, dtype=float)).reshape(-1, self.n_branches, self.width)
@@ -160,12 +165,10 @@ class Posteriors:
             weights = counts
         return shard.unbundled(weights, self._buffers)
 
-    def _gather(
-        self, units: Lists, tables: Tables, covariates: Floats | None, out: Singles
-    ) -> None:
+    def _gather(self, units: Lists, tables: Tables, centres: Floats | None, out: Singles) -> None:
         sums.gather(*units, tables.outer, out)
-        if covariates is not None:
-            out += self.tilt.logs(covariates)
+        if centres is not None:
+            out += self.tilt.logs(centres)
 
     def _couple(
         self,
@@ -174,7 +177,7 @@ class Posteriors:
         out: Singles,
         tables: Tables,
         weights: Floats | None,
-        covariates: Floats | None,
+        centres: Floats | None,
     ) -> Floats:
         """Turn likelihoods into posteriors, and return each branch's share of the log mass."""
         shape = (-1, self.n_branches, self.width)
@@ -185,8 +188,8 @@ class Posteriors:
             logs = np.log(masses, dtype=float)
         if len(discordant):
             rows = (discordant[:, None] * self.n_branches + np.arange(self.n_branches)).ravel()
-            weights, covariates = (x if x is None else x[discordant] for x in (weights, covariates))
-            likelihoods = self.likelihoods(units.take(rows), tables, covariates)
+            weights, centres = (x if x is None else x[discordant] for x in (weights, centres))
+            likelihoods = self.likelihoods(units.take(rows), tables, centres)
             joint = np.empty(likelihoods.shape)
             coupling.priors(likelihoods, joint, weights)
             by_row = (joint * likelihoods).reshape(len(rows), -1)

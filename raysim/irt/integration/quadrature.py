@@ -47,8 +47,8 @@ class Quadrature(GroupIntegrator):
             for batch in posteriors.batches(shard, tables):
                 loglik += float(weighted(batch.logliks, batch.weights).sum())
                 batch.scatter(weights)
-                if batch.covariates is not None:
-                    self._add_tilt(of_tilt, batch, batch.covariates)
+                if batch.centres is not None:
+                    self._add_tilt(of_tilt, batch)
             counts += posteriors.counts(shard, tables, weights)
 
         found, gradient = posteriors.curves.contract(counts), np.zeros(len(values))
@@ -127,10 +127,10 @@ class Quadrature(GroupIntegrator):
         posteriors.tabulate(values)
         return np.concatenate(
             [
-                posteriors.tilt.by_shifts(batch.covariates, batch.posteriors)
+                posteriors.tilt.by_shifts(batch.centres, batch.posteriors)
                 for shard in self._shards
                 for batch in posteriors.batches(shard, posteriors.forward(shard))
-                if batch.covariates is not None
+                if batch.centres is not None
             ]
         )
 
@@ -141,12 +141,16 @@ class Quadrature(GroupIntegrator):
     def inexact(self, free: FreeParameters) -> Bools:
         return free.is_angle
 
-    def _add_tilt(self, column: Floats, batch: Batch, covariates: Floats) -> None:
+    def _add_tilt(self, column: Floats, batch: Batch) -> None:
+        assert batch.covariates is not None
+        assert batch.centres is not None
         tilt, entries = self._posteriors.tilt, self.model.entries
-        by_shifts = weighted(tilt.by_shifts(covariates, batch.posteriors), batch.weights)
-        entries.regression(column)[:] += covariates.T @ by_shifts
+        by_shifts = weighted(tilt.by_shifts(batch.centres, batch.posteriors), batch.weights)
+        entries.regression(column)[:] += batch.covariates.T @ by_shifts
         if len(self.model.correlated):
-            entries.angles(column)[:] += tilt.by_angles(covariates, batch.posteriors, batch.weights)
+            entries.angles(column)[:] += tilt.by_angles(
+                batch.centres, batch.posteriors, batch.weights
+            )
 
     def _specific_moments(self, shard: Shard, tables: Tables) -> Singles:
         """E[z] and E[z²] of each pattern's specific factor, given each primary point.

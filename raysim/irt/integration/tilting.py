@@ -21,27 +21,29 @@ class Tilt:
         self._population, self._primary, self._axes = population, primary, axes
         self._inverse = np.linalg.inv(population.root[np.ix_(primary, primary)])
         self._is_coupled = is_coupled
+        each = np.eye(len(population.regression))
+        self._rates = population.shifts(each)[:, primary] @ self._inverse.T
         self._to_independent = self._inverse if is_coupled else np.eye(len(primary))
 
-    def logs(self, covariates: Floats) -> Singles:
+    def centres(self, covariates: Floats) -> Floats:
+        """γ as [person, primary factor]."""
+        return np.asarray(covariates.dot(self._rates))
+
+    def logs(self, centres: Floats) -> Singles:
         """γ′ζ, with a row for each person and branch."""
-        rates = self._centres(covariates) @ self._to_independent
+        rates = centres.dot(self._to_independent)
         return np.asarray(rates.reshape(-1, len(self._axes)).astype(np.float32).dot(self._axes))
 
-    def constants(self, covariates: Floats) -> Floats:
-        centres = self._centres(covariates)
-        return np.asarray(-np.vecdot(centres, centres) / 2)
-
-    def by_shifts(self, covariates: Floats, posteriors: Singles) -> Floats:
+    def by_shifts(self, centres: Floats, posteriors: Singles) -> Floats:
         """The derivative of each person's log-likelihood by δ, as [person, factor]."""
-        found = np.zeros((len(covariates), len(self._population.mean)))
-        residuals = self._means(posteriors) - self._centres(covariates)
-        found[:, self._primary] = residuals @ self._inverse
+        found = np.zeros((len(centres), len(self._population.mean)))
+        residuals = self._means(posteriors) - centres
+        found[:, self._primary] = residuals.dot(self._inverse)
         return found
 
-    def by_angles(self, covariates: Floats, posteriors: Singles, weights: Floats | None) -> Floats:
+    def by_angles(self, centres: Floats, posteriors: Singles, weights: Floats | None) -> Floats:
         """What the tilt adds to the derivative by the angles, with δ held."""
-        centres, means = self._centres(covariates), self._means(posteriors)
+        means = self._means(posteriors)
         products = weighted(means - centres, weights).T @ centres
         if self._is_coupled:
             products += weighted(centres, weights).T @ means
@@ -49,10 +51,7 @@ class Tilt:
         rows = np.searchsorted(self._primary, population.pairs[1])
         return np.asarray(np.vecdot(population.root_changes[:, self._primary], by_root[rows]))
 
-    def _centres(self, covariates: Floats) -> Floats:
-        return self._population.shifts(covariates)[:, self._primary] @ self._inverse.T
-
     def _means(self, posteriors: Singles) -> Floats:
         """E[ζ] as [person, primary factor]."""
-        means = (posteriors @ self._axes.T).reshape(-1, len(self._primary))
-        return np.asarray(means @ self._to_independent.T)
+        means = posteriors.dot(self._axes.T).reshape(-1, len(self._primary))
+        return np.asarray(means.dot(self._to_independent.T))

@@ -32,7 +32,7 @@ def test_rasch_and_partial_credit_items_make_the_partial_credit_model():
     ("types", "message"),
     [
         (TYPES.replace("Graded", "grade"), "Did you mean 'graded'"),
-        (TYPES.replace("Graded", "2pl"), "'i02' holds 3, but binary items"),
+        (TYPES.replace("Graded", "2pl"), "'i02' holds 3, but a binary item"),
         (pd.concat([TYPES, TYPES.replace("3PL", "2pl")]), "both '3pl' and '2pl' as its itemtype"),
     ],
 )
