@@ -10,11 +10,19 @@ import sys
 
 import pandas as pd
 
-from benchmarks import analysis_scale, dynamic, fitting, report_scale, scaling, whole_study
+from benchmarks import (
+    analysis_scale,
+    assessment,
+    dynamic,
+    fitting,
+    report_scale,
+    scaling,
+    whole_study,
+)
 from benchmarks.measuring import Row
 from raysim.tables.writing import render
 
-GROUPS = (whole_study, fitting, dynamic, scaling, analysis_scale, report_scale)
+GROUPS = (whole_study, fitting, assessment, dynamic, scaling, analysis_scale, report_scale)
 
 
 def _time(seconds):

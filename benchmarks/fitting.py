@@ -95,11 +95,11 @@ def rows(wanted: Callable[[str], bool], with_peers: bool) -> Iterator[Row]:
                 log = inputs.attempts(*size)[0].to_frame().dropna()
                 log.drop(columns="required").to_csv(data, index=False)
                 job = Job(data, model="sequential")
-                yield _row(work, isolated(_time_sequential, *size), job, R * with_peers, 4000)
+                yield peer_row(work, isolated(_time_sequential, *size), job, R * with_peers, 4000)
         for case in CASES:
             if wanted(case.work):
                 job, peers = _job(case, Path(name)), case.peers * with_peers
-                yield _row(case.work, isolated(_time, job), job, peers, case.target)
+                yield peer_row(case.work, isolated(_time, job), job, peers, case.target)
         if wanted(TWENTY.work):
             (five, _), ((twenty, _), megabytes) = (
                 isolated(_time, _job(case, Path(name))) for case in (FIVE, TWENTY)
@@ -167,7 +167,7 @@ def _exact_loglik(job, general, specific, intercepts):
     return raysim.fit(job.responses, model="bifactor", items=job.item_map, constraints=fixed).loglik
 
 
-def _row(work, measured, job, peers, target):
+def peer_row(work, measured, job, peers, target):
     (seconds, loglik), megabytes = measured
     timings = {peer: timing for peer in peers if (timing := time_peer(peer, job))}
     PEER_TIMINGS[work] = timings

@@ -56,6 +56,34 @@ def one_factor(n_persons, n_items, itemtype="2pl", missing=0.0, skewed=False, se
     return frame.mask(rng.random(codes.shape) < missing) if missing else frame
 
 
+def _binary(theta, n_items, rng, harder=0):
+    eta = theta[:, None] * rng.uniform(0.8, 2.0, n_items) + rng.standard_normal(n_items) - harder
+    return pd.DataFrame((rng.logistic(size=eta.shape) < eta).astype(int)).add_prefix("i")
+
+
+def in_groups(n_persons, n_items, n_groups, seed=3):
+    """Means spread over half an SD, and a tenth of the items are harder in the second group."""
+    rng, group = np.random.default_rng(seed), np.arange(n_persons) % n_groups
+    theta = rng.normal(-0.5 * group / (n_groups - 1), 1 + 0.2 * (group % 2))
+    harder = 0.6 * np.outer(group == 1, np.arange(n_items) < n_items / 10)
+    return _binary(theta, n_items, rng, harder).assign(group=group)
+
+
+def in_booklets(frame, n_items, seed=4):
+    """Each person has two neighbouring blocks, of six, of the first columns."""
+    first = np.random.default_rng(seed).integers(6, size=(len(frame), 1))
+    is_lacking = (np.arange(n_items) * 6 // n_items - first) % 6 > 1
+    return frame.iloc[:, :n_items].mask(is_lacking).join(frame.iloc[:, n_items:])
+
+
+def survey(n_persons, n_items, n_covariates, seed=5):
+    rng = np.random.default_rng(seed)
+    covariates = pd.DataFrame(rng.standard_normal((n_persons, n_covariates))).add_prefix("x")
+    theta = rng.normal(covariates.to_numpy() @ rng.uniform(-0.3, 0.3, n_covariates))
+    frame = in_booklets(_binary(theta, n_items, rng), n_items).join(covariates)
+    return frame.assign(weight=rng.uniform(0.5, 2, n_persons))
+
+
 def questionnaire_map(n_factors, each):
     domains = [f"f{j // each}" for j in range(n_factors * each)]
     return pd.DataFrame({"item": [f"i{j}" for j in range(len(domains))], "domain": domains})

@@ -15,6 +15,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = {path.stem: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 RUNNABLE = [
     "fitting",
+    "assessment",
     "attempt-logs",
     "dynamic",
     "multi-attempt",

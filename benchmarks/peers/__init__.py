@@ -31,8 +31,9 @@ class Job:
     For the model `sequential` it is a log of attempts, the task `fit` includes EAP scores, and
     `scores` names a file for them. A bifactor model's specific factors are the map's domains.
     The task `whole` is a fit with standard errors from the observed information, and EAP scores.
-    The tasks `eap`, `map` and `m2` are timed on everyone, with parameters from an untimed fit of
-    the first `calibration_persons`. A task is repeated while its runs total less than
+    `groups` and `dif` take a last column `group`, and `regression` columns `weight` and `x…`.
+    The tasks `eap`, `map`, `m2` and `s_x2` are timed on everyone, with parameters from an untimed
+    fit of the first `calibration_persons`. A task is repeated while its runs total less than
     `repeat_seconds`, 100 times at most.
     """
 
@@ -40,7 +41,7 @@ class Job:
     item_map: Path | None = None
     model: str = "unidimensional"
     itemtype: str = "2pl"
-    task: Literal["fit", "whole", "eap", "map", "m2"] = "fit"
+    task: Literal["fit", "whole", "eap", "map", "m2", "s_x2", "groups", "dif", "regression"] = "fit"
     scores: Path | None = None
     calibration_persons: int = 2000
     repeat_seconds: float = 2.0

@@ -54,6 +54,7 @@ def pypi_mirt(job: SimpleNamespace, frame: pd.DataFrame) -> Route | None:
         "eap": partial(mirt.fscores, method="EAP"),
         "map": partial(mirt.fscores, method="MAP"),
         "m2": mirt.compute_m2,
+        "s_x2": partial(mirt.itemfit, statistics=["S_X2"]),
     }
     data = frame.fillna(-1).to_numpy(int)
     return Route(data, fits, lambda found: (found.log_likelihood, found.n_parameters), uses)
@@ -128,7 +129,20 @@ def best_time(task: Callable[[], Any], job: SimpleNamespace) -> tuple[float, Any
     return min(times), result
 
 
+def in_groups(job: SimpleNamespace) -> dict[str, Any]:
+    import mirt
+
+    table = pd.read_csv(job.responses).to_numpy(int)
+    data, groups = np.ascontiguousarray(table[:, :-1]), table[:, -1]
+    if job.task == "dif":
+        return {"seconds": best_time(partial(mirt.dif, data, groups), job)[0]}
+    seconds, found = best_time(partial(mirt.fit_multigroup, data, groups, invariance="scalar"), job)
+    return {"seconds": seconds, "loglik": float(found.log_likelihood)}
+
+
 def run(job: SimpleNamespace) -> dict[str, Any] | str:
+    if job.task in ("groups", "dif"):
+        return in_groups(job) if job.peer == "PyPI mirt" else "unsupported"
     peer = {"PyPI mirt": pypi_mirt, "theta-irt": theta_irt, "girth": girth}[job.peer]
     route = None if job.model == "sequential" else peer(job, pd.read_csv(job.responses))
     tasks = {"fit", "whole"} if job.peer == "PyPI mirt" else {"fit"}

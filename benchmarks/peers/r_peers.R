@@ -126,7 +126,19 @@ best_time <- function(task) {
   list(seconds = min(times), result = result)
 }
 
+tam_regression <- function() {
+  suppressMessages(library(TAM))
+  columns <- function(stem) as.matrix(data[startsWith(names(data), stem)])
+  timed <- best_time(function() {
+    found <- tam.mml.2pl(columns("i"), Y = columns("x"), pweights = data$weight, verbose = FALSE)
+    tam.pv(found, nplausible = 10, verbose = FALSE)
+    found
+  })
+  list(seconds = timed$seconds, loglik = -timed$result$deviance / 2)
+}
+
 run <- function() {
+  if (job$task == "regression" && job$peer == "TAM") return(tam_regression())
   route <- switch(job$peer, `R mirt` = mirt_route(), TAM = tam_route())
   if (is.null(route) || !job$task %in% c("fit", names(route$uses))) return("unsupported")
   if (job$task == "fit") {

@@ -194,7 +194,8 @@ def _weight(columns: PersonColumns, name: str) -> Floats:
 def _check_ratios(ratios: Singles, counts: Bools, weight: str) -> None:
     """In every scheme a person's replicate weights average to about their full weight."""
     means = ratios.mean(axis=0)[counts]
-    if np.median(np.abs(means - 1)) > 0.1 + 2 / len(ratios) ** 0.5 * np.median(ratios.std(axis=0)):
+    # A bootstrap's do so only on average, with a variance of 1 each.
+    if np.median(np.abs(means - 1)) > min(0.1 + len(ratios) ** -0.5, 0.4):
         raise RaysimError(
             f"The replicate weights don't average to column {weight!r}. Name the full weight that "
             "they belong to or, if they are factors, multiply them by it."

@@ -24,6 +24,7 @@ from raysim.workflows.fit.calibration import Calibration
 from raysim.workflows.fit.inputs import Table
 from raysim.workflows.fit.known_items import KnownItems, as_table, known_items
 from raysim.workflows.fit.named import by_name, chosen
+from raysim.workflows.fit.score_scale import Norm
 
 MOST_RESPONSES = 10**8
 
@@ -148,7 +149,7 @@ class Bank:
         names, types, factors, coefficients = self._known
         model = coefficients.model(names, types, factors)
         scales = [tuple(range(count)) for count in model.items.categories.tolist()]
-        return Calibration(model, scales, scales, (), Layout())
+        return Calibration(model, scales, scales, (), Layout(), Norm.of(model))
 
     def _points(self, theta: Any) -> Floats:
         factors = self._known.factors
@@ -176,7 +177,7 @@ class Bank:
 def _model_of(source: Any) -> Any:
     if isinstance(source, Bank):
         return source._calibration.model
-    return (source if isinstance(source, Calibration) else source._calibration("A bank")).model
+    return (source if isinstance(source, Calibration) else source._test("A bank").calibration).model
 
 
 def _table(items: Any, columns: Mapping[str, Any]) -> pd.DataFrame:
