@@ -95,7 +95,9 @@ def _run_together(columns: list[_Column]) -> RaysimError | None:
     if len(columns) > 4 or not len(last := columns[-1].invalid):
         return None
     runs = last.astype("str").str.removesuffix(".0").str.fullmatch(r"(?:.* )?[\dA-Z.]{4,}")
-    is_decimal = np.isfinite(columns[-1].numbers) & (columns[-1].numbers % 1 != 0)
+    is_decimal = np.isfinite(columns[-1].numbers) & (
+        columns[-1].numbers != columns[-1].numbers.round()
+    )
     if 2 * runs.sum() <= len(columns[-1].cells) or is_decimal.mean() > 0.5:
         return None
     return RaysimError(

@@ -1,5 +1,6 @@
 """How well each item follows its model."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -29,13 +30,14 @@ _NEGLIGIBLE = 1e-15
 
 
 class Residuals(NamedTuple):
-    """Sums [group, item] over the persons' posteriors, by their weights."""
+    """Sums [group, item] over the persons' posteriors. Only the last two have their weights."""
 
     persons: Floats
     squares: Floats
     variances: Floats
     standardised: Floats
     distances: Floats
+    weights: Floats
 
     def pooled(self) -> "Residuals":
         return Residuals(*(part.sum(axis=0, keepdims=True) for part in self))
@@ -45,20 +47,35 @@ class Residuals(NamedTuple):
         return {
             "infit": self.squares / self.variances,
             "outfit": self.standardised / self.persons,
-            "rmsd": np.sqrt(self.distances / self.persons),
+            "rmsd": np.sqrt(self.distances / self.weights),
         }
 
 
 def residuals(optimum: Optimum) -> Residuals:
     """RMSD compares the model's curves with those that the expected counts trace."""
     progress.report("Computing item fit")
-    model = optimum.model
-    is_used = ~null_rows(model)
-    found = [_sums(model.items, each, is_used) for each in optimum.integrator.counts(model.values)]
+    model, sample = optimum.model, optimum.sample
+
+    def counts(weights: Floats) -> list[Counts]:
+        likelihood = optimum.likelihood.of(replace(sample, weights=weights))
+        return likelihood.like(optimum.integrator).counts(model.values)
+
+    weighted = optimum.integrator.counts(model.values)
+    once = weighted if sample.weights is None else counts(np.sign(sample.weights))
+    # Summed over items, these count a person once however many they answered.
+    shared = (
+        weighted
+        if sample.density == 1
+        else counts(sample.person_weights / sample.lists.lengths.clip(1))
+    )
+    found = [
+        [*_squares(model.items, plain), *_distances(model.items, own, persons, ~null_rows(model))]
+        for plain, own, persons in zip(once, weighted, shared, strict=True)
+    ]
     return Residuals(*np.stack(found, axis=1))
 
 
-def _sums(items: Items, found: Counts, is_used: Bools) -> Floats:
+def _squares(items: Items, found: Counts) -> list[Floats]:
     item, first = items.item_of_row, items.rows.first[:-1]
     at_point = np.add.reduceat(found.expected, first)
     persons = at_point.sum(axis=1)
@@ -67,20 +84,20 @@ def _sums(items: Items, found: Counts, is_used: Bools) -> Floats:
     squares = (items.category_of_row[:, None] - expected_scores(items, found.curves)[item]) ** 2
     variances = np.maximum(np.add.reduceat(chances * squares, first), 1e-300)
     observed = np.add.reduceat(counts * squares, first)
-    density = np.zeros((found.blocks.max() + 1, counts.shape[1]))
-    np.add.at(density, found.blocks, at_point)
+    standardised = (observed / variances).sum(axis=1)
+    return [persons, observed.sum(axis=1), np.vecdot(at_point, variances), standardised]
+
+
+def _distances(items: Items, found: Counts, persons: Counts, is_used: Bools) -> list[Floats]:
+    item, first = items.item_of_row, items.rows.first[:-1]
+    at_point = np.add.reduceat(found.expected, first)
+    density = np.zeros((found.blocks.max() + 1, at_point.shape[1]))
+    np.add.at(density, found.blocks[item], persons.expected)
     density /= np.maximum(density.sum(axis=1, keepdims=True), 1e-300)
-    gaps = (found.expected / np.maximum(at_point, 1e-300)[item] - chances) ** 2
-    distances = np.vecdot(np.add.reduceat(gaps, first), density[found.blocks])
-    return np.array(
-        [
-            persons,
-            observed.sum(axis=1),
-            np.vecdot(at_point, variances),
-            (observed / variances).sum(axis=1),
-            persons * distances / np.bincount(item, is_used),
-        ]
-    )
+    gaps = found.expected / np.maximum(at_point, 1e-300)[item] - np.exp(found.curves[:, LOG_P])
+    distances = np.vecdot(np.add.reduceat(gaps**2, first), density[found.blocks])
+    weights = at_point.sum(axis=1)
+    return [weights * distances / np.bincount(item, is_used), weights]
 
 
 class SumScoreFit(NamedTuple):
