@@ -11,7 +11,7 @@ class Findings:
     """Scores are on the reporting scale. A table that could not be had is empty.
 
     `precision` has each primary factor's `reliability` and typical `error`. `items` has the columns
-    of `Fit.item_fit`, with each item's `answers`, `direction` and whether it `is_binary`.
+    of `Fit.item_fit`, with each item's `answers` and `direction`.
     """
 
     facts: Mapping[str, str]

@@ -59,15 +59,19 @@ def _concerns(found: Findings) -> Iterator[tuple["pd.Index[str] | list[str]", st
     yield items.index[is_weak & ~opposed], "it hardly tells stronger from weaker persons"
     is_noisy = items["infit"] > np.maximum(_INFIT, 1 + 4 * chance)
     is_off = items["rmsd"] > np.maximum(_RMSD, 2 * chance)
-    yield items.index[is_noisy | is_off], "its answers don't follow the model"
+    where = " in every group" if found.distribution["group"].nunique() > 1 else ""
+    yield items.index[is_noisy | is_off], f"its answers don't follow the model{where}"
     share = items["proportion"]
     yield items.index[share > 1 - _EXTREME], "nearly everybody gets its top score"
     yield items.index[share < _EXTREME], "nearly nobody scores on it"
     if len(found.anchors):
         yield found.anchors.index[found.anchors["drifts"]], "it has drifted since the earlier form"
+    partners: dict[str, list[str]] = {}
     for first, second, q3 in found.pairs.itertuples(index=False):
         if q3 > max(_Q3, 4 * chance[[first, second]].max()):
-            yield [first], f"it has more in common with {second} than ability explains"
+            partners.setdefault(first, []).append(second)
+    for name, others in partners.items():
+        yield [name], f"it has more in common with {listed(others)} than ability explains"
 
 
 def on_groups(found: Findings) -> list[str]:
