@@ -55,7 +55,8 @@ def captioned(chart: Chart, heading: str, caption: str) -> Chart:
         subtitleFontSize=11,
         offset=12,
     )
-    return alt.vconcat(chart, title=title)
+    has_title = chart.title is not alt.Undefined
+    return alt.vconcat(chart, title=title) if has_title else chart.properties(title=title)
 
 
 def series(field: str, title: str | None, levels: Sequence[str]) -> dict[str, Any]:
