@@ -30,7 +30,8 @@ def close_run(location: str, format: Format, *, report: bool) -> None:
             from raysim.workflows.results.reporting import write_report
 
             say(f"\nReport: {write_report(run.store)}")
-    commands = ["status {}", "summary {}", "anova {}", "sql {} 'FROM replications LIMIT 5'"]
+    query = shell_word("FROM replications LIMIT 5")
+    commands = ["status {}", "summary {}", "anova {}", f"sql {{}} {query}"]
     say("Next:" if report else f"\nNext:\n  raysim report {where}")
     for command in commands:
         say(f"  raysim {command.format(where)}")

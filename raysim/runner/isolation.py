@@ -17,9 +17,10 @@ from pathlib import Path
 from time import perf_counter
 from typing import Self
 
+from raysim import alarm
 from raysim.errors import RaysimError
-from raysim.runner import alarm
 from raysim.runner.outcomes import Outcome
+from raysim.runner.printing import any_text_output
 from raysim.runner.replication import Replicator
 from raysim.store.records import Span
 
@@ -122,6 +123,8 @@ class IsolatedReplicator:
 def _start_child(build: Callable[[], Replicator], alarm_record: str) -> None:
     global _replicator
     alarm.record_in(alarm_record)
+    # Prints must neither fail nor be lost where they wouldn't in the actor.
+    sys.stdout = sys.stderr = any_text_output()
     threading.Thread(target=_end_with_parent, daemon=True).start()
     _replicator = build()
 

@@ -6,11 +6,16 @@ import tempfile
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack, redirect_stderr, redirect_stdout
-from typing import Self
+from typing import Self, TextIO
 
 REPLICATION_BYTES = 4_000
 CHUNK_BYTES = 100_000
 TRIM_SECONDS = 0.05
+
+
+def any_text_output() -> TextIO:
+    """Standard output in UTF-8. A logging handler may keep the stream, so it closes nothing."""
+    return os.fdopen(1, "w", 1, encoding="utf-8", errors="backslashreplace", closefd=False)
 
 
 class Prints:
@@ -36,14 +41,11 @@ class Prints:
             stack.callback(os.close, saved)
             stack.callback(os.dup2, saved, descriptor)
             os.dup2(self._file, descriptor)
-        # A logging handler may keep this stream, so it is the descriptor's and is never closed.
-        stream = os.fdopen(
-            1, "w", buffering=1, encoding="utf-8", errors="backslashreplace", closefd=False
-        )
-        stack.enter_context(redirect_stdout(stream))
-        stack.enter_context(redirect_stderr(stream))
-        stack.callback(stream.flush)
-        self._flush: Callable[[], None] = stream.flush
+        output = any_text_output()
+        stack.enter_context(redirect_stdout(output))
+        stack.enter_context(redirect_stderr(output))
+        stack.callback(output.flush)
+        self._flush: Callable[[], None] = output.flush
         ended = threading.Event()
         trimmer = threading.Thread(target=self._trim_until, args=(ended,), daemon=True)
         trimmer.start()

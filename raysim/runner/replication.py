@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from time import perf_counter
 from typing import Any
 
+from raysim.alarm import set_alarm
 from raysim.compile_time import clock
 from raysim.design.copies import read_only
 from raysim.design.global_streams import global_streams
@@ -12,7 +13,6 @@ from raysim.design.keeping import to_text
 from raysim.design.program import BoundMethod, Program
 from raysim.design.seeds import Key, Streams
 from raysim.design.study import Cell
-from raysim.runner.alarm import set_alarm
 from raysim.runner.outcomes import Kept, Outcome, Scorer
 from raysim.store.records import Span
 

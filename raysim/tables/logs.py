@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from raysim.errors import RaysimError
 from raysim.irt.arrays import Bools, Floats, Ints
+from raysim.quoting import shell_word
 from raysim.tables.attempt_counts import expand_counts
 from raysim.tables.attempt_log import AttemptLog, past_maximum
 from raysim.tables.attempt_order import TOO_LATE, TOO_SOON, number_attempts, previous_rows
@@ -128,7 +129,7 @@ def _long(columns: Columns, layout: LogLayout) -> AttemptLog:
             raise RaysimError(
                 f"{_place(rows, falls, ids, items)} has attempt numbers that fall as time passes. "
                 "If they start again on each visit, pass --visit or --gap. To go by time alone, "
-                f"leave out --attempt and pass --ignore {columns['attempt'].name!r}."
+                f"leave out --attempt and pass --ignore {shell_word(str(columns['attempt'].name))}."
             )
     if layout.duplicates != "keep" and (repeats := _repeats(rows, previous)).any():
         if layout.duplicates is None:

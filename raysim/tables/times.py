@@ -97,7 +97,7 @@ def _parsed(column: "pd.Series[str]", date_format: str | None) -> Floats:
         problem = f"does not fit the format {best!r}" if best else "is ambiguous or not a date"
         raise RaysimError(
             f"Column {column.name!r} holds {shown(column.iloc[row])}, which {problem}. "
-            "Mend it, or pass the format, such as --date-format '%d/%m/%y %H:%M'."
+            f"Mend it, or pass the format, such as --date-format {shell_word('%d/%m/%y %H:%M')}."
         )
     if (differs := readings[whole[0]] != readings[whole[-1]]).any():
         raise RaysimError(

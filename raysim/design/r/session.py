@@ -11,11 +11,12 @@ import subprocess
 import sys
 import tempfile
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from raysim import alarm
 from raysim.design.r.from_r import from_r, unserialized
 from raysim.design.r.to_r import serialized
 from raysim.errors import CodeChanged, NotConverged, ProcessDied, RaysimError
@@ -103,20 +104,10 @@ class Session:
                     "command; finished work is kept."
                 )
         self._process = _Process(self.folder)
-        with _time_limit_paused():
+        with alarm.paused():
             for request in self._preparations:
                 self._process.exchange(request, len)
         return self._process
-
-
-@contextmanager
-def _time_limit_paused() -> Iterator[None]:
-    left = signal.setitimer(signal.ITIMER_REAL, 0) if sys.platform != "win32" else None
-    try:
-        yield
-    finally:
-        if left and sys.platform != "win32":
-            signal.setitimer(signal.ITIMER_REAL, *left)
 
 
 class _Process:
