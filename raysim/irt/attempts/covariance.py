@@ -12,9 +12,11 @@ from scipy.special import erfcx
 from raysim.errors import RaysimError
 from raysim.irt import progress
 from raysim.irt.arrays import Floats
+from raysim.irt.attempts.maximisation import FINISH, with_reestimated_priors
 from raysim.irt.attempts.objective import (
     GAIN_MEAN,
     GAIN_VARIANCE,
+    LASTING,
     LOG_UNIT,
     ORIGIN,
     STEEPNESS,
@@ -29,6 +31,9 @@ from raysim.irt.model.free import MOST_DENSE
 _STEP, SITES = 2e-3, 2e-5
 # A variance is settled when what its residual could plainly add is below this share of it.
 _SETTLED, _MOST_ROUNDS = 1e-3, 12
+# Below this noise in the typical pair's item, the priors hardly bear on the lasting effect.
+_LEAST_NOISE = 0.03
+_PRIOR_UPDATES, _MOST_FEEDBACK = 3, 0.75
 
 
 class SharedError(NamedTuple):
@@ -127,7 +132,42 @@ class Covariance:
 
     @cached_property
     def _basis(self) -> tuple[Floats, Floats, list[Floats]]:
-        """The rows of Q′ and of Q′H, and how fast the students' means change along each."""
+        """The rows of Q′ and of Q′H, and how fast the students' means change along each.
+
+        A larger lasting effect stretches all logits. Estimated priors stretch with it, and push
+        it further by a share f. So its error at fixed priors is multiplied by 1 / (1 − f).
+        """
+        directions, products, changes = self._at_fixed_priors()
+        objective, place = self.objective, self.objective.place(LASTING)
+        n_pairs = objective.answers.n_pairs
+        if not objective.is_free[place] or n_pairs @ objective.noise < _LEAST_NOISE * n_pairs.sum():
+            return directions, products, changes
+        axis = directions[:, place] / np.linalg.norm(directions[:, place])
+        error = axis @ directions
+        feedback = error @ (self._pull_of_priors(self.x + error) - self._pull_of_priors(self.x))
+        extra = 1 / (1 - np.clip(feedback, 0, _MOST_FEEDBACK)) - 1
+        change = sum(share * each for share, each in zip(axis.tolist(), changes, strict=True))
+        return (
+            directions + extra * np.outer(axis, error),
+            products - extra / (1 + extra) * np.outer(axis, axis @ products),
+            [
+                each + float(extra * share) * change
+                for share, each in zip(axis, changes, strict=True)
+            ],
+        )
+
+    def _pull_of_priors(self, x: Floats) -> Floats:
+        """What estimating the priors anew at x adds to the gradient there."""
+        objective, x = replace(self.objective, sites=self.objective.sites.copy()), x.copy()
+        x[objective.variances] = np.maximum(x[objective.variances], 0)
+        at = objective.evaluate(x, FINISH.sites)
+        before = objective.ascent(at)
+        for _ in range(_PRIOR_UPDATES):
+            objective = with_reestimated_priors(objective, at)
+            at = objective.evaluate(x, FINISH.sites)
+        return objective.ascent(at) - before
+
+    def _at_fixed_priors(self) -> tuple[Floats, Floats, list[Floats]]:
         precondition = Preconditioner.at(self.objective, self._at)
         wanted = self._shared_quantities()
         directions, products = np.empty((2, 0, len(self.x)))

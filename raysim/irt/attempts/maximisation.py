@@ -100,7 +100,7 @@ class Ascent:
         old = self._objective
         if old.kind.has_fixed_priors:
             return None
-        new = _reestimated(old, point.evaluation)
+        new = with_reestimated_priors(old, point.evaluation)
         change, keeps_noise = _change(old, new), _shift(old, new) < stage.noise
         if change < _SETTLED and keeps_noise:
             return None
@@ -144,7 +144,8 @@ def _point(objective: Objective, signed: Floats, at: Pass) -> Point[Pass]:
     return Point(signed, at.x, value, gradient * ~pinned, at, pinned, np.zeros_like(pinned))
 
 
-def _reestimated(objective: Objective, at: Pass) -> Objective:
+def with_reestimated_priors(objective: Objective, at: Pass) -> Objective:
+    """With the priors, and the items' noise, that a pass suggests."""
     values = np.array(objective.parts(at.x)[:2])
     gradient = np.array(objective.parts(at.gradient * objective.is_free)[:2])
     information = item_information(objective, at)

@@ -41,7 +41,7 @@ def item_parameters(model: DynamicModel, histories: Histories) -> tuple[Paramete
 def _parameters(
     model: DynamicModel, blocks: Singles, practice: str
 ) -> tuple[Parameters, Parameters]:
-    """The errors take the scale, and what is common to all items, as known."""
+    """The errors take the origin and the scale as known."""
     mean, covariance = blocks[..., 0].T.astype(float), blocks[..., 1:].astype(float)
     sd = np.sqrt(np.diagonal(covariance, axis1=1, axis2=2)).T
     slope = np.exp(mean[LOG_SLOPE])
@@ -50,8 +50,17 @@ def _parameters(
     gain = mean[OWN_PRACTICE] + model.hyperparameters.get(practice, np.nan)
     by_effect = np.column_stack((-1 / slope, -difficulty, np.zeros_like(slope)))
     difficulty_se = np.sqrt(np.einsum("ji,jik,jk->j", by_effect, covariance, by_effect))
-    gain_se = np.where(np.isnan(gain), np.nan, sd[OWN_PRACTICE])
+    gain_se = np.hypot(sd[OWN_PRACTICE], _error_of(model, practice))
     return (
         Parameters(slope, intercept, difficulty, gain),
         Parameters(slope * sd[LOG_SLOPE], sd[INTERCEPT], difficulty_se, gain_se),
     )
+
+
+def _error_of(model: DynamicModel, hyperparameter: str) -> float:
+    """NaN if the model lacks it."""
+    names = list(model.hyperparameters)
+    if hyperparameter not in names:
+        return np.nan
+    k = names.index(hyperparameter)
+    return float(np.sqrt(model.uncertainty.covariance[k, k])) if model.uncertainty else 0.0

@@ -134,6 +134,8 @@ class FittedDynamic(FittedLog):
         return self.log_model.scores(self.log)
 
     def problems(self) -> list[Problem]:
+        if self.uniform_answers:
+            return self.uniform_answers
         if self.found.converged:
             return self.misfit("Check that the rows are in order of time, and name any --skill")
         message = "The hyperparameters were still moving. Raise --max-iterations."

@@ -57,6 +57,19 @@ class FittedLog(Fitted):
         }
         return pd.concat(tables, names=["by", "number"])
 
+    @property
+    def uniform_answers(self) -> list[Problem]:
+        outcomes = [
+            name for k, name in enumerate(("wrong", "right")) if (self.log.correct == k).any()
+        ]
+        if len(outcomes) > 1:
+            return []
+        message = (
+            f"Every answer is {outcomes[0]}, so the estimates come from the priors alone. "
+            "Check --response, --pass-mark and any filter on the rows."
+        )
+        return [Problem("not_identified", (), message)]
+
     def misfit(self, remedy: str) -> list[Problem]:
         off = self.accuracy[np.concatenate([each.misfitting() for each in self._accuracy.values()])]
         if off.empty:

@@ -130,6 +130,8 @@ class FittedOccasions(FittedLog):
         return pd.Series(added, pd.Index(known.repeats, name="repeats"), name="practice").iloc[1:]
 
     def problems(self) -> list[Problem]:
+        if self.uniform_answers:
+            return self.uniform_answers
         found, remedy = self.found, "Try --model growth or dynamic"
         if found.kind.ability == "growing":
             remedy = "Two occasions are too few for this log: try --model dynamic"

@@ -119,7 +119,8 @@ def test_a_prior_is_a_mean_and_a_positive_sd(prior):
 
 def test_retries_are_no_decline_when_each_item_has_few_students():
     fit = fitted(rare_retries(np.random.default_rng(0), students_per_item=8))
-    assert fit.gain.se < 0.05
+    # Over such logs, the gain has an SD of about 0.06.
+    assert 0.045 < fit.gain.se < 0.075
     assert fit.gain.lower < 0 < fit.gain.upper
     assert fit._fitted.lasting_sd == pytest.approx(1, abs=0.12)
 
@@ -132,6 +133,20 @@ def test_a_pilot_changes_only_the_start(model, monkeypatch):
     plain = fitted(rows, model)
     assert piloted.loglik != plain.loglik
     assert piloted.scores().to_numpy() == pytest.approx(plain.scores().to_numpy(), abs=0.01)
+
+
+@pytest.mark.parametrize("model", ["sequential", "growth", "dynamic"])
+def test_a_log_of_right_answers_alone_identifies_nothing(model):
+    fit = raysim.fit(Platform(0, 30, 6).log().assign(correct=1), model=model)
+    assert fit.status == "not_identified"
+    assert "Every answer is right" in fit.problems[0].message
+
+
+def test_a_skill_shows_no_practice_where_there_is_none():
+    """Practice overall and in the skills are hard to tell apart, which their errors must show."""
+    logs = (Platform(seed, 60, 15).log().eval("skill = item % 3") for seed in range(4))
+    skills = pd.concat(raysim.fit(log, model="dynamic").tables["skills"] for log in logs)
+    assert (skills.practice / skills.practice_se).abs().max() < 2
 
 
 def test_answers_that_never_change_hold_the_lasting_effect_at_its_limit():
