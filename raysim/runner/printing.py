@@ -6,7 +6,7 @@ import tempfile
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack, redirect_stderr, redirect_stdout
-from typing import Self, TextIO
+from typing import IO, Self, TextIO
 
 REPLICATION_BYTES = 4_000
 CHUNK_BYTES = 100_000
@@ -28,6 +28,7 @@ class Prints:
 
     def __enter__(self) -> Self:
         stack = self._stack
+        file: IO[bytes]
         # A pipe would block compiled code that prints while it holds the interpreter's lock.
         if hasattr(os, "memfd_create"):
             file = stack.enter_context(os.fdopen(os.memfd_create("prints"), "wb+", buffering=0))

@@ -20,6 +20,8 @@ import psutil
 POLL_SECONDS = 0.1
 PATIENCE_SECONDS = 5.0
 
+_STAYING = b"!"
+
 
 @contextmanager
 def watchdog(scratch: str) -> Iterator[Callable[[], None]]:
@@ -29,19 +31,25 @@ def watchdog(scratch: str) -> Iterator[Callable[[], None]]:
     """
     command = [sys.executable, "-P", __file__, str(os.getpid()), scratch]
     pipes = subprocess.PIPE
-    with subprocess.Popen(
-        command, stdin=pipes, stdout=pipes, bufsize=0, start_new_session=True
-    ) as dog:
-        assert dog.stdin is not None
-        assert dog.stdout is not None
-        ask, answer = dog.stdin.write, dog.stdout.read
+    dog = subprocess.Popen(command, stdin=pipes, stdout=pipes, bufsize=0, start_new_session=True)
+    assert dog.stdin is not None
+    assert dog.stdout is not None
+    ask, answer = dog.stdin.write, dog.stdout.read
 
-        def take_note() -> None:
-            ask(b".")
-            answer(1)
+    def take_note() -> None:
+        ask(b".")
+        answer(1)
 
+    try:
         answer(1)
         yield take_note
+    finally:
+        dog.stdin.close()
+        with dog.stdout:
+            while (last := answer(1)) == b".":
+                pass
+        if last != _STAYING:
+            dog.wait()
 
 
 def _watch(driver_id: int, scratch: str) -> None:
@@ -76,6 +84,14 @@ def _watch(driver_id: int, scratch: str) -> None:
     while any(map(_lives, family)) and time.monotonic() < deadline:
         time.sleep(0.01)
     shutil.rmtree(scratch, ignore_errors=True)
+    # Windows keeps the driver's own logs for as long as the driver lives.
+    if os.access(scratch, os.F_OK):
+        with suppress(OSError, psutil.Error):
+            os.write(1, _STAYING)
+            driver = psutil.Process(driver_id)
+            while _lives(driver):
+                time.sleep(POLL_SECONDS)
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _listen(requests: queue.SimpleQueue[bytes]) -> None:

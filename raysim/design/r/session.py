@@ -32,7 +32,7 @@ class RError(Exception):
 
 def rscript() -> str:
     if given := os.environ.get("RAYSIM_RSCRIPT"):
-        if found := shutil.which(Path(given).expanduser()):
+        if found := shutil.which(str(Path(given).expanduser())):
             return os.path.abspath(found)  # noqa: PTH100
         raise RaysimError(f"RAYSIM_RSCRIPT is {given}, which is no program. Set it to R's Rscript.")
     # The installers for Windows and macOS may leave PATH alone.
