@@ -13,7 +13,7 @@ import raysim
 from benchmarks import inputs
 from benchmarks.measuring import Row, best_time, command, isolated
 from benchmarks.peers import PEERS, Job, time_peer
-from raysim.studies.multi_attempt.methods import sequential
+from raysim.studies.multi_attempt.methods import INTERCEPT_PRIOR, SLOPE_PRIOR, sequential
 
 R, PYPI, THETA = ("R mirt",), ("PyPI mirt",), ("theta-irt",)
 
@@ -157,7 +157,8 @@ def _time_both(job):
 def _time_sequential(n_persons, n_items):
     log, _ = inputs.attempts(n_persons, n_items)
     seconds = best_time(partial(sequential, log))[0]
-    return seconds, raysim.fit(log.to_frame(), model="sequential").loglik
+    as_timed = {"slope_prior": SLOPE_PRIOR, "intercept_prior": INTERCEPT_PRIOR}
+    return seconds, raysim.fit(log.to_frame(), model="sequential", **as_timed).loglik
 
 
 def _exact_loglik(job, general, specific, intercepts):
