@@ -147,13 +147,28 @@ def _compared(
     parts["sum"] = parts.groupby(_KEYS, sort=False).ngroup()
     families = parts.groupby(["method", "parameter", "measure"], sort=False)
     size = families["sum"].transform("size") // 2
-    means = parts.assign(sum=len(parts) + families.ngroup(), weight=parts["weight"] / size)
-    parts = pd.concat([parts, means[size > 1]], ignore_index=True)
+    means = parts.assign(
+        sum=len(parts) + families.ngroup(), weight=parts["weight"] / size, own=parts["sum"]
+    )[size > 1]
+    sums = _sums(parts, means, sources)
+    parts = pd.concat([parts, means], ignore_index=True)
 
-    tests = _tests(parts, weighted_sums(parts, sources), paired)
+    tests = _tests(parts, sums, paired)
     tests["p_adjusted"] = holm(tests["p"].to_numpy())
     tests["differs"] = tests["p_adjusted"] <= alpha
     return parts.groupby("sum")[_KEYS].first().join(tests).assign(missing=False)
+
+
+def _sums(parts: pd.DataFrame, means: pd.DataFrame, sources: Sequence[Terms]) -> pd.DataFrame:
+    """A mean over independent cells follows from the cells' `own` sums, without their rows."""
+    is_linked = means.duplicated(["sum", "source", "stream"]).groupby(means["sum"]).transform("any")
+    sums = weighted_sums(pd.concat([parts, means[is_linked]], ignore_index=True), sources)
+    apart = means[~is_linked & (means["source"] == 1)]
+    cells = sums.loc[apart["own"]].mul(apart["weight"].to_numpy(), axis=0)
+    totals = (
+        cells.assign(mcse=cells["mcse"] ** 2).groupby(apart["sum"].to_numpy()).sum(skipna=False)
+    )
+    return pd.concat([sums, totals.assign(mcse=totals["mcse"] ** 0.5)]).sort_index()
 
 
 def _tests(parts: pd.DataFrame, sums: pd.DataFrame, paired: bool) -> pd.DataFrame:

@@ -11,10 +11,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from raysim.analysis.results import Floats, numbered
+from raysim.analysis.results import Floats, Integers, numbered
 from raysim.analysis.terms import Terms
 
 MOST_SUMS_AT_ONCE = 40_000_000
+
+_MEMBER = ["bundle", "source", "cell", "parameter", "term", "term_mean", "term_sd", "n", "mcse"]
 
 
 def weighted_sums(parts: pd.DataFrame, sources: Sequence[Terms]) -> pd.DataFrame:
@@ -32,15 +34,17 @@ def weighted_sums(parts: pd.DataFrame, sources: Sequence[Terms]) -> pd.DataFrame
     bundles = parts.groupby("bundle").agg(
         sum=("sum", "first"),
         size=("sum", "size"),
+        position=("position", "first"),
         first=("first_rep", "min"),
         last=("last_rep", "max"),
     )
     variance = (parts["mcse"] ** 2).groupby(parts["bundle"]).sum(skipna=False)
-    paired = bundles[(bundles["size"] > 1) & (variance > 0)]
+    # In the order of the measures, each portion reads only its own columns.
+    paired = bundles[(bundles["size"] > 1) & (variance > 0)].sort_values("position", kind="stable")
     lengths = paired["last"] - paired["first"] + 1
     for _, portion in lengths.groupby(lengths.cumsum() // MOST_SUMS_AT_ONCE):
         starts = portion.cumsum() - portion
-        members = parts[parts["bundle"].isin(portion.index) & (parts["mcse"] != 0)]
+        members = parts.loc[parts["bundle"].isin(portion.index) & (parts["mcse"] != 0), _MEMBER]
         members = members.assign(offset=members["bundle"].map(starts - paired["first"]).astype(int))
         totals = np.zeros(portion.sum())
         for position, source in enumerate(sources):
@@ -67,17 +71,23 @@ def _add_terms(totals: Floats, parts: pd.DataFrame, source: Terms) -> None:
     keys = parts.drop_duplicates("key").sort_values("key")
     # One cell's term can belong to several sums. Within a layer it belongs to at most one.
     layers = [
-        (
-            layer["term"].iloc[0],
-            layer.set_index("key")[["offset", "term_mean", "scale"]]
-            .reindex(keys["key"])
-            .to_numpy()
-            .T,
-        )
+        (layer["term"].iloc[0], *_by_key(layer, len(keys)))
         for _, layer in parts.groupby([parts["term"], parts.groupby(["term", "key"]).cumcount()])
     ]
     for batch in source.batches(keys, list(parts["term"].unique())):
-        for term, (offset, mean, scale) in layers:
-            scaled = (batch.terms[term] - mean[batch.key]) * scale[batch.key]
-            used = np.isfinite(scaled)
-            np.add.at(totals, offset[batch.key[used]].astype(int) + batch.rep[used], scaled[used])
+        for term, offset, mean, scale in layers:
+            scaled = batch.terms[term] - mean.take(batch.key)
+            scaled *= scale.take(batch.key)
+            places = offset.take(batch.key)
+            places += batch.rep
+            if not (used := np.isfinite(scaled)).all():
+                places, scaled = places[used], scaled[used]
+            np.add.at(totals, places, scaled)
+
+
+def _by_key(layer: pd.DataFrame, n_keys: int) -> tuple[Integers, Floats, Floats]:
+    """Each key's offset, mean and scale. A key that the layer lacks has the scale NaN."""
+    offset, mean, scale = np.zeros(n_keys, np.int64), np.zeros(n_keys), np.full(n_keys, np.nan)
+    key = layer["key"].to_numpy()
+    offset[key], mean[key], scale[key] = layer["offset"], layer["term_mean"], layer["scale"]
+    return offset, mean, scale

@@ -26,6 +26,8 @@ MOST_ROWS_IN_ORDER = 2_000_000
 """Up to here, one thread adds floats in one order, so that every call gives the same digits."""
 
 NO_PARAMETER = ""
+_BATCH_ROWS = 2**15
+"""So few that the arithmetic on a batch stays in the processor's cache."""
 _CELL = '"cell number"'
 
 
@@ -86,7 +88,7 @@ class Terms:
         query = (
             f"SELECT key, rep, {', '.join(terms)} FROM terms JOIN wanted USING (cell, parameter)"
         )
-        for batch in self._connection.sql(query).to_arrow_reader(250_000):
+        for batch in self._connection.sql(query).to_arrow_reader(_BATCH_ROWS):
             key, rep, *values = (column.to_numpy(zero_copy_only=False) for column in batch.columns)
             yield Batch(key, rep, dict(zip(terms, values, strict=True)))
 
