@@ -61,11 +61,9 @@ def connect(address: str | None, workers: int | None) -> AbstractContextManager[
 
     A process that is already connected to Ray keeps its connection, during and after.
     """
-    if "ray" in sys.modules and sys.modules["ray"].is_initialized():
+    if _is_connected():
         return _borrowed(address, workers)
-    address = address or os.environ.get("RAY_ADDRESS")
-    # To Ray, "local" means a new instance with its public defaults.
-    if not address or address == "local":
+    if not (address := _named(address)):
         cores = usable_cores()
         if workers and workers > MOST_WORKERS_PER_CORE * cores:
             raise RaysimError(
@@ -74,6 +72,21 @@ def connect(address: str | None, workers: int | None) -> AbstractContextManager[
             )
         return _embedded(workers or cores)
     return _attached(address, workers)
+
+
+def has_cluster(address: str | None) -> bool:
+    """Whether `connect` would use a Ray that is there already."""
+    return _is_connected() or bool(_named(address))
+
+
+def _is_connected() -> bool:
+    return "ray" in sys.modules and bool(sys.modules["ray"].is_initialized())
+
+
+def _named(address: str | None) -> str | None:
+    """To Ray, "local" means a new instance with its public defaults."""
+    address = address or os.environ.get("RAY_ADDRESS")
+    return None if address == "local" else address
 
 
 def usable_cores() -> int:

@@ -1,21 +1,49 @@
-"""Handing a comparison's fits to the pool of actors."""
+"""Handing a comparison's fits to the pool of actors, or doing a small one's in this process."""
 
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from itertools import chain
 
+from threadpoolctl import threadpool_limits
+
 from raysim.runner.dispatch import Dispatcher
 from raysim.workflows.compare.worker import ALL, Job, Outcome, Task, Worker
 
 MOST_LOSSES = 3
+MOST_WORK_HERE = 10_000_000
+"""A few seconds of one core, which Ray would spend on starting and on loading the engine."""
+_OVERHEAD_PERSONS = 500
+"""What a fit costs whatever its sample, for its grid, M2* and tables, as a number of persons."""
 
 
 def tasks(job: Job) -> list[Task]:
-    """The costly ones first, so that no core idles at the end. All the data cost about double."""
+    """The costly ones first, so that no core idles at the end."""
     folds = range(int(job.fold.max()) + 1)
     every = [Task(k, fold) for k in range(len(job.candidates)) for fold in folds]
-    return sorted(every, key=lambda t: -job.candidates[t.candidate].cost * (1 + (t.fold == ALL)))
+    return sorted(every, key=lambda task: -_cost(job, task))
+
+
+def _cost(job: Job, task: Task) -> int:
+    """All the data cost about double."""
+    return job.candidates[task.candidate].cost * (1 + (task.fold == ALL))
+
+
+def is_small(job: Job) -> bool:
+    """Whether the tasks would be done about as soon as Ray's actors could have done them."""
+    steps = sum(len(scale) - 1 for scale in job.scales) / len(job.scales)
+    cost = sum(_cost(job, task) for task in tasks(job))
+    return cost * steps * (len(job.codes) + _OVERHEAD_PERSONS) <= MOST_WORK_HERE
+
+
+def compute_here(job: Job, advance: Callable[[], None]) -> dict[Task, Outcome]:
+    """Compute every task on one thread, as an actor does, so that the digits are the same."""
+    worker, outcomes = Worker(job), {}
+    with threadpool_limits(1):
+        for task in tasks(job):
+            outcomes[task] = worker(task)
+            advance()
+    return outcomes
 
 
 def dispatch(

@@ -1,6 +1,7 @@
 """`raysim.compare`: from responses and an item map to a verdict."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from inspect import signature
 from os import PathLike
 from pathlib import Path
@@ -12,13 +13,13 @@ from rich.console import Console
 from raysim.errors import RaysimError
 from raysim.irt.model.item_types import item_type
 from raysim.irt.vocabulary import StructureName
-from raysim.runner.cluster import connect
+from raysim.runner.cluster import connect, has_cluster
 from raysim.tables.layout import Layout, as_tuple
 from raysim.workflows.compare.candidates import candidates, subscore_model
 from raysim.workflows.compare.comparison import REPORT, Comparison, assemble, check_folder
-from raysim.workflows.compare.dispatch import dispatch
+from raysim.workflows.compare.dispatch import compute_here, dispatch, is_small, tasks
 from raysim.workflows.compare.persons import read_persons
-from raysim.workflows.compare.worker import Job
+from raysim.workflows.compare.worker import Job, Outcome, Task
 from raysim.workflows.fit.calibration import MIXED
 from raysim.workflows.fit.inputs import Map, Table, item_sets
 from raysim.workflows.study.progress import can_draw_bars
@@ -55,7 +56,7 @@ def compare(
             with one factor also 1PL.
         equivalent_groups: Booklets that nothing links were dealt at random.
         out: A folder for the tables, the scores and the report. Default: write nothing.
-        workers: Default: one for each core.
+        workers: Default: one for each core, or for a small test this process alone.
         address: A Ray cluster. Default: RAY_ADDRESS, else a private Ray.
         quiet: Show no progress.
         layout: What describes the table, such as `id`, `missing` and `key`, as for `raysim.fit`.
@@ -99,11 +100,7 @@ def compare(
     )
     size = f"{test.sample.n_persons:,} persons × {len(names):,} items"
     console.print(f"Comparing {len(chosen)} models of {size}, in {folds} folds.")
-    with connect(address, workers) as cluster:
-        console.print(f"Running on {cluster.description}.")
-        with _progress(console) as bar:
-            task = bar.add_task("", total=len(chosen) * (folds + 1))
-            outcomes = dispatch(job, cluster.most_workers, lambda: bar.advance(task))
+    outcomes = _computed(job, address, workers, console)
     if not any(outcome.tables for outcome in outcomes.values()):
         reason = outcomes[min(outcomes)].fits[0]["message"]
         raise RaysimError(f"No model could be fitted. {reason}")
@@ -114,7 +111,22 @@ def compare(
     return comparison
 
 
-def _progress(console: Console) -> bars.Progress:
+def _computed(
+    job: Job, address: str | None, workers: int | None, console: Console
+) -> dict[Task, Outcome]:
+    if workers in (None, 1) and not has_cluster(address) and is_small(job):
+        with _progress(job, console) as advance:
+            return compute_here(job, advance)
+    with connect(address, workers) as cluster:
+        console.print(f"Running on {cluster.description}.")
+        with _progress(job, console) as advance:
+            return dispatch(job, cluster.most_workers, advance)
+
+
+@contextmanager
+def _progress(job: Job, console: Console) -> Iterator[Callable[[], None]]:
     columns = bars.BarColumn(20), bars.MofNCompleteColumn(), "tasks", bars.TimeElapsedColumn()
     shown = can_draw_bars(console)
-    return bars.Progress(*columns, console=console, redirect_stdout=False, disable=not shown)
+    with bars.Progress(*columns, console=console, redirect_stdout=False, disable=not shown) as bar:
+        line = bar.add_task("", total=len(tasks(job)))
+        yield lambda: bar.advance(line)

@@ -17,6 +17,6 @@ def compare_inline():
             here = nullcontext(Cluster("this process", 1))
             patch.setattr("raysim.workflows.compare.workflow.connect", lambda *_: here)
             patch.setattr("raysim.irt.assessment.misfit.SIMULATED_PERSONS", 4000)
-            return compare(data, **{"quiet": True, "folds": 2} | options)
+            return compare(data, **{"quiet": True, "folds": 2, "workers": 2} | options)
 
     return run

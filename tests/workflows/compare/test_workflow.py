@@ -272,6 +272,25 @@ def test_the_command_on_ray_gives_the_numbers_of_one_process(compare_inline, tmp
     assert (tmp_path / "out" / "report.html").exists()
 
 
+def test_only_a_small_test_that_names_no_workers_does_without_ray(compare_inline, monkeypatch):
+    class UsedError(Exception):
+        pass
+
+    def used(*_):
+        raise UsedError
+
+    here = compare_inline(FEW, pool=used, workers=None, **CHEAP)
+    for name, table in compare_inline(FEW, **CHEAP).tables.items():
+        pd.testing.assert_frame_equal(here.tables[name], table)
+    large = pd.concat([FEW] * 100, ignore_index=True)
+    for data, options in [(large, {}), (FEW, {"workers": 2}), (FEW, {"address": "auto"})]:
+        with pytest.raises(UsedError):
+            compare_inline(data, pool=used, **CHEAP | {"workers": None} | options)
+    monkeypatch.setenv("RAY_ADDRESS", "auto")
+    with pytest.raises(UsedError):
+        compare_inline(FEW, pool=used, workers=None, **CHEAP)
+
+
 def test_numbered_groups_keep_their_numbers_beside_a_blank():
     data = FEW.assign(track=np.resize([1, 2, np.nan], len(FEW)))
     persons = read_persons(data, Layout(), ITEMS, ["track"], itemtype="2pl", folds=2, seed=0)
