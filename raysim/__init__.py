@@ -95,6 +95,7 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'raysim' has no attribute {name!r}")
     with compile_time.paused():
         globals()[name] = getattr(import_module(f"raysim.{_HOMES[name]}"), name)
+    import_module("raysim.interface").present(globals()[name])
     return globals()[name]
 
 

@@ -12,6 +12,7 @@ import pandas as pd
 
 from raysim.analysis.multiplicity import benjamini_hochberg
 from raysim.errors import RaysimError, listed
+from raysim.interface import Public
 from raysim.irt import progress
 from raysim.irt.arrays import Bools
 from raysim.irt.assessment import dif as engine
@@ -38,7 +39,7 @@ _DELTA = 2.35
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Dif:
+class Dif(metaclass=Public):
     """`table` has a row for each item."""
 
     table: pd.DataFrame

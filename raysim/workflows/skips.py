@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from raysim.errors import RaysimError
+from raysim.interface import Public
 from raysim.irt.arrays import Floats
 from raysim.irt.attempts import mcmc
 from raysim.irt.attempts.fitting import fit_attempts
@@ -44,7 +45,7 @@ _LAGS = 100
 
 
 @dataclass(frozen=True, eq=False)
-class Skips:
+class Skips(metaclass=Public, internal=["autocorrelations", "chains", "shrink_factors"]):
     """The posterior of B in P(skip) = logistic(B0 + B1·ability + B2·difficulty).
 
     `n_rows` counts the chances to skip, and `dropped` the rows of a log that were left out.

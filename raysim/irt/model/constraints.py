@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from raysim.errors import RaysimError, listed
+from raysim.interface import Public
 from raysim.irt.arrays import Ints
 from raysim.irt.model.item_types import OWN_PARAMETERS
 from raysim.irt.model.model import Model
@@ -17,7 +18,7 @@ _LEAST_LOGIT = -40
 
 
 @dataclass(frozen=True)
-class Constraint:
+class Constraint(metaclass=Public, internal=["applied"]):
     """A rule for one kind of parameter of the given items, factors and groups, or of all."""
 
     parameter: str

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from raysim.errors import RaysimError, listed
+from raysim.interface import Public
 from raysim.tables.destinations import check_outputs, data_files, not_as_written, receipt
 from raysim.tables.writing import write, write_whole
 from raysim.workflows.compare import misfit
@@ -28,7 +29,7 @@ REPORT = "report.html"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
+class Comparison(metaclass=Public):
     """The verdict, and tidy tables. `persons` has each model's scores and fit, by its name."""
 
     verdict: Verdict

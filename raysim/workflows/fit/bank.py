@@ -13,6 +13,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from raysim.errors import RaysimError, listed
+from raysim.interface import Public
 from raysim.irt.arrays import Floats
 from raysim.irt.kernels.curves import LOG_P
 from raysim.irt.model.curves import trace
@@ -32,7 +33,7 @@ _LOCATIONS = {"intercept", "difficulty"}
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
-class Bank:
+class Bank(metaclass=Public):
     """Items with known parameters, and a normal population. Responses count from 0.
 
     Args:

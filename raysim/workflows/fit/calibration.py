@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from raysim.errors import RaysimError, listed
+from raysim.interface import Public
 from raysim.irt import progress
 from raysim.irt.data.sample import Sample
 from raysim.irt.integration.groups import in_order
@@ -33,7 +34,7 @@ MIXED = "mixed"
 
 
 @dataclass(frozen=True, eq=False)
-class Calibration:
+class Calibration(metaclass=Public, internal=["arrange", "others", "tabulated"]):
     """Items and factors with their parameters.
 
     Code k of item j stands for the value `categories[j][k]` in the user's data, whose

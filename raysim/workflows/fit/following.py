@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from raysim.errors import RaysimError
+from raysim.interface import Public
 from raysim.irt.arrays import Bools, Floats
 from raysim.irt.vocabulary import Scoring
 from raysim.tables.continuation import Continued, continued
@@ -48,7 +49,7 @@ def left_out(dropped: Mapping[str, int]) -> list[str]:
 
 
 @dataclass(frozen=True, eq=False)
-class LogCalibration:
+class LogCalibration(metaclass=Public, internal=["follow", "log"]):
     """A model, and the log that it was fitted to, from which known students carry on.
 
     The keywords of its methods describe the new log, as those of `raysim.fit` do. The fit's own

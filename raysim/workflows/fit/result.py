@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from raysim.errors import RaysimError
+from raysim.interface import Public
 from raysim.irt import progress
 from raysim.irt.arrays import Floats
 from raysim.irt.assessment.person_fit import person_fit
@@ -50,7 +51,7 @@ class LogSource(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit:
+class Fit(metaclass=Public, internal=["estimates_covariance", "optimum"]):
     """A fitted model of a test or a log.
 
     Its status, standard errors and scores are computed when they are first asked for.

@@ -2,7 +2,7 @@
 
 import os
 import re
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -19,6 +19,7 @@ from raysim.analysis.results import ALPHA, Results
 from raysim.analysis.summary import Summary, summarise
 from raysim.analysis.terms import Drop, Error, Unit
 from raysim.design.study import Anova, Study
+from raysim.interface import Public
 from raysim.store import status
 from raysim.store.reading import Store
 from raysim.tables.destinations import protect
@@ -35,7 +36,7 @@ Location = str | os.PathLike[str]
 Names = str | Sequence[str] | None
 
 
-class Analysis(ABC):
+class Analysis(metaclass=Public, internal=["main_measures", "results", "summarise"]):
     """What can be asked of any results. A `Caveat` warning names whatever was left out."""
 
     _file: Path | None = None
@@ -172,7 +173,7 @@ class Analysis(ABC):
         return sql.needs_measures(text)
 
 
-class Run(Analysis):
+class Run(Analysis, internal=["headline", "store", "study"]):
     """A stored run, finished or not."""
 
     def __init__(self, location: Location) -> None:
@@ -279,7 +280,7 @@ class Run(Analysis):
         return study_results(self.study, connection)
 
 
-class Table(Analysis):
+class Table(Analysis, internal=["layout"]):
     """Results that were made elsewhere."""
 
     def __init__(

@@ -14,6 +14,7 @@ from raysim.design.imports import study_modules
 from raysim.design.overrides import chosen_cell, method_names
 from raysim.design.program import Program
 from raysim.errors import RaysimError
+from raysim.interface import Public
 from raysim.runner.isolation import NO_MEMORY
 from raysim.runner.outcomes import Outcome
 from raysim.runner.replication import Replicator
@@ -23,7 +24,7 @@ from raysim.store.records import Span
 
 
 @dataclass(frozen=True)
-class Replay:
+class Replay(metaclass=Public):
     """The replication's rows as a run would store them now."""
 
     replications: pd.DataFrame

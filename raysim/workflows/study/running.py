@@ -26,6 +26,7 @@ from raysim.design.overrides import variants
 from raysim.design.program import Program
 from raysim.design.study import Method, Study
 from raysim.errors import RaysimError, listed
+from raysim.interface import Public
 from raysim.runner.cluster import Cluster, connect
 from raysim.runner.driver import Progress, drive, vouch
 from raysim.runner.worker import Job
@@ -126,7 +127,7 @@ class Pilot:
 
 
 @dataclass(frozen=True)
-class Request:
+class Request(metaclass=Public, internal=["advance", "compute", "describe", "job", "planner"]):
     """A study that has passed every check, set against what its run already holds."""
 
     study: Study
