@@ -333,19 +333,19 @@ class Fit(metaclass=Public, internal=["estimates_covariance", "optimum"]):
             return self._fitted.prmse()
 
     def information(self, theta: ArrayLike | None = None, *, by_item: bool = False) -> pd.DataFrame:
-        """See `Calibration.information`."""
+        """The test's information on each primary factor at `theta`, or `by_item` each item's."""
         return self._test("Information").calibration.information(theta, by_item=by_item)
 
     def score(self, data: Table, method: Scoring = "eap", **options: Any) -> pd.DataFrame:
-        """See `Calibration.score` and `LogCalibration.score`."""
+        """Score new persons. The keywords describe their table, as those of `raysim.fit` do."""
         return self._kept().score(data, method, **options)
 
     def predictions(self, data: Table, **options: Any) -> pd.DataFrame:
-        """See `LogCalibration.predictions`."""
+        """A log's rows, with `p_correct` from each student's earlier rows alone."""
         return self._log_calibration("Predicting").predictions(data, **options)
 
     def trajectories(self, data: Table | None = None, **options: Any) -> pd.DataFrame:
-        """See `LogCalibration.trajectories`."""
+        """Each student's ability after each row of `data`, or else of the fitted log."""
         return self._log_calibration("A trajectory").trajectories(data, **options)
 
     def holdout(self) -> "Holdout":

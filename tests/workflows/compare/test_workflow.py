@@ -276,19 +276,24 @@ def test_only_a_small_test_that_names_no_workers_does_without_ray(compare_inline
     class UsedError(Exception):
         pass
 
-    def used(*_):
-        raise UsedError
+    class Used(InlinePool):
+        def __init__(self, *_):
+            raise UsedError
 
-    here = compare_inline(FEW, pool=used, workers=None, **CHEAP)
+    here = compare_inline(FEW, pool=Used, workers=None, **CHEAP)
     for name, table in compare_inline(FEW, **CHEAP).tables.items():
         pd.testing.assert_frame_equal(here.tables[name], table)
-    large = pd.concat([FEW] * 100, ignore_index=True)
-    for data, options in [(large, {}), (FEW, {"workers": 2}), (FEW, {"address": "auto"})]:
+    large = pd.concat([FEW] * 20, ignore_index=True)
+    for data, options in [
+        (large, {"models": (), "itemtypes": ()}),
+        (FEW, {"workers": 2}),
+        (FEW, {"address": "auto"}),
+    ]:
         with pytest.raises(UsedError):
-            compare_inline(data, pool=used, **CHEAP | {"workers": None} | options)
+            compare_inline(data, pool=Used, **CHEAP | {"workers": None} | options)
     monkeypatch.setenv("RAY_ADDRESS", "auto")
     with pytest.raises(UsedError):
-        compare_inline(FEW, pool=used, workers=None, **CHEAP)
+        compare_inline(FEW, pool=Used, workers=None, **CHEAP)
 
 
 def test_numbered_groups_keep_their_numbers_beside_a_blank():
