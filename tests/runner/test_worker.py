@@ -29,7 +29,11 @@ def test_the_modules_that_a_study_imports_travel_with_it(toy, tmp_path, monkeypa
     request = raysim.prepare(toy, out=tmp_path / "run", methods=["resampled"])
     request.planner.begin()
     job = request.job()
-    assert set(map(str, job.modules)) == {"toy_means.py", "sizes/__init__.py", "sizes/small.py"}
+    assert {path.as_posix() for path in job.modules} == {
+        "toy_means.py",
+        "sizes/__init__.py",
+        "sizes/small.py",
+    }
 
     shutil.rmtree(home)
     [chunk] = request.planner.plan([tuple(request.planner.backlog.spans)])

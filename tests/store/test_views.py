@@ -1,5 +1,7 @@
 """Queries give the stored rows or name a damaged file, on disk and in S3 alike."""
 
+import os
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -23,7 +25,7 @@ def chunk(level, **metrics):
 @pytest.fixture(params=["disk", "s3"])
 def place(request, tmp_path):
     if request.param == "disk":
-        return tmp_path / "level=9 [it's]*"
+        return tmp_path / ("level=9 [it's]" + "*" * (os.name == "posix"))
     return f"{request.getfixturevalue('s3').url}/{tmp_path.name}"
 
 
