@@ -37,7 +37,8 @@ SELECT
     variance AS squared_se,
     CASE WHEN lower IS NOT NULL AND upper IS NOT NULL THEN truth BETWEEN lower AND upper END AS covered,
     upper - lower AS width,
-    coalesce(p < getvariable('alpha'), CASE WHEN lower IS NOT NULL AND upper IS NOT NULL THEN lower > 0 OR upper < 0 END) AS rejected,
+    -- An interval implies a test of one parameter. Over an array's elements that would mix size and power.
+    coalesce(p < getvariable('alpha'), CASE WHEN element = '' AND lower IS NOT NULL AND upper IS NOT NULL THEN lower > 0 OR upper < 0 END) AS rejected,
     CASE WHEN deviation IS NOT NULL THEN sqrt(empirical_variance) END AS empirical_se,
     CASE WHEN deviation IS NOT NULL THEN sqrt(model_variance / nullif(empirical_variance, 0)) - 1 END AS model_se_error,
     -- Jackknife pseudo-values, less a constant: their standard error is the jackknife's.

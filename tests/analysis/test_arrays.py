@@ -57,6 +57,15 @@ def test_measures_of_a_kind(run):
     each = run.summary(methods="shrunk", by_element=True).set_index("parameter")
     assert each["bias"].to_dict() == pytest.approx({f"b[{k}]": v for k, v in errors.mean().items()})
     assert "absolute_bias" not in each
+    assert "rejection" not in found
+    rejected = rows["estimate"].abs() > 0.196
+    assert each["rejection"].mean() == pytest.approx(rejected.mean())
+
+
+def test_an_array_of_p_values_has_a_rejection_rate(write_study, run_inline, tmp_path):
+    code = CODE.replace("se=0.2", "se=0.2, p=np.array([0.01, 0.2, 0.3, 0.4])")
+    run = run_inline(write_study(code, "plain"), out=tmp_path / "run", reps=2)
+    assert run.summary(parameters="b")["rejection"].tolist() == [0.25]
 
 
 def test_methods_and_parameters_are_chosen(run):
