@@ -72,20 +72,10 @@ def test_pandas_reads_the_files_as_they_are(study):
     assert rows.sort_values([*STUDIES[study], "rep"])[metric].tolist() == values
 
 
-def test_a_saved_run_is_extended_or_else_left_as_it_is(study, copy, run_inline):
-    """Which of the two depends on whether raysim's numbers have changed since."""
-    _, metric, _, values = PINNED[study]
+def test_a_built_in_study_whose_numbers_have_changed_is_left_as_it_is(study, copy, run_inline):
     before = snapshot(copy)
-    try:
-        run = run_inline(study, out=copy, reps=3, set=STUDIES[study])
-    except raysim.RaysimError as error:
-        refusal = str(error)
-    else:
-        rows = run.sql("FROM replications ORDER BY ALL")
-        assert rows["rep"].tolist() == [1, 2, 3] * (len(values) // 2)
-        assert rows.loc[rows["rep"] < 3, metric].tolist() == values
-        return
-    assert "holds a different study" in refusal
+    with pytest.raises(raysim.RaysimError, match="holds a different study"):
+        run_inline(study, out=copy, reps=3, set=STUDIES[study])
     assert snapshot(copy) == before
 
 
@@ -98,9 +88,12 @@ def own(tmp_path):
 def test_an_unchanged_study_of_ones_own_extends_under_any_results_version(
     own, run_inline, rows_of, monkeypatch
 ):
+    stored = {file: file.read_bytes() for file in own.glob("run/replications/*/*.parquet")}
     for reps, results_version in [(3, 7), (4, 8)]:
         monkeypatch.setattr("raysim.design.fingerprints.RESULTS_VERSION", results_version)
         run = run_inline(own / "study.toml", out=own / "run", reps=reps)
+        assert run.status()["done"].tolist() == [2 * reps] * 2
+    assert {file: file.read_bytes() for file in stored} == stored
     assert rows_of(run) == rows_of(run_inline(own / "study.toml", out=own / "anew", reps=4))
 
 
