@@ -134,7 +134,7 @@ def _given(patterns: Sequence[str], names: Sequence[str], left_out: Sequence[str
 def _table(found: engine.Dif) -> pd.DataFrame:
     """With several focal groups, an item's effects are those of the one that differs most."""
     (lr, df, scaling, wald), model, sample = found.tests, found.apart, found.base.sample
-    sizes, matched = effects(model), mantel(model, sample, found.anchors)
+    sizes, matched = effects(model), mantel(found.base.model, sample, found.anchors)
     p, each, focal = found.tests.p, np.arange(len(df)), sizes.unsigned.argmax(axis=0)
     is_tested = np.where(np.isnan(lr), np.nan, 1)
     columns: dict[str, Any] = {"item": list(model.items.names), "anchor": found.anchors, "lr": lr}
@@ -161,8 +161,9 @@ def _notes(test: Test, found: engine.Dif, is_merged: Bools, *, are_given: bool) 
     said = {
         f"The reference group is {test.population.groups[0]}.": True,
         f"The data chose {len(anchors)} anchors: {listed(anchors, 100)}.": not are_given,
-        "Half of the items or more differ, so it is unsure which hold the scale. If you know sound "
-        "items, name them with --anchors.": not are_given and 2 * len(anchors) <= len(names) + 1,
+        "About half of the items or more differ, so it is unsure which hold the scale. If you know "
+        "sound items, name them with --anchors.": not are_given
+        and len(anchors) < 0.55 * len(names) + 0.5,
         f"Left out, as no two answers differ: {listed(left_out, 20)}.": left_out,
         f"Categories that some group never chose were merged in {listed(merged, 20)}.": merged,
         "These have no test, as only one group answered them or they alone hold the scale: "

@@ -84,6 +84,7 @@ class _Family:
     """The model in which every group that answered an item has its own slopes and intercepts.
 
     Parameter p is a copy of the first group's `original[p]`, and `copies[item]` are an item's.
+    Items of one `kin` have the same factors and groups, and so can hold the scale for each other.
     """
 
     def __init__(self, model: Model, sample: Sample) -> None:
@@ -97,11 +98,14 @@ class _Family:
         self.original = free.number[self._shared.first_entry[number[free.first_entry]]]
         copies = np.flatnonzero(self.original != np.arange(free.size))
         self.copies = [copies[free.item[copies] == j] for j in range(len(model.items))]
+        kinds = zip(model.items.loads.tolist(), answered.T.tolist(), strict=True)
+        numbers: dict[str, int] = {}
+        self.kin = np.array([numbers.setdefault(str(kind), len(numbers)) for kind in kinds])
 
     def fit(
         self, anchors: Bools, replicates: Replicates | None, x: Floats | None = None
     ) -> "_Base":
-        optimum = self.estimate(anchors, x)
+        optimum = self.estimate(anchors, None if x is None else self.free.values(x))
         own = optimum.model.values[self.free.first_entry]
         information = optimum.likelihood.information(optimum.integrator, self.free, own)
         numbers, gather = optimum.free.number[self.free.first_entry], optimum.free.gather_rows
@@ -110,9 +114,9 @@ class _Family:
         inverse = np.nan_to_num(optimum.covariance.inverse)[np.ix_(numbers, numbers)]
         return _Base(self, anchors, optimum, own, information, inverse)
 
-    def estimate(self, anchors: Bools, x: Floats | None) -> Optimum:
+    def estimate(self, anchors: Bools, values: Floats | None) -> Optimum:
         model = self._tying(anchors)
-        return estimate(model if x is None else model.at(self.free.values(x)), self.sample)
+        return estimate(model if values is None else model.at(values), self.sample)
 
     def _tying(self, anchors: Bools) -> Model:
         model = self._shared.model
@@ -133,8 +137,8 @@ class _Base:
 
     def purified(self) -> Bools:
         """Set free the item with the most significant score test, given those before it, until
-        none is left or half are free. Testing each item against all the others instead would blame
-        sound items for DIF that runs one way."""
+        none is left or half of each kin are free. Testing each item against all the others instead
+        would blame sound items for DIF that runs one way."""
         copies = self.family.copies
         df = np.array([len(own) for own in copies])
         size, used = int(df.max()), np.arange(df.max()) < df[:, None]
@@ -155,16 +159,19 @@ class _Base:
             )
             scaling = np.maximum(ratios.trace(axis1=1, axis2=2) / np.maximum(df, 1), 1e-9)
         information += ridge
+        kin = self.family.kin
+        room = np.maximum(np.bincount(kin) // 2, 1)
         for _ in range(np.count_nonzero(df) // 2):
             by_item = gradient.reshape(len(df), size)
             steps = np.linalg.solve(blocks(information), by_item[..., None])[..., 0]
-            statistics = np.abs(np.vecdot(steps, by_item)) / scaling * anchors
+            statistics = np.abs(np.vecdot(steps, by_item)) / scaling * anchors * (room[kin] > 0)
             # Far in the tail, p rounds to 0, and the cube root still orders the tests.
             spread = 2 / (9 * np.maximum(df, 1))
             item = np.argmax((np.cbrt(statistics / np.maximum(df, 1)) - 1 + spread) / spread**0.5)
             if not chdtrc(df[item], statistics[item]) < _SUSPECT:
                 break
             own, anchors[item] = slice(item * size, (item + 1) * size), False
+            room[kin[item]] -= 1
             shares = np.linalg.solve(information[own, own], information[own])
             gradient = gradient - gradient[own] @ shares
             information -= information[:, own] @ shares
@@ -179,40 +186,41 @@ class _Base:
         """
         progress.report(f"Testing item {item + 1}")
         copies, is_anchor = self.family.copies[item], self.anchors[item]
-        originals, untested = self.family.original[copies], ((np.nan,) * 3, self.x)
+        originals, kin = self.family.original[copies], self.family.kin
         if not len(copies):
-            return untested
+            return (np.nan,) * 3, self.x
         if is_anchor:
             moves = self._freeing(copies)
-            inner, scale = self.information[copies] @ moves, self.information[copies, copies]
+            inner, floor = self.information[copies] @ moves, self.information[copies, copies].max()
         else:
             moves = self.inverse[:, copies] - self.inverse[:, originals]
-            inner, scale = moves[copies] - moves[originals], np.zeros(len(copies))
-        is_regular = np.linalg.eigvalsh(inner - _NEEDED * np.diag(scale))[0] > 1e-12
-        if is_anchor and not is_regular:
-            return untested
-        core = np.linalg.inv(inner) if is_regular else np.linalg.pinv(inner)
+            inner, floor = moves[copies] - moves[originals], 0.0
+        sizes, directions = np.linalg.eigh(inner)
+        floor = max(_NEEDED * floor, 1e-12)
+        is_alone = np.count_nonzero(self.anchors & (kin == kin[item])) == 1
+        if is_anchor and is_alone and sizes[0] < floor:
+            return (np.nan,) * 3, self.x
+        is_regular = sizes[0] > 1e-12
+        core = directions / (sizes if is_regular else np.maximum(abs(sizes), floor)) @ directions.T
         sign, start = (1, self._point) if is_anchor else (-1, None)
         if is_regular and not is_anchor:
             start = self._near.at(self.x - moves @ (core @ (self.x[copies] - self.x[originals])))
-        if start is None:
-            other = self._tied_afresh(item)
-        else:
-            other = self._near.maximise(
-                start,
-                lambda g: self.inverse @ g + sign * (moves @ (core @ (g @ moves))),
-                _TOLERANCE,
-            )
-        apart = other.x if is_anchor else self.x
+
+        def inverse(gradient: Floats) -> Floats:
+            return np.asarray(self.inverse @ gradient + sign * moves @ (core @ (gradient @ moves)))
+
+        other = self._near.maximise(start, inverse, _TOLERANCE) if start else self._tied(item)
+        lr = max(2 * sign * (other.value - self._point.value), 0)
+        apart, scaling = other.x if is_anchor else self.x, 1.0
+        if not is_regular:
+            return (lr, self.optimum.sample.design_effect, np.nan), apart
         # The differences' scores, whose covariance is `inner` unless there are weights.
-        scores, scaling = apart[copies] - apart[originals], 1.0
+        scores = apart[copies] - apart[originals]
         scores = inner @ scores if is_anchor else scores
         if self._middle is not None:
             inner = moves.T @ self._middle @ moves
             scaling, core = (core @ inner).trace() / len(copies), np.linalg.pinv(inner)
-        lr = max(2 * sign * (other.value - self._point.value), 0)
-        wald = scores @ core @ scores if is_regular else np.nan
-        return (lr, scaling if is_regular else 1.0, wald), apart
+        return (lr, scaling, scores @ core @ scores), apart
 
     def _freeing(self, copies: Ints) -> Floats:
         """The directions in which these copies move, with the base's parameters following."""
@@ -220,9 +228,12 @@ class _Base:
         moves[copies, np.arange(len(copies))] += 1
         return moves
 
-    def _tied_afresh(self, item: int) -> Refit:
-        """For an item whose estimates ran off in some group."""
-        found = self.family.estimate(self.anchors | (np.arange(len(self.anchors)) == item), None)
+    def _tied(self, item: int) -> Refit:
+        """A whole fit, for an item whose estimates ran off in some group. It starts anew."""
+        model, is_item = self.family.free.model, np.arange(len(self.anchors)) == item
+        is_reset = (model.entries.item == item) & model.table.is_free
+        values = np.where(is_reset, np.nan, self.optimum.model.values)
+        found = self.family.estimate(self.anchors | is_item, values)
         x = found.model.values[self.family.free.first_entry]
         return Refit(x, found.loglik - found.free.penalty(found.x)[0])
 

@@ -12,7 +12,7 @@ from raysim.irt.model.model import Model
 
 
 class Mantel(NamedTuple):
-    """For each item. `odds_ratios[item, group]`, of binary items, are the reference's to each."""
+    """For each item. A binary one's `odds_ratios[item, group]` are from its first group's."""
 
     statistic: Floats
     df: Ints
@@ -51,8 +51,10 @@ def mantel(model: Model, sample: Sample, anchors: Bools) -> Mantel:
     counts = sizes > 1e-9 * np.maximum(sizes[:, -1:], 1)
     statistic = ((excess[:, None] @ directions)[:, 0] ** 2 / sizes).sum(axis=1, where=counts)
 
-    both, wrong = np.maximum(n + n[..., :1], 1e-300), n - sums
-    odds = (sums[..., :1] * wrong / both).sum(axis=1) / (wrong[..., :1] * sums / both).sum(axis=1)
+    first = n.any(axis=1, keepdims=True).argmax(axis=2, keepdims=True)
+    right, wrong = (np.take_along_axis(x, first, axis=2) for x in (sums, n - sums))
+    both = np.maximum(n + right + wrong, 1e-300)
+    odds = (right * (n - sums) / both).sum(axis=1) / (wrong * sums / both).sum(axis=1)
     odds[model.items.categories > 2] = np.nan
     df = counts.sum(axis=1)
     return Mantel(np.where(df > 0, statistic, np.nan), df, odds)

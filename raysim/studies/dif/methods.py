@@ -35,7 +35,7 @@ def with_anchors(sitting: Sitting, *, anchors: Literal["chosen", "all", "known"]
     model, sample = _prepared(sitting)
     given = {"chosen": None, "all": np.ones(len(sitting.sound), bool), "known": sitting.sound}
     found = dif(with_groups(model, GROUPS), sample, given[anchors])
-    matched = mantel(found.apart, sample, found.anchors)
+    matched = mantel(found.base.model, sample, found.anchors)
     p = {"lr": found.tests.p, "wald": found.tests.wald_p, "mh": matched.p}
     return replace(_of_focal(found.base), p=p)
 

@@ -102,7 +102,9 @@ def _tables(fit: Fit, extras: Extras) -> list[pd.DataFrame]:
             tables.append(extras.se.covariance.round(3).reset_index(names="covariance_se"))
     if fit.gain:
         tables.append(pd.DataFrame([fit.gain._asdict()]).add_prefix("gain_").round(3))
-    tables += [table.round(3) for table in _others(fit, extras).values()]
+    tables += [
+        x if name == "regression" else x.round(3) for name, x in _others(fit, extras).items()
+    ]
     if extras.holdout:
         tables.append(extras.holdout.table)
     if extras.m2:
