@@ -31,6 +31,7 @@ CASES = [
     "skip_rule=bernoulli until_correct=true loading=growing itemtype=rasch",
     "recovery mml n_persons=500 n_items=20 missing=0.3",
     "recovery mml n_persons=500 n_items=12 missing=0.0 model=correlated itemtype=graded",
+    "dif chosen,all-others,known,regression n_persons=250 impact=1.0 dif_share=0.2 dif_size=0.6",
     "subscores choose structure=two-tier correlation=0.8 n_persons=750 folds=2",
 ]
 

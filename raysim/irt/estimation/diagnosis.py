@@ -17,7 +17,7 @@ from raysim.irt.model.structures import with_equal_slopes
 
 Status = Literal["converged", "out_of_iterations", "not_identified", "misfit", "boundary"]
 # Persons' means that spread by this many residual SDs explain 96% of the variance.
-_MOST_SPREAD = 5.0
+_MOST_SPREAD, _FURTHEST = 5.0, MOST_REACH - 5
 
 
 @dataclass(frozen=True)
@@ -80,15 +80,18 @@ def _explained_away(optimum: Optimum) -> list[Problem]:
     """A residual variance that runs to 0 takes the persons' means off any grid."""
     if not optimum.model.covariates:
         return []
-    beyond = np.zeros(len(optimum.model.factors), bool)
-    for model, part in zip(optimum.model.by_group, optimum.likelihood.by_group, strict=True):
+    names: tuple[str, ...] = ()
+    for group, part in enumerate(optimum.likelihood.by_group):
         assert part.sample.covariates is not None
+        model = optimum.model.by_group[group]
         shifts = model.population.shifts(part.sample.covariates)
-        beyond |= (shifts.std(axis=0) > _MOST_SPREAD) | (np.abs(shifts).max(axis=0) > MOST_REACH)
-    names = tuple(compress(optimum.model.factors, beyond))
+        beyond = (shifts.std(axis=0) > _MOST_SPREAD) | (np.abs(shifts).max(axis=0) > _FURTHEST)
+        where = f" in {optimum.model.groups[group]}" if optimum.model.groups else ""
+        names += tuple(factor + where for factor in compress(model.factors, beyond))
     message = (
-        f"The covariates explain all of {listed(names)}, or put somebody over {MOST_REACH:g} SDs "
-        "out. Leave out any that is a score on this test, and mend any extreme value."
+        f"The covariates explain all of {listed(names)}, or put somebody over {_FURTHEST:g} SDs "
+        "out. Leave out any that is a score on this test, mend any extreme value, or merge small "
+        "groups."
     )
     return [Problem("boundary", names, message)] if names else []
 

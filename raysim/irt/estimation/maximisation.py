@@ -139,7 +139,7 @@ def _ascend(position: Position, stage: Stage, most_iterations: int) -> Position:
     while position.iterations < most_iterations:
         point = position.point
         better = position.memory.step(
-            partial(objective, position.free, position.integrator, position.correction),
+            partial(_trial, position),
             point,
             position.preconditioner(point.values, point.evaluation, point.pinned),
             stage.tolerance,
@@ -151,9 +151,18 @@ def _ascend(position: Position, stage: Stage, most_iterations: int) -> Position:
         progress.report(f"Fitting: iteration {position.iterations}, log-likelihood {loglik:.2f}")
         if position.iterations % interval == 0:
             position = with_cross_product(position)
-        if position.iterations in range(first_look, most_iterations, _STEPS_BETWEEN_GRIDS):
+        is_due = position.iterations in range(first_look, most_iterations, _STEPS_BETWEEN_GRIDS)
+        if is_due or likelihood.model.covariates:
             position = _on_fitting_integrator(position, stage)
     return position
+
+
+def _trial(position: Position, x: Floats) -> Point[Evaluation] | None:
+    """Covariates can take persons off the grid in one step. The grid follows shorter ones."""
+    likelihood, free = position.likelihood, position.free
+    if free.model.covariates and not likelihood.covers(position.integrator, free.values(x)):
+        return None
+    return objective(free, position.integrator, position.correction, x)
 
 
 def _on_fitting_integrator(position: Position, stage: Stage) -> Position:

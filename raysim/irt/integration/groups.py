@@ -102,6 +102,10 @@ class GroupedLikelihood(Likelihood):
     def is_trivial(self, integrator: Integrator) -> bool:
         return all(part.is_trivial(own) for part, own in self._with(integrator))
 
+    def covers(self, integrator: Integrator, values: Floats) -> bool:
+        own = zip(self._with(integrator), self.model.entries.by_group(values), strict=True)
+        return all(part.covers(each, its) for (part, each), its in own)
+
     def information(self, integrator: Integrator, free: FreeParameters, x: Floats) -> Floats:
         total = np.zeros((free.size, free.size))
         for (part, own), (local, numbers) in zip(

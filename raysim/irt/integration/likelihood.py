@@ -103,6 +103,12 @@ class Likelihood:
         is_plain = grid.arrangement == Arrangement.SEPARATE and grid.specific == 1
         return is_plain and self.cost(integrator) < _TRIVIAL_TOTAL
 
+    def covers(self, integrator: Integrator, values: Floats) -> bool:
+        """Whether every person's prior mean still lies on its grid."""
+        if self.sample.covariates is None:
+            return True
+        return self._furthest(self.model.at(values)) < integrator.grid.reach - 1
+
     def cuts_off(self, evaluation: Evaluation) -> bool:
         """A normal population puts one person in 10⁸ at the usual edge."""
         return evaluation.at_edge > 1e-4 + 1e-7 * self.sample.n_persons
@@ -203,10 +209,14 @@ class Likelihood:
         """Far enough for the prior of the person whom the covariates shift the most."""
         if self.sample.covariates is None:
             return USUAL_REACH
+        return min(max(math.ceil(self._furthest(model) + _TAIL), _SHIFTED_REACH), MOST_REACH)
+
+    def _furthest(self, model: Model) -> float:
+        assert self.sample.covariates is not None
         shifts = model.population.shifts(self.sample.covariates)
         if not self.reduction.factorises:
             shifts = np.hstack((shifts, shifts @ np.linalg.pinv(model.population.root, 0.1).T))
-        return min(max(math.ceil(np.abs(shifts).max() + _TAIL), _SHIFTED_REACH), MOST_REACH)
+        return float(np.abs(shifts).max(initial=0))
 
     def _exact_grid(
         self, resolution: Resolution, rough: bool, *, is_under_way: bool

@@ -75,7 +75,7 @@ class Model:
         return [Model(self.factors, table, (), self.covariates) for table in self.table.by_group()]
 
     def allows(self, values: Floats) -> bool:
-        """Each item's type must, and no SD's sign may reverse a fixed correlation."""
+        """Each item's type must, and no SD's sign may reverse a fixed correlation or a shift."""
         values = self.entries.by_group(values)
         if len(self._signed) and (self.entries.sds(values)[:, self._signed] < 0).any():
             return False
@@ -120,7 +120,10 @@ class Model:
     def _signed(self) -> Ints:
         """The factors whose SDs must stay positive."""
         held = self.entries.are("correlation") & ~self.table.is_free & (self.values != 0)
-        return self.correlated if held.any() else self.correlated[:0]
+        signed = self.correlated if held.any() else self.correlated[:0]
+        if not self.covariates:
+            return signed
+        return np.union1d(signed, np.flatnonzero(self.entries.regression(self.table.is_free)[0]))
 
 
 def _places(kind: str, names: Sequence[str], wanted: Sequence[str] | None) -> Ints:

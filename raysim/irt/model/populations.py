@@ -37,12 +37,13 @@ def with_groups(model: Model, groups: Sequence[str]) -> Model:
 
 def shiftable(model: Model) -> Bools:
     """The factors whose means the items can show. A specific factor's shows only if its slopes are
-    its own, since it otherwise moves the items just as the primary ones do."""
+    its own, since it otherwise moves the items just as the primary ones do. Beside several primary
+    factors it stands for a testlet, whose few items show too little."""
     entries, ties = model.entries, model.entries.slopes(model.table.ties)
     primary = reduce(model).primary
     of_primary = np.isin(model.items.loads, primary)
     is_own = entries.slopes(model.table.is_free) & ~np.isin(ties, ties[of_primary])
-    shows = model.items.by_factor(is_own).sum(axis=0) > 1
+    shows = (model.items.by_factor(is_own).sum(axis=0) > 1) & (len(primary) == 1)
     shows[primary] = True
     return np.asarray(shows)
 
