@@ -34,7 +34,7 @@ def test_help_names_nothing_private(thing):
     assert not re.findall(r"(?::|->) [^,\n]*raysim\.\w+\.\w+.*", text.partition("\n")[2])
 
 
-@pytest.mark.parametrize("kind", filter(inspect.isclass, PUBLIC), ids=named)
+@pytest.mark.parametrize("kind", [*filter(inspect.isclass, PUBLIC)], ids=named)
 def test_each_method_and_property_in_help_is_in_the_manual(kind):
     own = {n for base in kind.__mro__ if base.__module__.startswith("raysim.") for n in vars(base)}
     shown = own.intersection(dir(kind)).difference(inspect.signature(kind.__init__).parameters)
