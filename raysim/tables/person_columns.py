@@ -112,10 +112,14 @@ class PersonColumns:
                 )
 
     def _once(self, name: str, cells: "pd.Series[Any]", owner: Ints) -> "pd.Series[Any]":
-        by_person = cells[owner >= 0].groupby(owner[owner >= 0])
-        if (several := by_person.nunique().to_numpy() > 1).any():
+        """Each person's first value. The others may differ from it in letter case or spacing."""
+        cells, owner = cells[owner >= 0], owner[owner >= 0]
+        index, distinct = pd.factorize(cells)
+        alike = pd.factorize(pd.Index([folded(str(value)) for value in distinct.tolist()]))[0]
+        values = pd.Series(np.append(alike, np.nan)[index])
+        if (several := values.groupby(owner).nunique().to_numpy() > 1).any():
             raise RaysimError(
                 f"Column {name!r} differs among the rows of {self.persons(several)}. "
                 "Give each person one value."
             )
-        return by_person.first()
+        return cells.groupby(owner).first()

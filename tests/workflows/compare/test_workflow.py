@@ -24,6 +24,7 @@ REFERENCE = Path(__file__).parents[2] / "reference"
 BATTERY = pd.read_csv(REFERENCE / "battery.csv")
 ITEMS = pd.read_csv(REFERENCE / "battery_items.csv")
 FEW = BATTERY.iloc[:300, ::2]
+READING = {"weight": None, "itemtype": "2pl", "folds": 2, "seed": 0}
 CHEAP = {"items": ITEMS, "models": ["unidimensional", "correlated"], "itemtypes": ["rasch"]}
 
 
@@ -141,7 +142,7 @@ def test_on_a_phone_figures_stack_or_keep_their_labels_in_view(battery, tmp_path
 
 def test_held_out_likelihoods_and_their_errors_equal_a_plain_calculation(compare_inline):
     found = compare_inline(FEW, items=ITEMS, models="unidimensional", itemtypes=["1pl", "2pl"])
-    fold = read_persons(FEW, Layout(), ITEMS, (), itemtype="2pl", folds=2, seed=0).fold - 1
+    fold = read_persons(FEW, Layout(), ITEMS, (), **READING).fold - 1
     assert np.bincount(fold).tolist() == [150, 150]
     theta, weights = np.polynomial.hermite_e.hermegauss(61)
     logliks = {"1pl": np.zeros(300), "2pl": np.zeros(300)}
@@ -229,7 +230,7 @@ def test_a_long_table_with_untidy_groups_gives_the_wide_ones_result(compare_inli
     pd.testing.assert_frame_equal(one.misfit, other.misfit)
     assert other.groups.sex.loc[[900, 899, 898]].tolist() == ["girl", "boy", "(not given)"]
     long.loc[0, "sex"] = "boy"
-    with pytest.raises(RaysimError, match="'sex' differs among the rows of 900"):
+    with pytest.raises(RaysimError, match=r"'sex' differs among the rows of 1 person \(900"):
         compare_inline(long, id="id", groups="sex", **CHEAP)
 
 
@@ -298,5 +299,5 @@ def test_only_a_small_test_that_names_no_workers_does_without_ray(compare_inline
 
 def test_numbered_groups_keep_their_numbers_beside_a_blank():
     data = FEW.assign(track=np.resize([1, 2, np.nan], len(FEW)))
-    persons = read_persons(data, Layout(), ITEMS, ["track"], itemtype="2pl", folds=2, seed=0)
+    persons = read_persons(data, Layout(), ITEMS, ["track"], **READING)
     assert set(persons.groups["track"]) == {"1", "2", "(not given)"}
