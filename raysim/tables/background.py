@@ -16,6 +16,7 @@ from raysim.tables.covariates import Term, design_matrix, terms_of
 from raysim.tables.layout import Layout, as_tuple
 from raysim.tables.names import column_position, matching, positions
 from raysim.tables.person_columns import PersonColumns
+from raysim.tables.response_values import shown
 
 LEAST_IN_GROUP, MOST_GROUPS, MOST_REPLICATES = 10, 1000, 2000
 
@@ -164,7 +165,7 @@ def _groups(
         )
     sizes = np.bincount(groups[columns.is_needed])
     if small := [
-        f"{name} ({n})" for name, n in zip(names, sizes, strict=True) if n < LEAST_IN_GROUP
+        f"{shown(name)} ({n})" for name, n in zip(names, sizes, strict=True) if n < LEAST_IN_GROUP
     ]:
         raise RaysimError(
             f"A group needs {LEAST_IN_GROUP} persons with responses, and these have fewer: "

@@ -18,6 +18,7 @@ _SAMPLE = 2**14
 _NUMBER = r"[+-]?(?:(?:0|[1-9]\d{0,14})(?:\.\d*)?|\.\d+)(?:e[+-]?\d{1,3})?"
 _INTEGER = r"-?(?:0|[1-9]\d{0,17})"
 _DOTTED = r"-?(?:\d+|[1-9]\d{0,2}\.\d{3})"
+_GROUPINGS = (",", r"\."), (r"\.", ","), ("[ '\u00a0\u202f]", "[.,]")
 _THOUSANDS = r"[^,]*|-?[1-9]\d{0,2},\d{3}"
 
 
@@ -55,6 +56,7 @@ def _values(distinct: pa.Array, separator: str) -> pa.Array | None:
     words = pc.if_else(pc.is_in(lower, pa.array(BLANKS)), None, lower)
     if not words.null_count and _all_match(words, _INTEGER):
         return words.cast(pa.int64())
+    words = _ungrouped(words)
     # Semicolons go with decimal commas, and there 1.234 may be over a thousand.
     if separator == ";" and _all_match(words, _DOTTED) and not _all_match(words, _INTEGER):
         return None
@@ -66,6 +68,18 @@ def _values(distinct: pa.Array, separator: str) -> pa.Array | None:
         # As numbers, the labels 1.1 and 1.10 would become one.
         return numbers if pc.count_distinct(numbers) == pc.count_distinct(words) else None
     return pc.equal(words, "true") if _all_match(words, "true|false") else None
+
+
+def _ungrouped(words: pa.Array) -> pa.Array:
+    """Without the marks between thousands, if some cell has decimals too and so shows which."""
+    for mark, point in _GROUPINGS:
+        if _all_match(words, rf"-?\d{{1,3}}(?:{mark}\d{{3}})*(?:{point}\d+)?"):
+            shows = pc.match_substring_regex(words, rf"{mark}\d{{3}}{point}")
+            if pc.any(shows, min_count=0).as_py():
+                return pc.replace_substring_regex(
+                    pc.replace_substring_regex(words, mark, ""), point, "."
+                )
+    return words
 
 
 def _all_match(words: pa.Array, pattern: str) -> bool:

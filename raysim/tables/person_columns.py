@@ -14,6 +14,8 @@ from raysim.tables.layout import Layout
 from raysim.tables.names import column_position, folded
 from raysim.tables.response_values import given_numbers, number, shown
 
+_MOST_NUMERIC_LABELS = 20
+
 
 class PersonColumns:
     """The named columns, with a row for each of the `ids`. Some persons' values are needed."""
@@ -67,9 +69,13 @@ class PersonColumns:
         return levels, np.maximum(codes, 0)
 
     def is_numeric(self, name: str) -> bool:
-        """Whether most of its cells are numbers."""
-        values = given_numbers(self._cells[name], ())
-        return bool(np.isfinite(values).sum() >= np.isinf(values).sum())
+        """Whether most of its cells are numbers, or it has many values like $12.50 or 7 %."""
+        cells = self._cells[name]
+        values = given_numbers(cells, ())
+        if np.isfinite(values).sum() >= np.isinf(values).sum():
+            return True
+        distinct = cells.dropna().drop_duplicates().astype("str")
+        return bool(distinct.str.fullmatch(r"\W*\d[\d\W]*").sum() > _MOST_NUMERIC_LABELS)
 
     def numbers(self, name: str) -> Floats:
         """With 0 where none is needed."""

@@ -283,6 +283,16 @@ def test_long_and_wide_tables_agree():
         raysim.fit(long, **options)
 
 
+@pytest.mark.parametrize("marks", [",.", ".,", " ,"])
+def test_weights_may_have_marks_between_thousands(marks, tmp_path):
+    spelled = (
+        (1000 * SURVEY["weight"]).map("{:,.2f}".format).str.translate(str.maketrans(",.", marks))
+    )
+    SURVEY.assign(weight=spelled).to_csv(tmp_path / "survey.csv", sep=";", index=False)
+    found = binary(tmp_path / "survey.csv", weight="weight")
+    assert found.loglik == pytest.approx(binary(weight="weight").loglik)
+
+
 def changed(column, rows, value):
     data = SURVEY.astype({column: object})
     data.loc[rows, column] = value
@@ -297,7 +307,7 @@ APART = SURVEY.assign(
 @pytest.mark.parametrize(
     ("data", "options", "message"),
     [
-        (changed("group", [0, 1], "d"), {"group": "group"}, r"have fewer: d \(2\)\. Merge"),
+        (changed("group", [0, 1], "d"), {"group": "group"}, r"have fewer: 'd' \(2\)\. Merge"),
         (changed("group", [4], "NA"), {"group": "group"}, r"empty for 1 person \(in row 5\)"),
         (SURVEY.assign(group="a"), {"group": "group"}, "takes 2 to 1,000 groups"),
         (SURVEY, {"group": "group", "reference": "z"}, "Unknown reference group 'z'"),
@@ -321,6 +331,7 @@ APART = SURVEY.assign(
             {"covariates": ["books", "x"]},
             "x follows from books",
         ),
+        (SURVEY.assign(x=SURVEY["weight"].map("${}".format)), {"covariates": "x"}, r"holds '\$"),
         (SURVEY.assign(x=0.1), {"covariates": "x"}, "the same for everybody"),
         (SURVEY, {"group": "group", "covariates": "group"}, "same within each group"),
         (SURVEY, {"weight": "weight", "method": "mhrm"}, "Use --method auto"),
