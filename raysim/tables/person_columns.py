@@ -30,7 +30,8 @@ class PersonColumns:
     ) -> None:
         self.ids, self.is_needed, self._missing = ids, is_needed, layout.missing
         columns = column_names(frame)
-        self._cells = {name: frame.iloc[:, column_position(name, columns)] for name in names}
+        labels = frame.columns.tolist()
+        self._cells = {name: frame[labels[column_position(name, columns)]] for name in names}
         if len(frame) > len(ids):
             person = (layout.long_columns(columns) or [column_position(str(layout.id), columns)])[0]
             owner = pd.factorize(frame.iloc[:, person])[0]

@@ -9,6 +9,7 @@ from raysim.irt.arrays import Bools
 from raysim.irt.assessment.direction import StandardScores
 from raysim.irt.data.sample import Sample
 from raysim.irt.model.model import Model
+from raysim.irt.model.table import FIXED
 
 # Where the typical correlation is below this, as in an adaptive test, or within chance of 0, no
 # item stands out.
@@ -30,8 +31,7 @@ def can_turn(model: Model) -> Bools:
     """The items whose first slope takes whichever sign the responses ask for."""
     items, entries = model.items, model.entries
     ties = entries.slopes(model.table.ties)[:, 0]
-    _, number, sharing = np.unique(ties, return_inverse=True, return_counts=True)
-    is_own = entries.slopes(model.table.is_free)[:, 0] & (sharing[number] == 1)
+    is_own = (ties != FIXED) & (np.bincount(ties - FIXED)[ties - FIXED] == 1)
     return np.asarray(is_own & items.each([kind.reversible for kind in items.types]))
 
 

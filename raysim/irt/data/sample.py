@@ -164,8 +164,8 @@ class Sample:
             return self
         rng = np.random.default_rng(0)
         chosen = rng.choice(self.n_persons, size, False)
-        if self.groups is not None:
-            counts = np.bincount(self.groups)
+        counts = np.ones(0) if self.groups is None else np.bincount(self.groups)
+        if self.groups is not None and counts.min() * size < _LEAST_OF_GROUP * self.n_persons:
             lacking = _LEAST_OF_GROUP / np.maximum(counts, 1) - size / self.n_persons
             is_added = rng.random(self.n_persons) < np.where(
                 counts > _LEAST_OF_GROUP, lacking, 1

@@ -64,7 +64,7 @@ def evident_problems(optimum: Optimum) -> list[Problem]:
         *_problems(optimum, "boundary", vanished & ~free.is_angle, "The variance is 0 for {}."),
     ]
     singular = model.entries.group[free.first_entry[vanished & free.is_angle]]
-    for group in np.unique(singular).tolist():
+    for group in dict.fromkeys(singular.tolist()):
         sizes, directions = np.linalg.eigh(model.by_group[group].population.correlation)
         among = (directions[:, sizes < VANISHED**2] ** 2).sum(axis=1) > 0.02
         names = tuple(model.factors[f] for f in np.flatnonzero(among).tolist())

@@ -91,7 +91,8 @@ def _factor_analysis(free: FreeParameters, sample: Sample) -> tuple[Floats, Floa
     # A factor points the way of any slopes and priors that it is given, or else of most items, and
     # a further factor of those items the way of their first.
     items, entries = model.items, model.entries
-    fixed = items.by_factor(entries.slopes(np.nan_to_num(model.values)))
+    slopes = entries.slopes(model.values)
+    fixed = items.by_factor(np.where(np.isnan(slopes), 0, slopes))
     given = fixed + items.by_factor(entries.slopes(model.table.prior_mean))
     loadings *= np.copysign(1, np.vecdot(loadings.T, given.T + 1e-6))
     if items.depth > 1:

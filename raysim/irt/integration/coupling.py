@@ -76,6 +76,10 @@ class Coupling:
             out[:, branch, :count] = tensor.reshape(n, count)
         return first, rest
 
+    def clear(self) -> None:
+        """Forget the persons seen so far."""
+        self._by_weight.fill(0)
+
     def gradient(self) -> Floats:
         """The derivative by the angles, for all persons seen so far."""
         return self._lattice.by_angles(self._by_weight.reshape(self._lattice.weights.shape))

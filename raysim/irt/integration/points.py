@@ -95,7 +95,11 @@ def log_posterior(model: Model, values: Floats) -> Target:
 
 
 def find_modes(
-    target: Target, points: Points, start: Floats, steps: int = _MOST_STEPS
+    target: Target,
+    points: Points,
+    start: Floats,
+    steps: int = _MOST_STEPS,
+    tolerance: float = _TOLERANCE,
 ) -> tuple[Floats, Floats]:
     """Each person's maximum, and the inverse of the curvature there."""
     x, here = start.copy(), target(points, start)
@@ -107,14 +111,14 @@ def find_modes(
         # Guessing can make a likelihood convex in places. Go uphill there.
         step = np.where((pivots > 0).all(axis=0), newton, here.gradient)
         size = np.abs(step).max(axis=0)
-        unfinished = np.flatnonzero(size * length > _TOLERANCE)
+        unfinished = np.flatnonzero(size * length > tolerance)
         if not steps or not len(unfinished):
-            return x + step * (size < _TOLERANCE), inverse
+            return x + step * (size < tolerance), inverse
         if 4 * len(unfinished) < len(size):
             few = Points(points.model, points.sample.take(unfinished))
-            x += step * (size < _TOLERANCE)
+            x += step * (size < tolerance)
             x[:, unfinished], inverse[..., unfinished] = find_modes(
-                target, few, x[:, unfinished], steps
+                target, few, x[:, unfinished], steps, tolerance
             )
             return x, inverse
         trial = x + step * (length / np.maximum(size, 1))

@@ -22,6 +22,7 @@ from raysim.irt.kernels import sums
 from raysim.irt.kernels.lanes import Buffers, aligned
 from raysim.irt.model.curves import Curves, Predictors
 from raysim.irt.model.model import Model
+from raysim.irt.model.population import Population
 from raysim.irt.model.reduction import Reduction
 
 # Persons go through in batches of about this many numbers, which stay in cache.
@@ -79,25 +80,30 @@ class Posteriors:
         self._buffers, self._population = Buffers(), b""
 
     def tabulate(self, values: Floats) -> None:
-        entries, grid = self.model.entries, self.grid
-        population = entries.population(values)
-        key = population.mean.tobytes() + population.sd.tobytes() + population.angles.tobytes()
+        entries = self.model.entries
+        if (key := entries.of_population(values).tobytes()) != self._population:
+            self._place(entries.population(values))
+            self._population = key
+        if self.coupling is not None:
+            self.coupling.clear()
+        predictors = Predictors(self.model.items.loads, entries.slopes(values), self.theta)
+        self.curves.tabulate(predictors, entries.own(values))
+
+    def _place(self, population: Population) -> None:
+        grid = self.grid
         if grid.arrangement == Arrangement.COUPLED:
             axis = Axis(grid.primary[0], grid.reach)
             self.coupling = Coupling(normal(population, self.reduction.primary, axis))
         elif grid.arrangement == Arrangement.BLENDED:
             axis = Axis(grid.primary[0], grid.reach)
             self.coupling = Coupling(blended(float(population.angles[0]), axis))
-        elif key != self._population:
+        else:
             self.standard = population.correlate(self.z)
-        if key != self._population:
-            self.theta, self._population = population.place(self.standard), key
+        self.theta = population.place(self.standard)
         if self.model.covariates:
             primary = self.reduction.primary
             axes = self.z[primary[: len(grid.primary)], : self.width].astype(np.float32)
             self.tilt = Tilt(population, primary, axes, is_coupled=self.coupling is not None)
-        predictors = Predictors(self.model.items.loads, entries.slopes(values), self.theta)
-        self.curves.tabulate(predictors, entries.own(values))
 
     def forward(self, shard: Shard) -> Tables:
         inner = shard.bundled(self.curves.log_p, self._buffers)

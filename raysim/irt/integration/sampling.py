@@ -17,6 +17,8 @@ from raysim.irt.model.population import Population
 _BEND = 2.2
 # How much of its noise a chain keeps in a proposal. Keeping some raises acceptance.
 _PERSISTENCE = 0.4
+# A proposal need only be centred near the mode, since the chain corrects for it.
+_NEAR_MODE = 0.05
 _TRIAL_STEPS, _UNMOVED = 3, 0.02
 
 
@@ -34,7 +36,7 @@ class Chains:
     def centre(self, values: Floats) -> None:
         """Fit the proposals to these values. This comes before the first `advance`."""
         target = log_posterior(self._model, values)
-        self._mode, covariance = find_modes(target, self._points, self._mode)
+        self._mode, covariance = find_modes(target, self._points, self._mode, tolerance=_NEAR_MODE)
         variances, axes = np.linalg.eigh(covariance.T)
         # No direction needs to be wider than the prior.
         sds = np.minimum(np.sqrt(np.abs(variances)), 1)

@@ -59,5 +59,5 @@ class SufficientCovariance:
         rises = (values[:, high].astype(float) - values[:, low]) / (self._z[high] - self._z[low])
         weights = np.zeros((scores.n_places, len(sums)))
         np.add.at(weights, (places, item), rises * (1 * (category == 1) - (category == 0)))
-        np.add.at(weights[:, n_items:], places[category == 0], values[category == 0])
+        np.add.at(weights[:, n_items:], places[category == 0], values[category == 0].astype(float))
         return np.asarray(weights @ sums @ weights.T)

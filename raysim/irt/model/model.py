@@ -1,13 +1,14 @@
 """A model as data: items, factors, and a table of parameters."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from raysim.errors import RaysimError, unknown
 from raysim.irt.arrays import Floats, Ints
+from raysim.irt.model.item_types import ItemType
 from raysim.irt.model.items import Items
 from raysim.irt.model.population import Population
 from raysim.irt.model.table import KINDS, Entries, ParameterTable
@@ -62,7 +63,9 @@ class Model:
         return self.entries.population(self.values)
 
     def at(self, values: Floats) -> "Model":
-        return self.having(replace(self.table, values=values))
+        table = self.table
+        columns = values, table.ties, table.prior_mean, table.prior_precision
+        return self.having(ParameterTable(table.entries, *columns))
 
     def having(self, table: ParameterTable) -> "Model":
         return Model(self.factors, table, self.groups, self.covariates)
@@ -76,11 +79,13 @@ class Model:
 
     def allows(self, values: Floats) -> bool:
         """Each item's type must, and no SD's sign may reverse a fixed correlation or a shift."""
+        if not (len(self._signed) or self._ordered):
+            return True
         values = self.entries.by_group(values)
         if len(self._signed) and (self.entries.sds(values)[:, self._signed] < 0).any():
             return False
-        own, types = self.entries.own(values), self.items.by_type()
-        return all(kind.allows(own[:, items, : len(kind.own)]) for kind, items in types)
+        own = self.entries.own(values)
+        return all(kind.allows(own[:, items, : len(kind.own)]) for kind, items in self._ordered)
 
     def select(
         self,
@@ -115,6 +120,13 @@ class Model:
         if self.groups and len(set(entries.group[ties == ties[entry]].tolist())) == 1:
             return f"{name} in {self.groups[entries.group[entry]]}"
         return name
+
+    @cached_property
+    def _ordered(self) -> list[tuple[ItemType, Ints]]:
+        """The types that restrict their own parameters, with their items."""
+        return [
+            pair for pair in self.items.by_type() if type(pair[0]).allows is not ItemType.allows
+        ]
 
     @cached_property
     def _signed(self) -> Ints:

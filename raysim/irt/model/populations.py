@@ -41,6 +41,8 @@ def shiftable(model: Model) -> Bools:
     factors it stands for a testlet, whose few items show too little."""
     entries, ties = model.entries, model.entries.slopes(model.table.ties)
     primary = reduce(model).primary
+    if len(primary) == len(model.factors):
+        return np.ones(len(primary), bool)
     of_primary = np.isin(model.items.loads, primary)
     is_own = entries.slopes(model.table.is_free) & ~np.isin(ties, ties[of_primary])
     shows = (model.items.by_factor(is_own).sum(axis=0) > 1) & (len(primary) == 1)

@@ -67,6 +67,10 @@ class Entries:
         parts = self.means(values), self.sds(values), self.angles(values)
         return Population(*parts, self.correlated, self.regression(values))
 
+    def of_population(self, values: Floats) -> Floats:
+        """All that `population` reads."""
+        return values[self._ends[1] :]
+
     def __len__(self) -> int:
         return self._ends[-1] * self.n_groups
 
@@ -82,9 +86,9 @@ class Entries:
         """A new column from its parts, which are broadcast, and the same in every group."""
         parts = [np.asarray(part) for part in (slopes, own, means, sds, angles, regression)]
         column = np.empty(self._ends[-1], np.result_type(*parts))
-        views = self.slopes, self.own, self.means, self.sds, self.angles, self.regression
-        for view, part in zip(views[: 5 + bool(self.n_covariates)], parts, strict=False):
-            view(column)[...] = part
+        for part, (start, stop, shape) in zip(parts, self._parts, strict=True):
+            if stop > start:
+                column[start:stop].reshape(shape)[...] = part
         return column if self.n_groups == 1 else np.concatenate([column] * self.n_groups)
 
     @cached_property
@@ -140,6 +144,13 @@ class Entries:
 
     def are(self, kind: str) -> Bools:
         return np.asarray(self.kind == KINDS.index(kind))
+
+    @cached_property
+    def _parts(self) -> list[tuple[int, int, tuple[int, ...]]]:
+        """Where each of a group's parts starts and stops, and its shape."""
+        items = self.items
+        shapes = items.loads.shape, (-1, items.n_own), (-1,), (-1,), (-1,), (-1, items.n_factors)
+        return list(zip([0, *self._ends], self._ends, shapes, strict=False))
 
     @cached_property
     def _ends(self) -> list[int]:

@@ -65,7 +65,7 @@ class Estimates:
         return pd.Index(self.model.factors, name="factor")
 
     def _by_item(self, values: Floats, columns: list[str]) -> pd.DataFrame:
-        index = pd.Index(list(self.model.items.names), dtype="str", name="item")
+        index = _header(*self.model.items.names).rename("item")
         table = pd.DataFrame(values, index, _header(*columns).view(), copy=False)
         return self.arrange(table) if self.arrange else table
 
