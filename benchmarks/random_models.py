@@ -3,11 +3,13 @@
 python -m benchmarks.random_models [FIRST_SEED] [COUNT]
 
 Each seed draws a structure, an item type, a size and some reversed items. One model in four is
-fitted to data from another structure. The fit is compared with the best of 20 random starts.
+fitted to data from another structure. The fit is compared with the best of 20 random starts. The
+best of 20 noisy log-likelihoods is too high, so any gap is measured again with fresh draws.
 """
 
 import sys
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 
@@ -29,7 +31,7 @@ STRUCTURES = [
     "testlet",
     "two-tier",
 ]
-STARTS, MARGIN = 20, 0.1
+STARTS, MARGIN, REPEATS = 20, 0.1, 30
 
 
 def drawn(seed):
@@ -67,6 +69,13 @@ def objective(optimum):
     return optimum.loglik - optimum.free.penalty(optimum.x)[0]
 
 
+def afresh(optimum, x):
+    """The objective at x, with other draws than any that chose it."""
+    likelihoods = (replace(optimum.likelihood, seed=1 + k) for k in range(REPEATS))
+    found = [each.evaluated(optimum.free.values(x))[1] for each in likelihoods]
+    return np.array(found) - optimum.free.penalty(x)[0]
+
+
 def from_random_start(optimum, rng):
     model = optimum.free.model
     slopes, angles = (model.select(kind) for kind in ("slope", "correlation"))
@@ -76,9 +85,8 @@ def from_random_start(optimum, rng):
     x = starting_values(FreeParameters(model.having(table)), optimum.sample).x
     found = maximise(begin(optimum.likelihood, optimum.free, x), [SEARCH], 300)
     if found.point.value < objective(optimum) - 30:
-        return found.point.value, 0.0
-    found = maximise(found, [FINISH], 400)
-    return found.point.value, found.correction.mcse if found.correction else 0.0
+        return found.point
+    return maximise(found, [FINISH], 400).point
 
 
 def main(first=0, count=500):
@@ -96,8 +104,14 @@ def main(first=0, count=500):
             miscalled.append(seed)
             print(name, status, flush=True)
         if status == "converged":
-            best, mcse = max(from_random_start(optimum, rng) for _ in range(STARTS))
-            if (gap := best - objective(optimum)) > MARGIN:
+            best = max(
+                (from_random_start(optimum, rng) for _ in range(STARTS)), key=lambda p: p.value
+            )
+            gap, mcse = best.value - objective(optimum), 0.0
+            if gap > MARGIN:
+                gaps = afresh(optimum, best.x) - afresh(optimum, optimum.x)
+                gap, mcse = gaps.mean(), gaps.std(ddof=1) / REPEATS**0.5
+            if gap > MARGIN:
                 below.append(seed)
                 print(name, f"{gap:.2f} below (Monte Carlo error {mcse:.2f})", flush=True)
     print(dict(Counter(statuses)))

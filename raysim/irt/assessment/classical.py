@@ -9,8 +9,7 @@ from raysim.irt.model.model import Model
 
 def means(sample: Sample, by_row: Floats) -> Floats:
     """Each item's weighted mean of a value for each of its rows."""
-    weights = sample.person_weights.repeat(sample.lists.lengths)
-    counts, first = np.bincount(sample.lists.listed, weights, len(by_row)), sample.first_row[:-1]
+    counts, first = sample.weighted_counts, sample.first_row[:-1]
     with np.errstate(invalid="ignore"):
         return np.add.reduceat(counts * by_row, first) / np.add.reduceat(counts, first)
 

@@ -32,12 +32,15 @@ class Keying(NamedTuple):
 
 
 class StandardScores:
-    """Standard scores [person, item] of about so many `answers` to each item. Missing is 0."""
+    """Standard scores [person, item] of about so many `answers` to each item. Missing is 0.
+
+    Each has the root of its person's weight, and the weights sum to their effective number.
+    """
 
     def __init__(self, sample: Sample, answers: int = 3000) -> None:
         sample = sample.thinned(int(answers / sample.density))
-        item, counts = sample.item_of_row, sample.counts
-        self.answers = np.maximum(sample.answers, 1)
+        item, counts = sample.item_of_row, sample.weighted_counts / sample.design_effect
+        self.answers = np.maximum(np.add.reduceat(counts, sample.first_row[:-1]), 1)
         codes = np.arange(len(item)) - sample.first_row[item]
         centred = codes - (np.bincount(item, counts * codes) / self.answers)[item]
         spread = np.sqrt(np.bincount(item, counts * centred**2) / self.answers)
@@ -47,7 +50,8 @@ class StandardScores:
         self._se = np.where(is_common, self.answers**-0.5 / self._attenuation, np.inf)
         rows, starts = sample.lists.listed, sample.lists.starts - sample.lists.starts[0]
         pattern, shape = (item[rows].astype(np.int64), starts), (sample.n_persons, sample.n_items)
-        self.matrix = sparse.csr_array((scores[rows], *pattern), shape)
+        roots = np.sqrt(sample.person_weights / sample.design_effect).repeat(sample.lists.lengths)
+        self.matrix = sparse.csr_array((scores[rows] * roots, *pattern), shape)
         self._answered = sparse.csr_array((np.ones(len(rows)), *pattern), shape)
 
     def item_rest(self, signs: Floats | Ints) -> ItemRest:
@@ -101,8 +105,9 @@ def _densities(sample: Sample) -> Floats:
     """The sum of the normal densities at each item's thresholds, which is the covariance of its
     score with the trait behind it."""
     item, normal = sample.item_of_row, NormalDist()
-    below = sample.counts.cumsum() - (sample.answers.cumsum() - sample.answers)[item]
-    shares = np.clip(below / np.maximum(sample.answers, 1)[item], 1e-9, 1 - 1e-9)
+    answers = np.bincount(item, sample.weighted_counts)
+    below = sample.weighted_counts.cumsum() - (answers.cumsum() - answers)[item]
+    shares = np.clip(below / np.maximum(answers, 1e-9)[item], 1e-9, 1 - 1e-9)
     return np.bincount(
         item, [normal.pdf(normal.inv_cdf(share)) for share in shares.tolist()]
     ).astype(float)

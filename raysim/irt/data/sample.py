@@ -100,6 +100,13 @@ class Sample:
         kernels.tally(self.lists.listed, counts)
         return counts
 
+    @cached_property
+    def weighted_counts(self) -> Floats:
+        if self.weights is None:
+            return self.counts.astype(float)
+        by_response = self.weights.repeat(self.lists.lengths)
+        return np.asarray(np.bincount(self.lists.listed, by_response, self.first_row[-1]), float)
+
     @property
     def answers(self) -> Ints:
         """How many persons answered each item."""

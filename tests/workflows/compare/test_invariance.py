@@ -74,3 +74,27 @@ def test_unlinked_booklets_get_no_recommendation_unless_the_groups_are_equivalen
     asked = {"items": options["items"], "itemtypes": ["rasch"], "models": ["correlated"]}
     assert "--equivalent-groups" in str(compare_inline(data, **asked).verdict)
     assert compare_inline(data, equivalent_groups=True, **asked).verdict.recommended
+
+
+def test_a_comparison_has_the_weighted_fits(compare_inline):
+    """Persons who answer at random have the weight 0, so the figures are those of the others."""
+    data, options = questionnaire(900, 2, 5, 0.3)
+    is_noise = data.index % 3 == 0
+    data[is_noise] = np.random.default_rng(0).integers(2, size=(300, 10))
+    weighted = data.assign(w=np.where(is_noise, 0, 7.0))
+    asked = {
+        "items": options["items"],
+        "models": ["unidimensional", "correlated"],
+        "itemtypes": "2pl",
+    }
+    found, clean = (
+        compare_inline(weighted, weight="w", **asked),
+        compare_inline(data[~is_noise], **asked),
+    )
+    fit = raysim.fit(weighted, weight="w", **options)
+    rows = [each.models.set_index("model").loc["correlated 2PL"] for each in (found, clean)]
+    assert rows[0]["loglik"] == pytest.approx(fit.loglik, abs=0.01)
+    assert rows[0]["held_out"] == pytest.approx(rows[1]["held_out"], abs=0.04)
+    assert rows[0]["m2"] == pytest.approx(rows[1]["m2"], rel=0.01)
+    figures = (each.prmse[["subscore", "total"]] for each in (found, clean))
+    np.testing.assert_allclose(*figures, atol=0.002)
