@@ -94,7 +94,8 @@ def test_a_comparison_has_the_weighted_fits(compare_inline):
     fit = raysim.fit(weighted, weight="w", **options)
     rows = [each.models.set_index("model").loc["correlated 2PL"] for each in (found, clean)]
     assert rows[0]["loglik"] == pytest.approx(fit.loglik, abs=0.01)
-    assert rows[0]["held_out"] == pytest.approx(rows[1]["held_out"], abs=0.04)
+    # Overfitting costs about 0.1 a person here, and counting the noise would cost 0.4.
+    assert 0 < rows[1]["loglik"] / 600 - rows[0]["held_out"] < 0.2
     assert rows[0]["m2"] == pytest.approx(rows[1]["m2"], rel=0.01)
     figures = (each.prmse[["subscore", "total"]] for each in (found, clean))
     np.testing.assert_allclose(*figures, atol=0.002)
