@@ -12,7 +12,7 @@ from raysim.errors import RaysimError, listed, unknown
 from raysim.irt.arrays import Bools, Floats, Ints, Singles
 from raysim.irt.data.replicates import Replicates
 from raysim.irt.data.sample import Sample
-from raysim.tables.covariates import Term, design_matrix, terms_of
+from raysim.tables.covariates import Term, terms_of
 from raysim.tables.layout import Layout, as_tuple
 from raysim.tables.names import column_position, matching, positions
 from raysim.tables.person_columns import PersonColumns
@@ -106,7 +106,7 @@ class Background:
             for name in compress(names, np.bincount(groups, weights) == 0):
                 raise RaysimError(f"Group {name!r} has only weights of 0. Leave its rows out.")
         replicates = self._replicates(columns)
-        terms = terms_of(columns, self.covariates, groups)
+        terms, covariates = terms_of(columns, self.covariates, groups)
         notes = [
             f"{term.name} is counted from its mean, {term.centre:.6g}, since 0 lies far outside it."
             for term in terms
@@ -118,7 +118,6 @@ class Background:
                 f"Errors come from {len(replicates.ratios)} replicates, whose squared deviations "
                 f"count {listed(factors)} each."
             )
-        covariates = design_matrix(columns, terms)
         sample = replace(sample, weights=weights, covariates=covariates, groups=groups)
         return sample, Population(self.group, names, terms, replicates, tuple(notes))
 

@@ -31,7 +31,10 @@ class Term(NamedTuple):
         return self.column if self.level is None else f"{self.column}[{self.level}]"
 
 
-def terms_of(columns: PersonColumns, names: Sequence[str], groups: Ints | None) -> tuple[Term, ...]:
+def terms_of(
+    columns: PersonColumns, names: Sequence[str], groups: Ints | None
+) -> tuple[tuple[Term, ...], Floats | None]:
+    """With their `design_matrix`."""
     terms = []
     for name in names:
         levels = () if columns.is_numeric(name) else tuple(columns.levels(name)[0])
@@ -42,14 +45,16 @@ def terms_of(columns: PersonColumns, names: Sequence[str], groups: Ints | None) 
             "and two persons for each. Leave out any column of ids or of free text."
         )
     if (matrix := design_matrix(columns, terms)) is None:
-        return ()
-    matrix = matrix[columns.is_needed]
-    means, sds = matrix.mean(axis=0), matrix.std(axis=0)
-    _refuse_collinear(matrix - means, terms, None if groups is None else groups[columns.is_needed])
-    return tuple(
-        term._replace(centre=mean * (abs(mean) > _FAR * sd and not term.levels), unit=sd)
-        for term, mean, sd in zip(terms, means.tolist(), sds.tolist(), strict=True)
-    )
+        return (), None
+    needed = slice(None) if columns.is_needed.all() else columns.is_needed
+    means = columns.is_needed @ matrix / columns.is_needed.sum()
+    centred = matrix[needed] - means
+    sds = np.sqrt(np.einsum("pc,pc->c", centred, centred) / len(centred))
+    _refuse_collinear(centred, terms, None if groups is None else groups[needed])
+    centres = means * (np.abs(means) > _FAR * sds) * [not term.levels for term in terms]
+    matrix[needed] -= centres
+    scaled = zip(terms, centres.tolist(), sds.tolist(), strict=True)
+    return tuple(term._replace(centre=c, unit=sd) for term, c, sd in scaled), matrix / sds
 
 
 def design_matrix(columns: PersonColumns, terms: Sequence[Term]) -> Floats | None:
@@ -82,8 +87,8 @@ def places_among(columns: PersonColumns, column: str, levels: Sequence[str]) -> 
 
 def _refuse_collinear(centred: Floats, terms: Sequence[Term], groups: Ints | None) -> None:
     """Name the first term that the earlier ones and the groups determine."""
-    sizes = np.linalg.norm(centred, axis=0)
     products = centred.T @ centred
+    sizes = np.sqrt(products.diagonal())
     if groups is not None:
         sums = np.array([np.bincount(groups, column) for column in centred.T])
         products -= sums / np.bincount(groups) @ sums.T

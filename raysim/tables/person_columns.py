@@ -72,6 +72,8 @@ class PersonColumns:
     def is_numeric(self, name: str) -> bool:
         """Whether most of its cells are numbers, or it has many values like $12.50 or 7 %."""
         cells = self._cells[name]
+        if cells.dtype.kind in "biuf":
+            return True
         values = given_numbers(cells, ())
         if np.isfinite(values).sum() >= np.isinf(values).sum():
             return True

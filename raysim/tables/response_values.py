@@ -39,7 +39,7 @@ def response_values(frame: pd.DataFrame, missing: Sequence[str | float]) -> Valu
 def given_numbers(column: "pd.Series[Any]", missing: Sequence[str | float]) -> NDArray[np.float64]:
     """With NaN for no response, and infinity for a cell that is not a number."""
     numbers = _numbers(column, missing).astype(float)
-    return np.where(np.isin(numbers, _codes(missing)), np.nan, numbers)
+    return np.where(np.isin(numbers, _codes(missing)), np.nan, numbers) if missing else numbers
 
 
 def not_an_item(names: Sequence[str], value: object, looks: str) -> RaysimError:

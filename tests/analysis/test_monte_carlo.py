@@ -29,7 +29,8 @@ def noise(shape, common=False, seed=0):
 
 
 def anova(rows, outcome="bias", common=(), **options):
-    results = open_results(rows, factors=["a", "b"], truth=0, common=common)
+    truth = dict.fromkeys(map(str, rows["parameter"].unique()), 0)
+    results = open_results(rows, factors=["a", "b"], truth=truth, common=common)
     return results.anova(outcome, **options).query("term != 'Residuals'")
 
 

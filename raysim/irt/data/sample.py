@@ -205,7 +205,8 @@ def weighted(by_person: NDArray[Any], weights: Floats | None, axis: int = 0) -> 
     """An array times the persons' weights. On that axis each person has a run of places."""
     if weights is None:
         return by_person
-    each = weights.astype(by_person.dtype).repeat(by_person.shape[axis] // len(weights))
+    each, run = weights.astype(by_person.dtype), by_person.shape[axis] // len(weights)
+    each = each if run == 1 else each.repeat(run)
     return np.asarray(by_person * each.reshape(-1, *[1] * (~axis % by_person.ndim)))
 
 

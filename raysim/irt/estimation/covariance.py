@@ -26,6 +26,8 @@ _WEAK = 5.0**-2
 _SHARE = 0.02
 # A sample is large if it holds this many pilots. A pilot must exceed the floors by this factor.
 _PILOTS_IN_LARGE, _PILOT_MARGIN = 10, 2
+# Below so many multiplications in an evaluation, the full pass takes a few hundredths of a second.
+_COSTLY = 3e8
 # A replicate lies about a tenth of a standard error away, and needs a share of that.
 _REPLICATE_TOLERANCE = 1e-4
 
@@ -179,7 +181,8 @@ class Covariance:
         """What a part of a large sample determines, the whole does, and needs no pass to show."""
         likelihood, free = self._likelihood, self._free
         n_persons = max(likelihood.pilot_size, 4 * free.size)
-        if likelihood.sample.n_persons < _PILOTS_IN_LARGE * n_persons:
+        is_large = likelihood.sample.n_persons >= _PILOTS_IN_LARGE * n_persons
+        if not is_large or likelihood.cost(self._integrator) < _COSTLY:
             return False
         product = self._cross_product(n_persons)
         floor = np.maximum(_NOISE_OF_OBSERVED * product.diagonal(), _WEAK)

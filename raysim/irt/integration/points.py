@@ -52,6 +52,12 @@ class Points:
         kernels.observe(*self._arguments(values, theta), value, gradient, curvature, scores)  # type: ignore[call-arg]
         return Local(value[:n], gradient[:, :n], curvature[..., :n])
 
+    def logliks(self, values: Floats, theta: Floats) -> Floats:
+        """That alone, without its derivatives."""
+        value, none = np.zeros(self.n_tiles * LANES), np.empty((0, 0, 0))
+        kernels.observe(*self._arguments(values, theta), value, np.empty((0, 0)), none, none)  # type: ignore[call-arg]
+        return value[: theta.shape[1]]
+
     def jeffreys(self, values: Floats, theta: Floats, ridge: float) -> Local:
         """½ log det I and its gradient, with the Fisher information I as the curvature."""
         arguments, n = self._arguments(values, theta), theta.shape[1]

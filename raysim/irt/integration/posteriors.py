@@ -136,9 +136,7 @@ class Posteriors:
             else:
                 logliks = self._couple(self.coupling, part, posteriors, tables, weights, centres)
             if centres is not None:
-                logliks -= np.einsum("pf,pf->p", centres, centres).repeat(n_branches) / (
-                    2 * n_branches
-                )
+                logliks[::n_branches] -= (centres**2).dot(np.full(centres.shape[1], 0.5))
             yield Batch(start, part, posteriors, logliks + peaks, weights, covariates, centres)
 
     def by_branch(self, units: Lists) -> Lists:

@@ -92,8 +92,8 @@ def observe(
 ) -> None:
     """Add up each person's log-likelihood, its gradient by θ and its observed information.
 
-    Unless it is empty, `scores[item, slot, lane]` gains the derivatives by the item's
-    parameters. `curves` is scratch space for one item.
+    With an empty `gradient` it is only the first. Unless it is empty, `scores[item, slot, lane]`
+    gains the derivatives by the item's parameters. `curves` is scratch space for one item.
     """
     depth = loads.shape[1]
     for t in range(len(starts) - 1):
@@ -104,6 +104,8 @@ def observe(
             eta = predictor(loads, slopes, j, theta, q)
             trace(formula[j], count, own[j], eta, curves, 0, 0)
             store(loglik, (q,), load(loglik, (q,)) + _chosen(curves, LOG_P, count, codes, cell))
+            if not len(gradient):
+                continue
             first = _chosen(curves, FIRST, count, codes, cell)
             second = _chosen(curves, SECOND, count, codes, cell)
             _project(loads, slopes, j, q, first, -second, gradient, information)
