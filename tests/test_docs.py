@@ -49,6 +49,7 @@ def command(line):
     assert result.exit_code == 0, f"{line}\n{result.output}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", RUNNABLE + ABOUT_A_RUN)
 def test_a_page_s_examples_run(page, tmp_path, monkeypatch, without_ray):
     monkeypatch.chdir(tmp_path)

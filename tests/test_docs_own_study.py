@@ -4,12 +4,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import raysim
 from tests.services import ray_nodes
 
 PAGE = (Path(__file__).parents[1] / "docs/own-study.md").read_text()
 
 
+@pytest.mark.slow
 def test_the_page_s_study_runs_on_two_nodes(tmp_path, run_inline, rows_of):
     files = dict(re.findall(r"`([\w.]+)`:\n\n```\w+\n(.*?)```", PAGE, re.DOTALL))
     assert sum(content.count("\n") for content in files.values()) < 40

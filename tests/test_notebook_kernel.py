@@ -43,6 +43,7 @@ def execute(tmp_path):
         manager.shutdown_kernel()
 
 
+@pytest.mark.slow
 def test_the_notebook_examples_run(execute):
     execute("import sys; sys.modules['ipywidgets'] = None; import raysim")
     *definitions, notebook = examples("own-study")

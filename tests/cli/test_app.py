@@ -52,6 +52,7 @@ def test_a_reader_that_has_gone_is_not_taken_for_a_difference(run):
         assert_short_error(shell("raysim diff . . --all", run, stdout=pipe), "closed")
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 def test_a_limit_on_address_space_costs_only_the_figures(run, tmp_path):
     limit = f"ulimit -v {16 * 2**20}; export OMP_NUM_THREADS=1 XDG_CACHE_HOME={tmp_path}"

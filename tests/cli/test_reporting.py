@@ -17,12 +17,14 @@ def raysim(*arguments):
     return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
 
 
+@pytest.mark.slow
 def test_report_says_where_the_page_is(run, tmp_path):
     assert Path(raysim("report", run).strip()) == run / "report.html"
     raysim("report", run, "--out", tmp_path / "page.html")
     assert (tmp_path / "page.html").read_text() == (run / "report.html").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("suffix", "start"), [("png", b"\x89PNG"), ("pdf", b"%PDF")])
 def test_a_figure_is_saved_in_the_format_of_its_suffix(run, tmp_path, suffix, start):
     raysim("export", run, "rmse", "--out", tmp_path / f"figure.{suffix}")

@@ -48,6 +48,7 @@ def test_help_loads_nothing_heavy():
     assert not loaded & {"ray", "numba", "pandas", "numpy"}
 
 
+@pytest.mark.slow
 @pytest.mark.posix
 def test_an_interrupted_and_killed_run_resumes_to_the_same_rows(
     toy, tmp_path, run_inline, rows_of, request

@@ -33,6 +33,7 @@ def closed(schema):
     return schema | {"items": closed(schema["items"])} if "items" in schema else schema
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not RAYJOB_DEFINITION.exists(), reason="needs KubeRay's definition")
 def test_the_rayjob_is_valid():
     [v1] = [v for v in load(RAYJOB_DEFINITION)["spec"]["versions"] if v["name"] == "v1"]

@@ -65,6 +65,7 @@ def test_a_huge_design_is_refused_unless_its_cells_are_listed(toy):
     assert len(cells(toy)) == 4
 
 
+@pytest.mark.slow
 def test_a_run_grows_by_the_cells_that_were_asked_for(toy, run_inline, rows_of, tmp_path):
     whole = rows_of(run_inline(toy, out=tmp_path / "whole", reps=3))
     rule = 'cells = [{ n = 10, shape = "wide" }, { n = 40, shape = "standard" }]'

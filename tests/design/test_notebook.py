@@ -130,6 +130,7 @@ def test_a_replay_draws_as_the_run_did_from_generators_that_travel(kernel, run_i
     assert replay.changed == []
 
 
+@pytest.mark.slow
 def test_workers_run_them_and_another_kernel_resumes(kernel, tmp_path, run_inline, rows_of):
     script = f"{CELLS}\nimport raysim\nraysim.run(study, workers=1)"
     environment = os.environ | {"PYTHONHASHSEED": "1"}

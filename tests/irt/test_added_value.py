@@ -24,6 +24,7 @@ def table(data, testlets=True):
     return raysim.fit(data, model=model, items=items).prmse().set_index(["basis", "domain"])
 
 
+@pytest.mark.slow
 def test_one_ability_with_strong_testlets_adds_no_value_unless_they_are_ignored():
     data, _ = sitting(correlation=1, testlet_sd=1.8)
     assert not table(data).adds_value.any()

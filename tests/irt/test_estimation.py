@@ -67,6 +67,7 @@ def test_mhrm_agrees_with_quadrature_within_its_own_error(structure, itemtype):
     assert exact.loglik - 0.3 < sampled.loglik < exact.loglik
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("method", "named"), [("auto", "ep"), ("mhrm", "mhrm")])
 def test_six_correlated_factors_are_recovered(method, named):
     model = twins.named("correlated", "2pl", n_items=36, domains=6)

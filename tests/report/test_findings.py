@@ -46,6 +46,7 @@ def marks(svg, kind):
     return [mark for group in groups for mark in group]
 
 
+@pytest.mark.slow
 def test_a_factor_without_an_effect_is_not_named(run_inline, tmp_path):
     factors = {"n": [20, 50, 100], "tails": [30, 8, 4], "unused": ["a", "b", "c"]}
     study = {"seed": 1, "reps": 100, "generator": location, "factors": factors}
@@ -56,12 +57,14 @@ def test_a_factor_without_an_effect_is_not_named(run_inline, tmp_path):
     assert "Unused" not in str(named)
 
 
+@pytest.mark.slow
 def test_null_studies_seldom_name_an_effect_even_with_an_anova_of_their_own(tmp_path):
     own = {"anova": {"formula": "a * b + c"}}
     runs = (null_study(tmp_path / str(k), k, reps=20, **own if k % 2 else {}) for k in range(8))
     assert sum(any(named_effects(run).values()) for run in runs) <= 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["manual", "init"])
 def test_the_example_names_n_tails_and_the_method(run_inline, tmp_path, source):
     if source == "init":
@@ -75,6 +78,7 @@ def test_the_example_names_n_tails_and_the_method(run_inline, tmp_path, source):
     assert not named["Bias, mu"]
 
 
+@pytest.mark.slow
 def test_a_method_that_fails_in_hard_cells_gains_nothing_by_it(run_inline, tmp_path):
     long = [f"skewed with 10% outliers and a {end} effect" for end in ("ceiling", "floor")]
     factors = {"n": [200, 10, 20], "tails": {long[0]: 30, long[1]: 20}}

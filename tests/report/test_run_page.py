@@ -67,6 +67,7 @@ def browse():
         yield opened
 
 
+@pytest.mark.slow
 def test_a_reader_can_select_hover_and_sort_without_a_network(run, browse):
     with browse(run.report()) as tab:
         figure = tab.locator("[data-name=bias]")
@@ -85,6 +86,7 @@ def test_a_reader_can_select_hover_and_sort_without_a_network(run, browse):
             assert top in table.locator("tbody tr").first.locator("td").all_inner_texts()[:2]
 
 
+@pytest.mark.slow
 def test_hostile_labels_stay_text_on_a_phone(hostile, browse):
     with browse(hostile.report(), width=375) as tab:
         assert HTML + LATEX in tab.locator("[data-name=messages]").inner_text()
@@ -106,6 +108,7 @@ def test_hostile_labels_stay_text_in_exports(hostile, tmp_path):
     assert f"'{FORMULA}" in (tmp_path / "summary.csv").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("factors", "options", "present", "absent"),
     [
@@ -166,6 +169,7 @@ def test_a_zip_plot_thins_its_intervals_and_keeps_their_coverage(tmp_path):
     assert 1 - misses.mean() == pytest.approx(run.summary()["coverage"].max(), abs=0.0051)
 
 
+@pytest.mark.slow
 def test_size_does_not_follow_replications(tmp_path):
     few, many = (stored(tmp_path / str(n), {"n": [1, 2]}, reps=n).report() for n in (100, 3000))
     assert Path(many).stat().st_size == pytest.approx(Path(few).stat().st_size, rel=0.01)
@@ -228,6 +232,7 @@ def test_a_report_that_fails_does_not_fail_the_run(tmp_path):
     assert write_report(tmp_path).startswith("not written (Can't write")
 
 
+@pytest.mark.slow
 def test_a_run_in_s3_gets_its_report_there(run_inline, toy):
     with s3_server() as s3:
         run = run_inline(toy, out=f"{s3.url}/run", reps=3, set={"n": 10}, methods=["mean"])

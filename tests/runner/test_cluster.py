@@ -21,6 +21,7 @@ def can_seal():
     return shutil.which("unshare") and subprocess.run([*SEALED, "true"]).returncode == 0
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
 @pytest.mark.parametrize("first_import", ["raysim", "ray"])
 def test_the_embedded_ray_uses_loopback_only(toy, tmp_path, first_import):

@@ -42,6 +42,7 @@ def wait_for_files(out, more, running):
         time.sleep(0.02)
 
 
+@pytest.mark.slow
 def test_a_run_to_s3_that_meets_every_mishap_gives_the_rows_of_an_embedded_run(
     nodes, toy, tmp_path, rows_of
 ):
@@ -81,6 +82,7 @@ def test_a_run_to_s3_that_meets_every_mishap_gives_the_rows_of_an_embedded_run(
                 assert os.environ[name].encode() not in content
 
 
+@pytest.mark.slow
 def test_cores_are_given_back_as_the_work_runs_out(nodes, tmp_path):
     import ray
 
@@ -108,6 +110,7 @@ def test_cores_are_given_back_as_the_work_runs_out(nodes, tmp_path):
     assert {actor["State"] for actor in actors.values()} == {"DEAD"}
 
 
+@pytest.mark.slow
 def test_a_node_that_cannot_see_the_folder_stops_the_run(nodes, toy, tmp_path, monkeypatch):
     from ray._private import services
 
@@ -129,6 +132,7 @@ def test_a_node_that_cannot_see_the_folder_stops_the_run(nodes, toy, tmp_path, m
     assert raysim.open_run(shared / "run").status()["done"].sum() == 0
 
 
+@pytest.mark.slow
 def test_a_fatal_replication_is_isolated_and_can_be_retried(nodes, toy, tmp_path, monkeypatch):
     nodes.add(cores=2)
     monkeypatch.setenv("RAY_ADDRESS", nodes.address)
@@ -167,6 +171,7 @@ def test_unfit_workers_are_refused(nodes, toy, tmp_path, monkeypatch):
         request.compute(address=nodes.address)
 
 
+@pytest.mark.slow
 def test_two_drivers_at_once_duplicate_nothing(nodes, toy, tmp_path, run_inline, rows_of):
     nodes.add(cores=2)
     out = tmp_path / "run"
@@ -181,6 +186,7 @@ def test_two_drivers_at_once_duplicate_nothing(nodes, toy, tmp_path, run_inline,
     assert rows_of(out) == rows_of(run_inline(toy, out=tmp_path / "at once"))
 
 
+@pytest.mark.slow
 def test_what_a_task_raises_comes_back_as_a_loss_or_a_short_error(nodes):
     from raysim.runner.pool import Lost, Pool, leave_note
 

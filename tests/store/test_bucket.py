@@ -20,6 +20,7 @@ def test_only_the_first_writer_creates_a_file(s3, tmp_path):
         assert folder.read("plans/1.json") == b"first"
 
 
+@pytest.mark.slow
 def test_a_run_in_s3_is_extended_to_the_rows_of_one_on_disk(s3, toy, run_inline, rows_of, tmp_path):
     options = {"set": {"n": 10}, "methods": ["fussy"]}
     run_inline(toy, out=f"{s3.url}/my run/", reps=3, **options)
@@ -57,6 +58,7 @@ def test_mistaken_settings_are_not_repeated(s3, monkeypatch, name, value):
     assert "hunter2" not in "".join(traceback.format_exception(refusal.value))
 
 
+@pytest.mark.slow
 def test_a_lasting_outage_stops_the_run_and_it_resumes(
     s3, toy, run_inline, rows_of, tmp_path, monkeypatch
 ):
@@ -92,6 +94,7 @@ def error(request, status, code):
     return AWSResponse(request.url, status, {}, body)
 
 
+@pytest.mark.slow
 def test_every_kind_of_request_outlasts_a_503_and_has_the_region(s3, toy, run_inline, monkeypatch):
     refused, regions = set(), set()
 

@@ -1,6 +1,7 @@
 import pytest
 
 
+@pytest.mark.slow
 def test_chosen_anchors_keep_the_level_that_all_others_lose(tmp_path, run_inline):
     cell = {"n_persons": 2000, "impact": 1.0, "dif_share": 0.2, "dif_size": 0.6}
     run = run_inline("dif", out=tmp_path, reps=30, set=cell)

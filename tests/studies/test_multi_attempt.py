@@ -25,6 +25,7 @@ def test_scores_match_mirt():
     np.testing.assert_allclose(sequential(log).theta, mirt, atol=0.005)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cell", range(4))
 def test_cell_means_match_an_independent_implementation(cell, run_inline, tmp_path):
     table = pd.read_csv(REFERENCE / "multi_attempt_cells.csv").set_index("metric")

@@ -3,6 +3,7 @@ import pytest
 ONE_CELL = {"n_persons": [2000], "n_items": [20], "missing": [0.0]}
 
 
+@pytest.mark.slow
 def test_intervals_cover_at_their_level(run_inline, tmp_path):
     cell = ONE_CELL | {"n_items": [40]}
     rows = run_inline("recovery", out=tmp_path, reps=200, set=cell).sql("FROM replications")

@@ -136,6 +136,7 @@ def test_the_estimates_are_near_the_truth_by_their_own_errors(simulated, fitted)
     assert np.all(np.abs(np.log(np.std(np.subtract(found, true) / se, axis=1))) < np.log(1.5))
 
 
+@pytest.mark.slow
 def test_intervals_cover_with_the_true_model_and_with_the_estimated_one():
     """All students of one log share the estimates' error, so coverage takes several logs."""
     shares = []

@@ -91,6 +91,7 @@ def test_the_surface_of_a_testlet_model_is_its_items_conditional_information(bat
     assert point.information.item() == pytest.approx(expected, rel=1e-4)
 
 
+@pytest.mark.slow
 def test_every_file_is_written_and_every_figure_draws(battery, tmp_path):
     found = battery[0]
     found.save(tmp_path)
@@ -260,6 +261,7 @@ def test_only_an_earlier_comparisons_files_are_replaced(compare_inline, tmp_path
     assert "seed 2" in (tmp_path / "new" / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_the_command_on_ray_gives_the_numbers_of_one_process(compare_inline, tmp_path):
     FEW.to_csv(tmp_path / "few.csv", index=False)
     arguments = [tmp_path / "few.csv", "--items", REFERENCE / "battery_items.csv", "--folds", 2]

@@ -19,6 +19,7 @@ def case(name, file, **options):
     return raysim.fit(CASES / name / file, items=CASES / name / "map.csv", **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("n_persons", "n_factors", "each", "correlation", "categories"),
     [

@@ -104,6 +104,7 @@ def two_cores():
         yield nodes.address
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(2))
 def test_mixed_habits_give_the_same_rows_however_they_are_run(
     write_study, run_inline, rows_of, two_cores, tmp_path, seed

@@ -46,6 +46,7 @@ def test_prints_stop_at_the_runs_bound(write_study, run_inline, tmp_path, monkey
     assert "Replication 1 of" in (out / "prints.txt").read_text()
 
 
+@pytest.mark.slow
 def test_prints_do_not_fill_a_small_temporary_folder(write_study, tmp_path):
     if not shutil.which("unshare") or subprocess.run([*SMALL_TMP, "true"]).returncode:
         pytest.skip("needs mount namespaces")

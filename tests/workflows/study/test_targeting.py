@@ -29,6 +29,7 @@ def test_each_cell_gets_about_what_it_needs(toy, run_inline, tmp_path):
     assert not pilot["estimate"].isin(run.sql("FROM estimates")["estimate"]).any()
 
 
+@pytest.mark.slow
 def test_a_run_made_in_steps_is_the_run_made_at_once(toy, run_inline, rows_of, tmp_path):
     whole, out = rows_of(run_inline(toy, out=tmp_path / "whole", **BIAS)), tmp_path / "run"
     assert raysim.prepare(toy, out=out, **BIAS).work()["pilot"].tolist() == [400]
@@ -92,6 +93,7 @@ def observe(data):
     return {"mu": data}
 
 
+@pytest.mark.slow
 def test_skewed_cells_reach_the_target_and_resume_through_every_stage(
     run_inline, rows_of, tmp_path
 ):
