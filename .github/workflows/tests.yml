@@ -37,4 +37,4 @@ jobs:
         env:
           PYTHONUTF8: "0"
         run: raysim run multi-attempt --reps 2 --set n_persons=500
-      - run: pytest --durations=10
+      - run: pytest -n 2 --durations=10

@@ -25,11 +25,13 @@ from raysim.irt.model.free import MOST_DENSE, FreeParameters
 from raysim.irt.model.model import Model
 
 # An item is no anchor if its score test has a p below this.
-_SUSPECT = 0.05
+_SUSPECT, _MOST_ROUNDS = 0.05, 2
 # A likelihood ratio is left within about a tenth of this.
 _TOLERANCE = 0.02
 # A difference with less of its information left than this share is needed to hold the scale.
 _NEEDED = 1e-3
+# This much information holds a parameter that has run off.
+_RIDGE = 0.01
 
 
 class Tests(NamedTuple):
@@ -69,7 +71,10 @@ def dif(
             f"{family.free.size:,}. Test fewer groups or items at once."
         )
     base = family.fit(np.ones(len(model.items), bool) if anchors is None else anchors, replicates)
-    if anchors is None and not (chosen := base.purified()).all():
+    # Score tests hold only near the fit that they come from, so each choice is checked at its own.
+    for _ in range(_MOST_ROUNDS if anchors is None else 0):
+        if np.array_equal(chosen := base.purified(), base.anchors):
+            break
         base = family.fit(chosen, replicates, base.x)
     found = [base.test(item) for item in range(len(model.items))]
     lr, scaling, wald = np.array([statistics for statistics, _ in found]).T
@@ -143,9 +148,11 @@ class _Base:
         df = np.array([len(own) for own in copies])
         size, used = int(df.max()), np.arange(df.max()) < df[:, None]
         moves = np.zeros((len(self.x), *used.shape))
-        moves[:, used] = self._freeing(np.concatenate(copies))
+        moves[:, used] = self._freeing(np.concatenate(copies), self._inverse_if_tied)
         moves = moves.reshape(len(self.x), -1)
-        information, gradient = moves.T @ self.information @ moves, self._point.gradient @ moves
+        # The tests start where all items are tied, at the gradient that this fit predicts there.
+        gradient = self._point.gradient + self.information @ (self.x - self.x[self.family.original])
+        information, gradient = moves.T @ self.information @ moves, gradient @ moves
         scaling = np.ones(len(df))
         ridge = np.diag(1e-9 + _NEEDED * np.abs(information.diagonal()))
         items, anchors = np.arange(len(df)), np.ones(len(df), bool)
@@ -190,7 +197,7 @@ class _Base:
         if not len(copies):
             return (np.nan,) * 3, self.x
         if is_anchor:
-            moves = self._freeing(copies)
+            moves = self._freeing(copies, self.inverse)
             inner, floor = self.information[copies] @ moves, self.information[copies, copies].max()
         else:
             moves = self.inverse[:, copies] - self.inverse[:, originals]
@@ -222,9 +229,17 @@ class _Base:
             scaling, core = (core @ inner).trace() / len(copies), np.linalg.pinv(inner)
         return (lr, scaling, scores @ core @ scores), apart
 
-    def _freeing(self, copies: Ints) -> Floats:
-        """The directions in which these copies move, with the base's parameters following."""
-        moves = -self.inverse @ self.information[:, copies]
+    @property
+    def _inverse_if_tied(self) -> Floats:
+        originals, numbers = np.unique(self.family.original, return_inverse=True)
+        ties = np.eye(len(originals))[numbers]
+        priors = np.diag(self.family.free.prior_precision[originals] + _RIDGE)
+        inverse = np.linalg.inv(ties.T @ self.information @ ties + priors)
+        return np.asarray(inverse[np.ix_(numbers, numbers)], float)
+
+    def _freeing(self, copies: Ints, inverse: Floats) -> Floats:
+        """The directions in which these copies move, with the others following by an `inverse`."""
+        moves = -inverse @ self.information[:, copies]
         moves[copies, np.arange(len(copies))] += 1
         return moves
 
