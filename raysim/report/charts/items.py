@@ -40,7 +40,7 @@ def wright_map(rows: Any, title: str, n_steps: int) -> Chart:
                 "item:N",
                 title="Items, from easy to hard",
                 sort=alt.EncodingSortField("score", "mean"),
-                axis=alt.Axis(labels=is_named, ticks=is_named, labelFontSize=9, labelOverlap=False),
+                axis=alt.Axis(labels=is_named, ticks=is_named, labelFontSize=9, labelOverlap=True),
             ),
             y=alt.Y("score:Q", title=None, scale=_SCORES, axis=alt.Axis(labels=False)),
             tooltip=[tooltip("item", "Item"), tooltip("score", "Difficulty", ".2f")],
