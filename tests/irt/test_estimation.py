@@ -193,7 +193,8 @@ def test_mhrm_stops_when_its_iterations_run_out():
 
 
 @pytest.mark.parametrize("rules", [[], [Free("sd")]])
-def test_a_pilot_settles_a_large_sample_s_status_only_if_it_is_identified(rules, monkeypatch):
+def test_a_pilot_settles_a_costly_fit_s_status_only_if_it_is_identified(rules, monkeypatch):
+    monkeypatch.setattr("raysim.irt.estimation.covariance._COSTLY", 0)
     *_, responses = sample(twins.named("unidimensional", "2pl"), "2pl", 50_000, seed=6)
     optimum = estimate(twins.named("unidimensional", "2pl", constraints=rules), responses)
     passes, information = [], optimum.integrator.information
