@@ -8,6 +8,7 @@ from scipy.special import logsumexp, softmax
 from scipy.stats import multivariate_normal
 
 from raysim.irt.data.sample import Sample
+from raysim.irt.estimation.estimate import estimate
 from raysim.irt.integration import approximation, grid_information, shards
 from raysim.irt.integration.grid import Arrangement
 from raysim.irt.integration.likelihood import Likelihood
@@ -145,6 +146,19 @@ def assert_information_is_the_curvature(likelihood, integrator, share=0.005):
 def test_the_observed_information_equals_differences_of_the_gradient(name, missing):
     _, model, _, likelihood = prepared(name, 400, missing)
     assert_information_is_the_curvature(likelihood, likelihood.at(model.values))
+
+
+@pytest.mark.parametrize("structure", ["correlated", "within"])
+def test_so_do_the_errors_of_a_short_test_with_guessing(structure):
+    """Its posteriors have long tails, and little information is left beside what they take."""
+    rng = np.random.default_rng(5)
+    true = twins.at_random(twins.named(structure, "3pl", 12), rng)
+    sample = Sample.from_matrix(twins.simulate("3pl", true, 1500, rng), 2)
+    optimum = estimate(twins.named(structure, "3pl", 12), sample, thorough=False)
+    free, integrator = optimum.free, optimum.integrator
+    rises = differences(lambda at: free.gather(integrator.evaluate(at).gradient), free, optimum.x)
+    variances = np.linalg.inv(np.diag(free.prior_precision) - (rises + rises.T) / 2).diagonal()
+    np.testing.assert_allclose(optimum.covariance.inverse.diagonal(), variances, rtol=0.01)
 
 
 @pytest.mark.parametrize("structure", ["unidimensional", "correlated", "two-tier"])

@@ -32,6 +32,11 @@ class Lists(NamedTuple):
         kernels.distribute(owners, rows, *lists)
         return lists
 
+    @classmethod
+    def singles(cls, n_lists: int) -> "Lists":
+        """List i holds row i alone."""
+        return cls(np.arange(n_lists + 1), np.arange(n_lists, dtype=np.uint32))
+
     @property
     def n_lists(self) -> int:
         return len(self.starts) - 1
@@ -59,6 +64,10 @@ class Lists(NamedTuple):
         taken = Lists.empty(len(which), int((self.starts[which + 1] - self.starts[which]).sum()))
         kernels.take(*self, which, *taken)
         return Lists(taken.starts, taken.rows[:-1])
+
+    def transposed(self, n_rows: int) -> "Lists":
+        """For each row, the lists that hold it."""
+        return Lists.of(self.listed, self.owners, n_rows)
 
     def through(self, inner: "Lists") -> "Lists":
         """These lists of `inner`'s lists, as lists of its rows."""

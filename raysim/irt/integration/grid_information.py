@@ -1,10 +1,11 @@
 """Persons' gradients and the observed information on an exact grid, in one pass.
 
-Given the primary factors, testlets are independent. So the covariance of the complete score is
-that of its mean given them, plus each testlet's own covariance given them. Both are worked out
-once for each of a testlet's response patterns.
+Within a block of items, the covariance of the complete score is its exact second moment less the
+square of its mean. Given the primary factors, blocks are independent. So between blocks it is the
+covariance of their means given those factors, which a few polynomials carry.
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -12,17 +13,19 @@ import numpy as np
 from raysim.irt import progress
 from raysim.irt.arrays import Floats, Ints, Singles
 from raysim.irt.data.lists import Lists
+from raysim.irt.data.sample import weighted
 from raysim.irt.integration import louis
 from raysim.irt.integration.louis import CompleteScores, Functions
 from raysim.irt.integration.posteriors import Batch, Posteriors, Tables
+from raysim.irt.integration.second_moments import add_second_moments
 from raysim.irt.integration.shards import Shard, shard
 from raysim.irt.integration.sufficient import SufficientCovariance
 from raysim.irt.kernels import projection
-from raysim.irt.kernels.lanes import aligned
+from raysim.irt.kernels.lanes import Buffers
 from raysim.irt.model.free import FreeParameters
 
-# The numbers that one step should hold, and that the functions of a shard's patterns may.
-_STEP_SIZE, _MOST_NUMBERS = 2**18, 2**25
+# The numbers that a shard's posteriors and its patterns' functions may take.
+_MOST_NUMBERS = 2**25
 # The polynomials in two, and in more, primary factors stop at these degrees.
 _JOINT_DEGREES = {2: 5, 3: 4}
 
@@ -42,6 +45,8 @@ class GridScores:
         if not len(reduction.specific):
             blocks, n_blocks = branch, 1
         self._scores = CompleteScores(free, values, standard, np.zeros(standard.shape[::2]), blocks)
+        self._blocks, self._buffers = blocks, Buffers()
+        self._is_one_block = len(np.unique(blocks)) == len(np.unique(branch))
         first_place = self._scores.first_place
         self._bounds = np.append(first_place[:-1:n_blocks], first_place[-1])
         self._places = np.zeros((reduction.block.max() + 1, 2), int)
@@ -49,53 +54,70 @@ class GridScores:
 
     def means(self, whole: Shard) -> Iterator[Singles]:
         """The gradients [parameter, person] of successive batches."""
-        posteriors, scores = self._posteriors, self._scores
+        posteriors, scores, n_branches = self._posteriors, self._scores, len(self._bounds) - 1
         for part in self._small_enough(whole):
             tables = posteriors.forward(part)
-            units, functions = self._listed(part, tables, None, 0)
+            units, functions, _ = self._listed(part, tables)
             for batch in posteriors.batches(part, tables):
-                terms = louis.project(
-                    _of(units, batch, posteriors), functions, batch.posteriors[:, None]
-                )
-                by_place = louis.dense(terms, posteriors.n_branches, scores.n_places)[0].T
+                own, basis = _of(units, batch, posteriors), batch.posteriors[:, None]
+                by_place = louis.dense(own, functions, basis, n_branches, scores.n_places)[0].T
                 yield self._free.gather_rows(by_place, scores.parameter_of_place)
 
     def information(self, shards: list[Shard], degree: int) -> Floats:
         posteriors, scores = self._posteriors, self._scores
         counts = np.zeros(posteriors.curves.log_p.shape)
-        half = np.zeros((scores.n_places, scores.n_places))
+        halves = np.zeros((3, scores.n_places, scores.n_places))
         for part in (part for whole in shards for part in self._small_enough(whole)):
             tables = posteriors.forward(part)
             weights = posteriors.zero_weights(tables)
-            shortcut = SufficientCovariance.of(posteriors, scores, part.sample)
-            for batch in posteriors.batches(part, tables):
-                batch.scatter(weights)
-                if shortcut:
+            if shortcut := SufficientCovariance.of(posteriors, scores, part.sample):
+                for batch in posteriors.batches(part, tables):
+                    batch.scatter(weights)
                     shortcut.add(batch)
-            counts += posteriors.counts(part, tables, weights)
-            if shortcut:
-                half += shortcut.total() / 2
+                halves[0] += shortcut.total() / 2
             else:
-                self._add_covariances(half, part, tables, weights, degree)
+                self._add(halves, part, tables, weights, degree)
+            counts += posteriors.counts(part, tables, weights)
+        second_moments, squared_means, half = halves
+        for block in map(slice, scores.first_place[:-1], scores.first_place[1:]):
+            half[block, block] = second_moments[block, block] - squared_means[block, block]
         return scores.complete_information(counts) - scores.by_parameter(half + half.T)
 
-    def _add_covariances(
-        self, half: Floats, part: Shard, tables: Tables, weights: Singles, degree: int
+    def _add(
+        self,
+        halves: Floats,
+        part: Shard,
+        tables: Tables,
+        weights: Singles,
+        degree: int,
     ) -> None:
+        """Add to the three halves that `information` names, and scatter to the `weights`."""
         posteriors = self._posteriors
-        units, functions = self._listed(part, tables, (half, weights), degree)
+        units, functions, of_specific = self._listed(part, tables)
         axes = posteriors.reduction.primary[: len(posteriors.grid.primary)]
         coordinates = posteriors.z[axes, : posteriors.width]
-        if len(axes) > 1:
+        if posteriors.coupling is None and self._is_one_block:
+            degree = 0
+        elif len(axes) > 1:
             degree = min(degree, _JOINT_DEGREES.get(len(axes), 3))
+        of_units = []
         for batch in posteriors.batches(part, tables):
+            batch.scatter(weights)
             basis = louis.orthonormal(batch.posteriors, coordinates, degree)
-            scaled = louis.by_roots(basis, batch.weights)
-            terms = louis.project(_of(units, batch, posteriors), functions, scaled)
-            louis.add_covariances(half, terms, self._bounds, self._between(batch, tables, basis))
+            own, scaled = _of(units, batch, posteriors), louis.by_roots(basis, batch.weights)
+            coupled = self._between(batch, tables, basis[:, 1:])
+            louis.add_squares(halves[1:], own, functions, scaled, self._bounds, coupled)
+            if of_specific is None:
+                of_units.append(weighted(batch.posteriors, batch.weights).copy())
+        if of_specific is None or part.testlets is None:
+            lists, by_point = posteriors.by_branch(part.units), np.concatenate(of_units)
+        else:
+            lists, by_point = part.testlets, of_specific
+            by_point.reshape(len(weights), -1, posteriors.width)[:] *= weights[:, None]
+        add_second_moments(halves[0], part, lists, by_point, self._blocks, self._scores.functions)
 
     def _between(self, batch: Batch, tables: Tables, basis: Singles) -> Singles | None:
-        """The covariances of coupled branches' polynomials, as `louis.add_dense` takes them.
+        """The covariances of coupled branches' polynomials, as `louis.add_mixed` takes them.
 
         A likelihood times a polynomial, in that likelihood's place, gives the others its mean.
         """
@@ -118,66 +140,35 @@ class GridScores:
                 between[:, f, k, f + 1 :] = products / masses[:, None, None]
         return between
 
-    def _listed(
-        self, part: Shard, tables: Tables, within: tuple[Floats, Singles] | None, degree: int
-    ) -> tuple[Lists, Functions]:
+    def _listed(self, part: Shard, tables: Tables) -> tuple[Lists, Functions, Singles | None]:
         """What each unit lists, and the functions of the primary factors that those rows have.
 
-        With testlets the rows are their patterns. `within` has the matrix to which their own
-        covariances are then added, and the persons at each pattern and primary point.
+        With testlets the rows are their patterns, whose `Posteriors.of_specific` come third.
         """
-        posteriors = self._posteriors
+        posteriors, functions = self._posteriors, self._scores.functions
         if part.testlets is None or part.blocks is None:
             branch = posteriors.reduction.branch[part.sample.item_of_row]
-            return part.sample.lists.split(branch, posteriors.n_branches), self._scores.functions
+            return part.sample.lists.split(branch, posteriors.n_branches), functions, None
+        progress.report()
         start, stop = self._places[part.blocks].T
         first = np.append(0, np.cumsum(stop - start))
-        values = aligned(first[-1], posteriors.width)
-        for block in np.unique(part.blocks):
-            low, high = self._places[block]
-            patterns = np.flatnonzero(part.blocks == block)
-            numbers = max(4 * (high - low) * posteriors.width, tables.inner.shape[1])
-            size = _STEP_SIZE // numbers | 1
-            for chosen in np.split(patterns, range(size, len(patterns), size)):
-                found = self._given_primary(part, tables, chosen, (low, high), degree)
-                values[first[chosen] + np.arange(high - low)[:, None]] = found[0]
-                if within and block < len(posteriors.reduction.specific):
-                    half, weights = within
-                    spread = found[1 : degree + 1].reshape(degree, high - low, -1)
-                    spread *= np.sqrt(weights[chosen]).ravel()
-                    half[low:high, low:high] += sum(each @ each.T for each in spread) / 2
-        places = np.arange(first[-1]) + (start - first[:-1]).repeat(stop - start)
-        return posteriors.by_branch(part.units), Functions(first, places, values)
-
-    def _given_primary(
-        self, part: Shard, tables: Tables, patterns: Ints, places: tuple[int, int], degree: int
-    ) -> Singles:
-        """[k, place, pattern, primary point]: the score's mean, and then its coefficients."""
-        progress.report()
-        posteriors, n_points = self._posteriors, tables.inner.shape[1]
-        assert part.testlets is not None
-        lists, functions = part.testlets.take(patterns), self._scores.functions
-        bases = aligned(len(patterns), degree + 1, n_points)
-        polynomials = aligned(degree + 1, n_points)
-        polynomials[0] = 1
-        z = posteriors.specific_points[0][0].astype(np.float32)
-        projection.conditional_bases(
-            *lists, tables.inner, posteriors.log_specific_weights, z, tables.outer[patterns],
-            polynomials, bases,
-        )  # fmt: skip
-        out = aligned(degree // 4 * 4 + 4, places[1] - places[0], len(patterns), posteriors.width)
-        starts, rows = part.item_rows(lists)
-        projection.project_specific(starts, rows, *functions, places[0], bases, out)
-        return out
+        offsets, values = first[:-1] - start, self._buffers.empty("", first[-1], posteriors.width)
+        of_specific = posteriors.of_specific(part.testlets, tables)
+        starts, rows = part.item_rows(part.testlets)
+        projection.project_specific(starts, rows, functions[:], of_specific, first, offsets, values)
+        places = np.arange(first[-1]) - offsets.repeat(stop - start)
+        return posteriors.by_branch(part.units), Functions(first, places, values), of_specific
 
     def _small_enough(self, whole: Shard) -> Iterator[Shard]:
-        """The shard, or parts of it if its patterns' functions would take too much memory."""
-        n_functions = 0 if whole.blocks is None else np.diff(self._places[whole.blocks]).sum()
-        if (excess := n_functions * self._posteriors.width / _MOST_NUMBERS) <= 1:
+        """The shard, or parts of it if it would take too much memory."""
+        posteriors, n_rows = self._posteriors, whole.sample.n_persons * self._posteriors.n_branches
+        if whole.blocks is not None:
+            n_rows = (np.diff(self._places[whole.blocks]) + posteriors.grid.specific).sum()
+        if (n_parts := math.ceil(n_rows * posteriors.width / _MOST_NUMBERS)) <= 1:
             yield whole
             return
-        for part in whole.sample.parts(max(int(whole.sample.n_persons / excess), 1)):
-            yield from shard(part, self._posteriors.reduction)
+        for part in whole.sample.parts(math.ceil(whole.sample.n_persons / n_parts)):
+            yield from shard(part, posteriors.reduction)
 
 
 def _of(units: Lists, batch: Batch, posteriors: Posteriors) -> Lists:

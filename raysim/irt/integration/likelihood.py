@@ -257,9 +257,9 @@ class Likelihood:
         return work
 
     def _on(self, grid: Grid) -> GroupIntegrator:
-        resolution = Resolution(self.model, self._booklets)
         if grid.arrangement == Arrangement.SITES:
-            return Propagation(resolution, self._site_shards, grid, self.seed)
+            return Propagation(self.model, self._site_shards, grid, self.seed)
+        resolution = Resolution(self.model, self._booklets)
         return Quadrature(resolution, self.reduction, self._shards, grid)
 
     @cached_property

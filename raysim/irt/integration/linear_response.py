@@ -16,9 +16,11 @@ With R = (I − AE)⁻¹, the second derivative gains c′RAc + c′Ru + u′R�
 import numpy as np
 
 from raysim.irt.arrays import Floats, Ints, Singles
+from raysim.irt.data.sample import weighted
 from raysim.irt.integration import louis
 from raysim.irt.integration.approximation import Approximation, Approximations
 from raysim.irt.integration.louis import CompleteScores
+from raysim.irt.integration.second_moments import add_second_moments
 from raysim.irt.integration.sites import Sites
 from raysim.irt.kernels import algebra
 from raysim.irt.kernels.lanes import padded
@@ -116,27 +118,30 @@ class SiteScores:
             parts.append(of_tables + self._turns.rates.T.astype(np.float32) @ by_turns)
         return np.hstack(parts)
 
-    def information(self, degree: int) -> Floats:
+    def information(self) -> Floats:
         approximations, scores, turns = self._approximations, self._scores, self._turns
         counts = np.zeros(approximations.curves.log_p.shape)
-        self._of_places = np.zeros((scores.n_places,) * 2)
+        self._of_places, self._squared_means = np.zeros((2, scores.n_places, scores.n_places))
         self._of_turns = np.zeros((len(turns.pairs),) * 2)
         self._across = np.zeros((scores.n_places, len(turns.pairs)))
         self._by_vectors = np.zeros((turns.vectors.shape[1],) * 2)
         for batch in approximations.batches(counts):
             approximations.count(batch, batch.tilted)
-            self._add(batch, degree)
+            self._add(batch)
         across = self._free.gather_rows(self._across, scores.parameter_of_place) @ turns.rates
         half = across + turns.rates.T @ self._of_turns @ turns.rates
+        self._of_places -= self._squared_means
         second = scores.by_parameter(self._of_places + self._of_places.T) + half + half.T
         second += turns.curvature(self._by_vectors)
         return np.asarray(scores.complete_information(counts) - second)
 
-    def _add(self, batch: Approximation, degree: int) -> None:
+    def _add(self, batch: Approximation) -> None:
         points, turns, bounds = self._approximations.points, self._turns, self._scores.first_place
         n_sites, n = batch.tau.shape
-        basis = louis.orthonormal(batch.tilted, points[None], degree)
-        coefficients = self._projected(batch, louis.by_roots(basis, batch.weights))
+        basis = louis.orthonormal(batch.tilted, points[None], 2)
+        projected = self._projected(batch, louis.by_roots(basis, batch.weights))
+        self._add_within_sites(batch, projected[:1])
+        coefficients = projected[1:]
         by_vectors, precision, moved = self._along_vectors(batch)
         outer = by_vectors[:, None] * by_vectors
         self._by_vectors += batch.weighted(outer - precision).sum(axis=2)
@@ -158,12 +163,18 @@ class SiteScores:
             for site, places in enumerate(map(slice, bounds[:-1], bounds[1:])):
                 for k in range(2):
                     self._across[places] += coefficients[k, some, places].T @ responses[:, site, k]
-        louis.add_dense(self._of_places, coefficients, bounds, between)
+        louis.add_mixed(self._of_places, coefficients, bounds, between)
+
+    def _add_within_sites(self, batch: Approximation, means: Singles) -> None:
+        half, scores = self._of_places, self._scores
+        tilted, sites = weighted(batch.tilted, batch.weights), self._sites.of_item
+        add_second_moments(half, batch.shard, batch.units, tilted, sites, scores.functions)
+        louis.add_own(self._squared_means, means, scores.first_place)
 
     def _projected(self, batch: Approximation, basis: Singles) -> Singles:
         units = batch.shard.item_rows(batch.units)
-        terms = louis.project(units, self._scores.functions, basis)
-        return louis.dense(terms, len(self._sites), self._scores.n_places)
+        scores = self._scores
+        return louis.dense(units, scores.functions, basis, len(self._sites), scores.n_places)
 
     def _among_sites(self, batch: Approximation) -> Singles:
         """The covariance V of the sites' variables, as [site, site, person]."""
@@ -181,7 +192,7 @@ class SiteScores:
 def _tilted_roots(basis: Singles, points: Floats, means: Singles, sds: Singles) -> Singles:
     """The coefficients of φ on each site's first two polynomials, as [person, site, φ, k]."""
     x = (points.astype(np.float32) - means.T.reshape(-1, 1)) / sds.T.reshape(-1, 1)
-    root = np.stack((x, x * x / _ROOT_2), axis=1) @ basis[:, :2].mT
+    root = np.stack((x, x * x / _ROOT_2), axis=1) @ basis[:, 1:].mT
     return np.asarray(root.reshape(*means.T.shape, 2, 2))
 
 

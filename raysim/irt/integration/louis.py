@@ -33,15 +33,6 @@ class Functions(NamedTuple):
     values: Singles
 
 
-class Terms(NamedTuple):
-    """Each unit's list of places, and `coefficients[term, k]` for the first `degree` of k."""
-
-    starts: Ints
-    places: Ints
-    coefficients: Singles
-    degree: int
-
-
 class CompleteScores:
     """The derivatives of each row's log-probability by the free parameters, at some points.
 
@@ -132,9 +123,10 @@ class CompleteScores:
 
 
 def orthonormal(posteriors: Singles, coordinates: Floats, degree: int) -> Singles:
-    """Each posterior times its polynomials of up to this total degree, as [unit, k, point]."""
+    """Each posterior times its polynomials from 1 up to this total degree, as [unit, k, point]."""
     recipe, (n_units, n_points) = _recipe(len(coordinates), degree), posteriors.shape
-    basis = aligned(n_units, len(recipe), n_points)
+    basis = aligned(n_units, len(recipe) + 1, n_points)
+    basis[:, 0] = posteriors
     polynomials = aligned(LANES, len(recipe) + 1, n_points)
     polynomials[:, 0] = 1
     projection.orthonormalise(
@@ -148,53 +140,70 @@ def by_roots(by_person: Singles, weights: Floats | None, axis: int = 0) -> Singl
     return weighted(by_person, None if weights is None else np.sqrt(weights), axis)
 
 
-def project(units: Lists, functions: Functions, basis: Singles) -> Terms:
-    """The coefficients of the units' complete scores on `basis[unit, k, point]`."""
-    most, degree = len(units.listed) * int(np.diff(functions.first).max()), basis.shape[1]
-    coefficients = np.empty((most, -(-degree // 3) * 3), np.float32)
-    terms = Terms(np.empty_like(units.starts), np.empty(most, np.uint32), coefficients, degree)
-    projection.project(units.starts, units.rows, *functions, basis, *terms[:3])
-    return terms
-
-
-def dense(terms: Terms, n_branches: int, n_places: int) -> Singles:
-    """The coefficients as [k, person, place], with a spare vector of places."""
-    n_persons = (len(terms.starts) - 1) // n_branches
-    out = np.empty((terms.degree, n_persons, n_places + LANES), np.float32)
-    projection.densify(*terms[:3], n_branches, out)
+def dense(
+    units: Lists, functions: Functions, basis: Singles, n_branches: int, n_places: int
+) -> Singles:
+    """The coefficients of the units' complete scores on `basis[unit, k, point]`, as
+    [k, person, place] with a spare vector of places."""
+    out = np.zeros((basis.shape[1], units.n_lists // n_branches, n_places + LANES), np.float32)
+    offsets = np.arange(units.n_lists) // n_branches * out.shape[2]
+    _project(units, functions, basis, offsets, out.reshape(len(out), -1), by_place=True)
     return out
 
 
-def add_covariances(half: Floats, terms: Terms, bounds: Ints, between: Singles | None) -> None:
-    """Add persons' covariances as `half` + `half`′, for branches whose places start at `bounds`.
+def add_squares(
+    halves: Floats,
+    units: Lists,
+    functions: Functions,
+    basis: Singles,
+    bounds: Ints,
+    between: Singles | None,
+) -> None:
+    """Add the squares of the scores' means to `halves[0]`, and their covariances to `halves[1]`.
 
-    `between` is as in `add_dense`, or None for independent branches.
+    The branches' places start at `bounds`. `between` is that of `add_mixed`, or None if they are
+    independent.
     """
-    n_branches, lengths = len(bounds) - 1, np.diff(terms.starts).astype(float)
-    if (lengths**2).sum() * n_branches < len(lengths) * ((_SPARSE * np.diff(bounds)) ** 2).sum():
-        between = np.empty((0,) * 5, np.float32) if between is None else between
-        projection.add_pairs(*terms[:3], n_branches, between, np.empty(terms.degree), half)
-    else:
-        add_dense(half, dense(terms, n_branches, len(half)), bounds, between)
+    n_branches = len(bounds) - 1
+    lengths = units.lengths * np.diff(functions.first).mean()
+    if (lengths**2).mean() * n_branches > ((_SPARSE * np.diff(bounds)) ** 2).sum():
+        coefficients = dense(units, functions, basis, n_branches, halves.shape[1])
+        add_own(halves[0], coefficients[:1], bounds)
+        add_own(halves[1], coefficients[1:], bounds)
+        if between is not None:
+            add_mixed(halves[1], coefficients[1:], bounds, between)
+        return
+    places = units.through(Lists(functions.first, functions.places.astype(np.uint32)))
+    terms = np.zeros((basis.shape[1], len(places.listed)), np.float32)
+    _project(units, functions, basis, places.starts, terms, by_place=False)
+    apart, scratch = np.empty((0,) * 5, np.float32), np.empty(len(terms))
+    projection.add_pairs(*places, terms[:1], n_branches, apart, scratch, halves[0])
+    if len(terms) > 1:
+        mixing = apart if between is None else between
+        projection.add_pairs(*places, terms[1:], n_branches, mixing, scratch, halves[1])
 
 
-def add_dense(half: Floats, coefficients: Singles, bounds: Ints, between: Singles | None) -> None:
-    """As `add_covariances`, from `coefficients[k, person, place]`.
+def _project(
+    units: Lists, functions: Functions, basis: Singles, at: Ints, out: Singles, *, by_place: bool
+) -> None:
+    projection.project(*units, functions[:], basis, at, by_place, out)
 
-    `between[person, f, k, g, l]` is what the product of branch f's coefficient k and branch g's
-    coefficient l adds, beyond the 1 of a coefficient with itself. It may stop at a lower degree.
-    """
+
+def add_own(half: Floats, coefficients: Singles, bounds: Ints) -> None:
+    """Add the products of `coefficients[k, person, place]` within branches as `half` + `half`′."""
     flat = coefficients.reshape(-1, coefficients.shape[2])
-    mixed = np.empty(
-        (0 if between is None else between.shape[2], *coefficients.shape[1:]), np.float32
-    )
+    for own in map(slice, bounds[:-1], bounds[1:]):
+        half[own, own] += flat[:, own].T @ flat[:, own] / 2
+
+
+def add_mixed(half: Floats, coefficients: Singles, bounds: Ints, between: Singles) -> None:
+    """Likewise, add the product of branch f's coefficient k and branch g's coefficient l times
+    `between[person, f, k, g, l]`."""
+    flat, mixed = coefficients.reshape(-1, coefficients.shape[2]), np.empty_like(coefficients)
     for f, (start, stop) in enumerate(pairwise(bounds)):
-        own = flat[:, start:stop]
-        half[start:stop, start:stop] += own.T @ own / 2
-        if between is not None and between[:, f].any():
+        if between[:, f].any():
             projection.mix(between, f, bounds, coefficients, mixed)
-            later = mixed.reshape(-1, flat.shape[1])[:, start : len(half)]
-            products = own[: len(later)].T @ later
+            products = flat[:, start:stop].T @ mixed.reshape(flat.shape)[:, start : len(half)]
             products[:, : stop - start] /= 2
             half[start:stop, start:] += products
 
@@ -208,5 +217,6 @@ def _recipe(n_axes: int, degree: int) -> Ints:
         [
             (monomials.index(m[:-1]), m[-1], monomials.index((0,) * (len(m) - 2)))
             for m in monomials[1:]
-        ]
-    )
+        ],
+        int,
+    ).reshape(-1, 3)

@@ -153,6 +153,14 @@ class Posteriors:
         bounded = np.maximum(logs, -600 / self.n_branches)
         return np.asarray(np.exp(bounded, dtype=float)).reshape(-1, self.n_branches, self.width)
 
+    def of_specific(self, testlets: Lists, tables: Tables) -> Singles:
+        """Each pattern's posterior of its specific factor s given g, as [pattern, (s, g)]."""
+        out = self._buffers.empty("specific", testlets.n_lists, tables.inner.shape[1])
+        sums.specific_posteriors(
+            *testlets, tables.inner, self.log_specific_weights, tables.outer, self._inside[0], out
+        )
+        return out
+
     def zero_weights(self, tables: Tables) -> Singles:
         """For `Batch.scatter` to add the posteriors to, by the rows that the units list."""
         return self._buffers.zeros("weights", *tables.outer.shape)

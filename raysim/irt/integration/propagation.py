@@ -18,12 +18,11 @@ from raysim.irt.integration.integrator import (
 )
 from raysim.irt.integration.linear_response import SiteScores
 from raysim.irt.integration.regression import add_regression
-from raysim.irt.integration.resolution import Resolution
 from raysim.irt.integration.shards import Shard
 from raysim.irt.model.curves import Contraction
 from raysim.irt.model.free import FreeParameters
+from raysim.irt.model.model import Model
 from raysim.irt.model.population import Population
-from raysim.irt.model.reduction import Reduction
 
 _LEAST_CHANGE = 0.02
 
@@ -34,9 +33,8 @@ class Propagation(GroupIntegrator):
 
     name = "ep"
 
-    def __init__(self, resolution: Resolution, shards: list[Shard], grid: Grid, seed: int) -> None:
-        self.model, self.grid = resolution.model, grid
-        self._resolution, self._seed = resolution, seed
+    def __init__(self, model: Model, shards: list[Shard], grid: Grid, seed: int) -> None:
+        self.model, self.grid, self._seed = model, grid, seed
         self._approximations = Approximations(self.model, shards, grid)
 
     def evaluate(self, values: Floats) -> Evaluation:
@@ -123,9 +121,7 @@ class Propagation(GroupIntegrator):
         return np.concatenate([b.by_sites.T @ directions for b in self._approximations.batches()])
 
     def information(self, free: FreeParameters, values: Floats) -> Floats:
-        each_alone = Reduction.of_branches(self.model.items.loads[:, 0], len(self.model.factors))
-        degree = self._resolution.at(values).degree(each_alone)
-        return SiteScores(self._approximations, free, values).information(degree)
+        return SiteScores(self._approximations, free, values).information()
 
     def inexact(self, free: FreeParameters) -> Bools:
         """A crossed item's slopes turn its site, and with it the persons' shifts."""

@@ -77,16 +77,12 @@ class Resolution:
         return Grid(Arrangement.SITES, (padded(count),), reach=self.reach)
 
     def degree(self, reduction: Reduction) -> int:
-        """Of the polynomials that follow the items' curves across a person's posterior."""
-        information = self._information(self._standard_slopes)
+        """Of the polynomials that follow the items' curves across a primary factor's posterior."""
+        information = self._information(self._standard_slopes)[:, reduction.primary]
         precision = 1 + 0.6 * self.booklets.mean(axis=0) @ information
         # Specific factors leave the primary ones less well known.
-        precision[reduction.primary] **= 0.7 if len(reduction.specific) else 1
+        precision **= 0.7 if len(reduction.specific) else 1
         logits = math.sqrt(4 * (information / precision).sum(axis=1).max())
-        # Where the responses say little, so does the information, beside which errors are large.
-        logits = max(logits, 2 / math.sqrt(precision.min()))
-        # A posterior that is not log-concave can have a long tail, which polynomials follow badly.
-        logits *= 1 if all(kind.log_concave for kind in self.model.items.types) else 2
         return next(degree for degree, most in _DEGREES.items() if logits <= most)
 
     def _tilted_grids(self, reduction: Reduction) -> list[Grid]:

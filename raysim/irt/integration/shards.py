@@ -24,12 +24,13 @@ class Shard:
     """Some persons, as up to three stages of lists. Each stage lists rows of the one before.
 
     `bundles` are the distinct response patterns on a few items, as lists of item rows: a test of 44
-    items then costs a person six rows. `testlets` are the distinct patterns on whole testlets, so
-    that each is integrated once, and `blocks` says whose they are. `units` has one list for each
-    person and branch.
+    items then costs a person six rows. `bundle` is the one that each item is in, if only by itself.
+    `testlets` are the distinct patterns on whole testlets, so that each is integrated once, and
+    `blocks` says whose they are. `units` has one list for each person and branch.
     """
 
     sample: Sample
+    bundle: Ints
     bundles: Lists | None
     testlets: Lists | None
     blocks: Ints | None
@@ -71,6 +72,7 @@ def shard(sample: Sample, reduction: Reduction) -> list[Shard]:
 def _shard(sample: Sample, reduction: Reduction, outcomes: Ints) -> Shard:
     item = sample.item_of_row
     units = sample.lists.split(reduction.branch[item], reduction.n_branches)
+    bundle: Ints = np.arange(sample.n_items)
     bundles = testlets = blocks = None
     n_lists = sample.n_persons
     if len(reduction.specific):
@@ -90,7 +92,7 @@ def _shard(sample: Sample, reduction: Reduction, outcomes: Ints) -> Shard:
             order = np.lexsort((testlets.rows[testlets.starts[:-1]], blocks))
             testlets, blocks = testlets.take(order), blocks[order]
             units = Lists(units.starts, order.argsort().astype(np.uint32)[units.rows])
-    return Shard(sample, bundles, testlets, blocks, units)
+    return Shard(sample, bundle, bundles, testlets, blocks, units)
 
 
 def _bundle(block: Ints, outcomes: Ints, room: int) -> tuple[Ints, int]:

@@ -13,8 +13,7 @@ import numpy as np
 
 from raysim.irt.arrays import Floats, Ints, Singles
 from raysim.irt.kernels.compiling import inlined, kernel
-from raysim.irt.kernels.lanes import LANES, Lanes, exp, fill, load, log, store, total
-from raysim.irt.kernels.sums import sum_rows
+from raysim.irt.kernels.lanes import LANES, fill, load, store, total
 
 _TINY = 1e-10
 
@@ -33,7 +32,7 @@ def _inner(posteriors: Singles, polynomials: Singles, i: int, k: int, m: int) ->
 def orthonormalise(
     posteriors: Singles, coordinates: Singles, recipe: Ints, polynomials: Singles, basis: Singles
 ) -> None:
-    """Fill `basis[unit, k, point]` by Gram-Schmidt, leaving out the constant polynomial.
+    """Fill `basis[unit, k, point]` by Gram-Schmidt, after the posterior itself at k = 0.
 
     A row of `recipe` makes the next polynomial from an earlier one and an axis of `coordinates`,
     and names the first to which that is not orthogonal already. `polynomials[lane, k, point]` is
@@ -58,56 +57,67 @@ def orthonormalise(
                 scale = 1 / math.sqrt(_inner(p, polynomials, i, k, k) + _TINY)
                 for q in range(0, n_points, LANES):
                     store(polynomials, (i, k, q), scale * load(polynomials, (i, k, q)))
-                    store(out, (i, k - 1, q), load(p, (i, q)) * load(polynomials, (i, k, q)))
+                    store(out, (i, k, q), load(p, (i, q)) * load(polynomials, (i, k, q)))
+
+
+@inlined
+def _project(
+    rows: Ints,
+    functions: tuple[Ints, Ints, Singles],
+    basis: Singles,
+    count: int,
+    at: int,
+    by_place: bool,
+    out: Singles,
+) -> None:
+    """For one unit, and `count` basis rows that share each load of a function."""
+    first_function, places, values = functions
+    for row in rows:
+        for n in range(np.uint64(first_function[row]), np.uint64(first_function[row + 1])):
+            a = b = c = d = fill(basis, 0.0)
+            for q in range(0, basis.shape[1], LANES):
+                value = load(values, (n, q))
+                a += value * load(basis, (0, q))
+                b += value * load(basis, (min(1, count - 1), q))
+                c += value * load(basis, (min(2, count - 1), q))
+                d += value * load(basis, (count - 1, q))
+            term = np.uint64(at + places[n] if by_place else at)
+            at += not by_place
+            out[0, term] += total(a)
+            if count > 1:
+                out[1, term] += total(b)
+            if count > 2:
+                out[2, term] += total(c)
+            if count > 3:
+                out[3, term] += total(d)
 
 
 @kernel
 def project(
     starts: Ints,
     rows: Ints,
-    first_function: Ints,
-    places: Ints,
-    functions: Singles,
+    functions: tuple[Ints, Ints, Singles],
     basis: Singles,
-    term_starts: Ints,
-    term_places: Ints,
-    terms: Singles,
+    offsets: Ints,
+    by_place: bool,
+    out: Singles,
 ) -> None:
-    """List a term for each function of each unit's rows: its place, and `terms[term, k]` = cₖ.
+    """Add the cₖ of each function of each unit's rows to `out[k, offsets[unit] + term]`.
 
-    Three basis rows share each load of a function. `terms` is padded to a multiple of three.
+    A function's term is its place or, unless `by_place`, its turn within the unit. Each number of
+    basis rows that go together is compiled as a loop of its own.
     """
-    size, last = 0, basis.shape[1] - 1
-    term_starts[0] = 0
     for i in range(len(starts) - 1):
-        for row in rows[starts[i] : starts[i + 1]]:
-            for n in range(first_function[row], first_function[row + 1]):
-                for k in range(0, last + 1, 3):
-                    second, third = min(k + 1, last), min(k + 2, last)
-                    a = b = c = fill(basis, 0.0)
-                    for q in range(0, basis.shape[2], LANES):
-                        value = load(functions, (n, q))
-                        a += value * load(basis, (i, k, q))
-                        b += value * load(basis, (i, second, q))
-                        c += value * load(basis, (i, third, q))
-                    terms[size, k] = total(a)
-                    terms[size, k + 1] = total(b)
-                    terms[size, k + 2] = total(c)
-                term_places[size] = places[n]
-                size += 1
-        term_starts[i + 1] = size
-
-
-@kernel
-def densify(starts: Ints, places: Ints, terms: Singles, n_branches: int, out: Singles) -> None:
-    """Set `out[k, person, place]` to the sum of the terms of each person's units."""
-    for person in range(out.shape[1]):
-        own = range(starts[person * n_branches], starts[(person + 1) * n_branches])
-        for k in range(len(out)):
-            row = out[k, person]
-            row[:] = 0
-            for term in own:
-                row[places[term]] += terms[np.uint64(term), k]
+        own = rows[starts[i] : starts[i + 1]]
+        for k in range(0, len(out), 4):
+            if len(out) - k == 1:
+                _project(own, functions, basis[i, k:], 1, offsets[i], by_place, out[k:])
+            elif len(out) - k == 2:
+                _project(own, functions, basis[i, k:], 2, offsets[i], by_place, out[k:])
+            elif len(out) - k == 3:
+                _project(own, functions, basis[i, k:], 3, offsets[i], by_place, out[k:])
+            else:
+                _project(own, functions, basis[i, k:], 4, offsets[i], by_place, out[k:])
 
 
 @kernel
@@ -136,110 +146,51 @@ def add_pairs(
 ) -> None:
     """Add each person's covariance as `half` + `half`′, touching only the places that they have.
 
-    Unless it is empty, `between[person, f, k, g, l]` is the covariance of branch f's polynomial k
-    with branch g's polynomial l. `mixed` is scratch space with a place for each polynomial.
+    Each unit lists its places, and `terms[k]` has their cₖ. Unless it is empty,
+    `between[person, f, k, g, l]` is the covariance of branch f's polynomial k with branch g's
+    polynomial l. `mixed` is scratch space with a place for each polynomial.
     """
-    degree = len(mixed)
+    degree = len(terms)
     for unit in range(len(starts) - 1):
         person, f = unit // n_branches, unit % n_branches
         for a in range(starts[unit], starts[unit + 1]):
             for g in range(f, n_branches if len(between) else f + 1):
                 for m in range(degree):
-                    mixed[m] = terms[a, m] if g == f else 0.0
+                    mixed[m] = terms[m, a] if g == f else 0.0
                     for k in range(degree * (g > f)):
-                        mixed[m] += terms[a, k] * between[person, f, k, g, m]
+                        mixed[m] += terms[k, a] * between[person, f, k, g, m]
                 for b in range(max(starts[unit + g - f], a), starts[unit + g - f + 1]):
                     product = 0.0
                     for m in range(degree):
-                        product += mixed[m] * terms[b, m]
+                        product += mixed[m] * terms[m, b]
                     half[places[a], places[b]] += product / 2 if a == b else product
-
-
-@inlined
-def _over_specific(left: Singles, k: int, right: Singles, n: int, g: int, width: int) -> Lanes:
-    """Σₛ left[k] · right[n] at the primary points from g on."""
-    summed = fill(left, 0.0)
-    for q in range(g, left.shape[1], width):
-        summed += load(left, (k, q)) * load(right, (n, q))
-    return summed
-
-
-@kernel
-def conditional_bases(
-    starts: Ints,
-    rows: Ints,
-    table: Singles,
-    log_weights: Singles,
-    z: Singles,
-    integrals: Singles,
-    polynomials: Singles,
-    bases: Singles,
-) -> None:
-    """Fill `bases[pattern, k, (s, g)]` for the specific factor z[s], given each primary point g.
-
-    Row 0 is the posterior itself. `table` and `integrals` are those of `sums.integrate_specific`,
-    and `polynomials[k, (s, g)]` is scratch space that comes in with 1 at k = 0.
-    """
-    width = integrals.shape[1]
-    for i in range(len(starts) - 1):
-        basis = bases[i]
-        sum_rows(table, rows[starts[i] : starts[i + 1]], basis[0])
-        for g in range(0, width, LANES):
-            for s in range(len(z)):
-                q = s * width + g
-                log_posterior = load(basis, (0, q)) - load(integrals, (i, g)) + log_weights[s]
-                store(basis, (0, q), exp(log_posterior))
-            for k in range(1, len(basis)):
-                for s in range(len(z)):
-                    q = s * width + g
-                    store(polynomials, (k, q), z[s] * load(polynomials, (k - 1, q)))
-                # In one dimension, all but the last two are orthogonal to it already.
-                for earlier in range(max(k - 2, 0), k):
-                    share = _over_specific(basis, earlier, polynomials, k, g, width)
-                    for q in range(g, basis.shape[1], width):
-                        left = load(polynomials, (k, q)) - share * load(polynomials, (earlier, q))
-                        store(polynomials, (k, q), left)
-                        store(basis, (k, q), left * load(basis, (0, q)))
-                scale = exp(-0.5 * log(_over_specific(basis, k, polynomials, k, g, width) + _TINY))
-                for q in range(g, basis.shape[1], width):
-                    store(polynomials, (k, q), scale * load(polynomials, (k, q)))
-                    store(basis, (k, q), scale * load(basis, (k, q)))
 
 
 @kernel
 def project_specific(
     starts: Ints,
     rows: Ints,
-    first_function: Ints,
-    places: Ints,
-    functions: Singles,
-    first_place: int,
-    bases: Singles,
+    functions: tuple[Ints, Ints, Singles],
+    posteriors: Singles,
+    first: Ints,
+    offsets: Ints,
     out: Singles,
 ) -> None:
-    """Set `out[k, place − first_place, pattern, g]` to the cₖ of each pattern's item rows, given g.
+    """Set `out[offsets[pattern] + place, g]` to the mean score of each testlet pattern, given the
+    primary point g, under `posteriors[pattern, (s, g)]` of the specific factor.
 
-    Four basis rows share each load of a function. `out` is padded to a multiple of four of them.
+    A pattern has the rows of `out` from `first[pattern]` on.
     """
-    width, last = out.shape[3], bases.shape[1] - 1
+    (first_function, places, values), width = functions, out.shape[1]
     for i in range(len(starts) - 1):
-        for k in range(len(out)):
-            for place in range(out.shape[1]):
-                for g in range(0, width, LANES):
-                    store(out, (k, place, i, g), 0.0)
+        for place in range(first[i], first[i + 1]):
+            for g in range(0, width, LANES):
+                store(out, (place, g), 0.0)
         for row in rows[starts[i] : starts[i + 1]]:
             for n in range(first_function[row], first_function[row + 1]):
-                place = places[n] - first_place
-                for k in range(0, last + 1, 4):
-                    for g in range(0, width, LANES):
-                        a = b = c = d = fill(out, 0.0)
-                        for q in range(g, bases.shape[2], width):
-                            value = load(functions, (n, q))
-                            a += value * load(bases, (i, k, q))
-                            b += value * load(bases, (i, min(k + 1, last), q))
-                            c += value * load(bases, (i, min(k + 2, last), q))
-                            d += value * load(bases, (i, min(k + 3, last), q))
-                        for m, found in enumerate((a, b, c, d)):
-                            store(
-                                out, (k + m, place, i, g), load(out, (k + m, place, i, g)) + found
-                            )
+                for g in range(0, width, LANES):
+                    at = offsets[i] + places[n], g
+                    mean = fill(out, 0.0)
+                    for q in range(g, posteriors.shape[1], width):
+                        mean += load(values, (n, q)) * load(posteriors, (i, q))
+                    store(out, at, load(out, at) + mean)

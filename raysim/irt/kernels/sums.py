@@ -112,7 +112,7 @@ def weigh(likelihoods: Singles, priors: Singles, masses: Singles) -> None:
 
 
 @inlined
-def sum_rows(table: Singles, rows: Ints, terms: Singles) -> None:
+def _sum_rows(table: Singles, rows: Ints, terms: Singles) -> None:
     """Row by row, which suits the long rows of a testlet's table."""
     for q in range(0, len(terms), LANES):
         store(terms, (q,), load(table, (rows[0], q)))
@@ -132,7 +132,7 @@ def integrate_specific(
     """
     width = out.shape[1]
     for i in range(len(starts) - 1):
-        sum_rows(table, rows[starts[i] : starts[i + 1]], terms)
+        _sum_rows(table, rows[starts[i] : starts[i + 1]], terms)
         for g in range(0, width, LANES):
             peak, mass = load(terms, (g,)), fill(out, 0.0)
             for s in range(1, len(weights)):
@@ -141,6 +141,33 @@ def integrate_specific(
                 # A weight added as a logarithm would round the same way for every person.
                 mass += weights[s] * exp(load(terms, (s * width + g,)) - peak)
             store(out, (i, g), peak + log(mass))
+
+
+@inlined
+def _spread(log_weights: Singles, integral: Singles, weight: Singles, terms: Singles) -> None:
+    """Turn a list's log-likelihoods `terms[(s, g)]` into `weight[g]` times the posterior of s."""
+    width = len(integral)
+    for g in range(0, width, LANES):
+        divisor, share = load(integral, (g,)), load(weight, (g,))
+        for s in range(len(log_weights)):
+            term = load(terms, (s * width + g,)) + log_weights[s]
+            store(terms, (s * width + g,), share * exp(term - divisor))
+
+
+@kernel
+def specific_posteriors(
+    starts: Ints,
+    rows: Ints,
+    table: Singles,
+    log_weights: Singles,
+    integrals: Singles,
+    inside: Singles,
+    out: Singles,
+) -> None:
+    """`out[i, (s, g)]` = the posterior of s given g, for the points g that are `inside`."""
+    for i in range(len(starts) - 1):
+        _sum_rows(table, rows[starts[i] : starts[i + 1]], out[i])
+        _spread(log_weights, integrals[i], inside, out[i])
 
 
 @kernel
@@ -155,15 +182,10 @@ def spread_specific(
     counts: Singles,
 ) -> None:
     """Spread `weights[i, g]` over the posterior of s, and add it to the rows of list i."""
-    width = integrals.shape[1]
     for i in range(len(starts) - 1):
         own = rows[starts[i] : starts[i + 1]]
-        sum_rows(table, own, terms)
-        for g in range(0, width, LANES):
-            integral, weight = load(integrals, (i, g)), load(weights, (i, g))
-            for s in range(len(log_weights)):
-                term = load(terms, (s * width + g,)) + log_weights[s]
-                store(terms, (s * width + g,), weight * exp(term - integral))
+        _sum_rows(table, own, terms)
+        _spread(log_weights, integrals[i], weights[i], terms)
         for row in own:
             for q in range(0, len(terms), LANES):
                 store(counts, (row, q), load(counts, (row, q)) + load(terms, (q,)))

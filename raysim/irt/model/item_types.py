@@ -46,8 +46,6 @@ class ItemType:
     """Each item's own, one for each factor, or 1 with the factor's variance free instead."""
     canonical: ClassVar[bool] = False
     """Whether log P(k) − log P(0) is linear in η, so that a weighted score is sufficient."""
-    log_concave: ClassVar[bool] = True
-    """Whether every category's log-probability is concave in η."""
     reversible: ClassVar[bool] = True
     """Whether its categories in reverse order follow the same formula, with other parameters."""
 
@@ -112,7 +110,7 @@ class ThreeParameter(ItemType):
     """P(1) = g + (1 − g) σ(η + d)."""
 
     name, label, curves = "3pl", "3PL", "guessing"
-    log_concave = reversible = False
+    reversible = False
 
     @property
     def own(self) -> tuple[OwnParameter, ...]:
