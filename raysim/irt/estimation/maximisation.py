@@ -53,6 +53,11 @@ class Position:
     n_corrections: int = 0
 
     @property
+    def is_adrift(self) -> bool:
+        """Whether every correction led on to where another was needed."""
+        return self.n_corrections == _MOST_CORRECTIONS
+
+    @property
     def predicted(self) -> float:
         """The objective that one more step should reach."""
         gradient = self.point.gradient
@@ -117,10 +122,8 @@ def _accurate(position: Position, stage: Stage) -> Position:
     """The same position, if its integrator is exact and suits it."""
     position = _on_fitting_integrator(position, stage)
     values, earlier = position.point.values, position.correction
-    if earlier and (
-        np.abs(values - earlier.values).max() < _CORRECTION_HOLDS
-        or position.n_corrections == _MOST_CORRECTIONS
-    ):
+    holds = earlier and np.abs(values - earlier.values).max() < _CORRECTION_HOLDS
+    if holds or position.is_adrift:
         return position
     if (correction := position.integrator.correction(values)) is None:
         return position

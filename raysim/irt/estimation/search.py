@@ -50,6 +50,22 @@ def highest_optimum(
 
     A search that is not `thorough` tries only the rivals that are known to lie far apart.
     """
+    best = _best_of_starts(likelihood, free, start, most, thorough=thorough)
+    if not best.is_adrift:
+        return best
+    # Uncorrected integrals can lead an item out on a plateau, too far for corrections to undo.
+    is_steep = np.any([group.is_steep for group in free.at(best.point.x).by_group], axis=0)
+    x = np.where(is_steep[free.item] & ~free.of_population, start.x, best.point.x)
+    if not is_steep.any() or not free.allows(x):
+        return best
+    tempered = maximise(begin(likelihood, free, x), [FINISH], most)
+    is_better = tempered.iterations < most and tempered.point.value > best.point.value
+    return tempered if is_better else best
+
+
+def _best_of_starts(
+    likelihood: Likelihood, free: FreeParameters, start: Start, most: int, *, thorough: bool
+) -> Position:
     movable = _movable(likelihood, free, start, thorough=thorough)
     budget = _BUDGET if thorough else 0
     if likelihood.sample.n_persons > 3 * likelihood.pilot_size:

@@ -11,10 +11,9 @@ import numpy as np
 from raysim.irt.arrays import Floats
 from raysim.irt.data.sample import Sample
 from raysim.irt.model.free import FreeParameters
-from raysim.irt.model.model import Model
+from raysim.irt.model.model import LOGITS_PER_PROBIT, Model
 from raysim.irt.model.population import angles_of
 
-_LOGITS_PER_PROBIT = 1.7
 # Loadings come from about this many answers to each item, in a test of at most this many items.
 _ANSWERS, _MOST_ITEMS = 1000, 500
 _USUAL_LOADING, _USUAL_CORRELATION = 0.5, 0.5
@@ -47,7 +46,7 @@ def starting_values(free: FreeParameters, sample: Sample) -> Start:
             odds[members, place] = column
     # Averaging over θ flattens a curve, so the sample's logits are smaller than the intercepts.
     variances = np.minimum(np.vecdot(slopes, slopes), 9)[:, None]
-    flattening = np.sqrt(1 + (items.shifts != 0) * variances / _LOGITS_PER_PROBIT**2)
+    flattening = np.sqrt(1 + (items.shifts != 0) * variances / LOGITS_PER_PROBIT**2)
     np.copyto(own, flattening * np.log(odds), where=np.isnan(own))
     if model.groups:
         others = entries.by_group(values)[1:]
@@ -140,5 +139,5 @@ def _slopes(model: Model, loadings: Floats, counts: Floats) -> Floats:
     sizes = np.minimum(np.maximum(sizes, _LEAST_LOADING), _MOST_LOADING)
     steepness = items.each([max(3 * kind.peak_information, 1) ** 0.5 for kind in items.types])
     divisor = steepness * np.sqrt((items.loads >= 0).sum(axis=1))
-    slopes = _LOGITS_PER_PROBIT * sizes / np.sqrt(1 - sizes**2) / divisor[:, None]
+    slopes = LOGITS_PER_PROBIT * sizes / np.sqrt(1 - sizes**2) / divisor[:, None]
     return np.asarray(np.copysign(slopes, items.by_slope(loadings)))

@@ -22,6 +22,8 @@ from raysim.irt.model.model import Model
 _BATCH = 2**19
 # What is left after the last sweep moves the estimates by a small part of this many SEs.
 _TOLERANCE = 0.1
+# Sweeps in float32 get no closer than this.
+_ROUNDING = 1e-5
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +106,9 @@ class Approximations:
         prior = self.points.astype(np.float32), loads, weights
         correlation = sites.model.population.correlation.astype(np.float32)
         scratch = aligned(n_factors + 2, n_factors, LANES), aligned(propagation.N_WORK, LANES)
+        # Sites that share a factor undo each other's updates, so more is left after a small change.
+        crowding = max(n_sites / n_factors, 1) ** 2
+        tolerance = max(_TOLERANCE / self.n_persons**0.5 / crowding, _ROUNDING)
         size = padded(_BATCH // (n_sites * max(n_points, n_factors)) + 1)
         for start in range(0, shard.sample.n_persons, size):
             progress.report()
@@ -122,7 +127,7 @@ class Approximations:
             if covariates is not None:
                 moments[-1, :, :n] = sites.model.population.shifts(covariates).T
             propagation.propagate(
-                logs, *prior, correlation, _TOLERANCE / self.n_persons**0.5, kept, *scratch,
+                logs, *prior, correlation, tolerance, kept, *scratch,
                 tilted, moments, logliks,
             )  # fmt: skip
             sums.weigh(tilted, np.ones((1, n_points), np.float32), np.empty(len(logs), np.float32))

@@ -7,11 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from raysim.errors import RaysimError, unknown
-from raysim.irt.arrays import Floats, Ints
+from raysim.irt.arrays import Bools, Floats, Ints
 from raysim.irt.model.item_types import ItemType
 from raysim.irt.model.items import Items
 from raysim.irt.model.population import Population
 from raysim.irt.model.table import KINDS, Entries, ParameterTable
+
+LOGITS_PER_PROBIT = 1.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +78,12 @@ class Model:
         if not self.groups:
             return [self]
         return [Model(self.factors, table, (), self.covariates) for table in self.table.by_group()]
+
+    @property
+    def is_steep(self) -> Bools:
+        """The items of whose latent response, on the probit scale, the factors explain over 80%."""
+        lengths = np.linalg.norm(self.slopes @ self.population.scale, axis=1)
+        return np.asarray(lengths > 2 * LOGITS_PER_PROBIT)
 
     def allows(self, values: Floats) -> bool:
         """Each item's type must, and no SD's sign may reverse a fixed correlation or a shift."""
