@@ -100,3 +100,21 @@ def test_corrected_propagation_equals_the_exact_grid(name):
     product = likelihood.cross_product(exact, free, model.values[free.first_entry], 300)
     gap = np.abs(free.gather(found.gradient - expected.gradient))
     assert (gap < 0.05 * np.sqrt(product.diagonal()) + 0.02).all()
+
+
+def test_covariates_that_pull_close_factors_apart_leave_the_coupled_grid():
+    """There the shifted priors would fall below the floors, and the likelihood exceed 1."""
+    rng = np.random.default_rng(0)
+    one = twins.at_random(twins.named("correlated", "2pl"), rng)
+    codes, model = twins.simulate("2pl", one, 10, rng), with_regression(one, {"x": 1.0})
+    sample = replace(Sample.from_matrix(codes, 2), covariates=np.linspace(-2, 2, 10)[:, None])
+    likelihood, values = likelihood_of(model, sample), model.values.copy()
+    model.entries.regression(values)[:] = 1, -1
+    model.entries.angles(values)[:] = np.arcsin(0.98)
+    true, expected = Coefficients.of(model.at(values)), 0
+    for answers, x in zip(codes, sample.covariates, strict=True):
+        own = replace(true, means=true.means + x @ true.regression)
+        theta, prior = twins.full_grid(own, 51)
+        expected += logsumexp(twins.log_likelihoods("2pl", own, answers[None], theta) + prior)
+    assert likelihood.evaluated(values)[1] == pytest.approx(expected, abs=0.05)
+    assert not likelihood.covers(likelihood.integrator(model.values), values)

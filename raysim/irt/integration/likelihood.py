@@ -11,7 +11,7 @@ from raysim.errors import RaysimError
 from raysim.irt.arrays import Floats
 from raysim.irt.data.sample import Sample, weighted
 from raysim.irt.integration import regression
-from raysim.irt.integration.grid import USUAL_REACH, Arrangement, Grid
+from raysim.irt.integration.grid import USUAL_REACH, Arrangement, Grid, span
 from raysim.irt.integration.integrator import Evaluation, GroupIntegrator, Integrator
 from raysim.irt.integration.propagation import Propagation
 from raysim.irt.integration.quadrature import Quadrature
@@ -29,7 +29,9 @@ MOST_PROPAGATED_FACTORS = 100
 _MOST_WORK, _CHEAP_WORK, _CHEAP_TOTAL = 4e7, 1.5e5, 2e8
 _TRIVIAL_TOTAL = 4e6
 _MOST_AXES, _MOST_BYTES, MOST_REACH = 8, 2**30, 30.0
-_SHIFTED_REACH, _TAIL = 8.0, 4.0
+_SHIFTED_REACH, _TAIL, _LEAST_SD_PER_SPACING = 8.0, 4.0, 0.35
+# Likelihoods are floored at e⁻⁶⁰⁰ over the branches, which a tilt must stay clear of.
+_MOST_TILT = 500
 # A search thins out a grid of more points than this.
 LARGE_GRID, _COARSE = 200, 0.5
 # For differences of the gradient: on an exact grid, and above the noise of expectation propagation.
@@ -104,10 +106,19 @@ class Likelihood:
         return is_plain and self.cost(integrator) < _TRIVIAL_TOTAL
 
     def covers(self, integrator: Integrator, values: Floats) -> bool:
-        """Whether every person's prior mean still lies on its grid."""
+        """Whether every person's prior still lies on its grid, and has the mass 1 there.
+
+        A shifted prior that slipped between the points could have any, and so any likelihood.
+        """
         if self.sample.covariates is None:
             return True
-        return self._furthest(self.model.at(values)) < integrator.grid.reach - 1
+        model, grid = self.model.at(values), integrator.grid
+        if grid.arrangement == Arrangement.COUPLED:
+            narrowest = np.linalg.svdvals(model.population.root).min()
+            spacing = span(grid.reach) / (grid.primary[0] - 1)
+            if narrowest < _LEAST_SD_PER_SPACING * spacing or self._tilt(model, grid) > _MOST_TILT:
+                return False
+        return self._furthest(model) < grid.reach - 1
 
     def cuts_off(self, evaluation: Evaluation) -> bool:
         """A normal population puts one person in 10⁸ at the usual edge."""
@@ -218,6 +229,15 @@ class Likelihood:
             shifts = np.hstack((shifts, shifts @ np.linalg.pinv(model.population.root, 0.1).T))
         return float(np.abs(shifts).max(initial=0))
 
+    def _tilt(self, model: Model, grid: Grid) -> float:
+        """The most that the log of a person's `Tilt` is below its peak, times the branches."""
+        if self.sample.covariates is None or grid.arrangement != Arrangement.COUPLED:
+            return 0.0
+        shifts = model.population.shifts(self.sample.covariates)
+        rates = np.linalg.solve(model.population.correlation, shifts.T).T
+        depth = (np.abs(rates) * (grid.reach + np.abs(shifts))).max(initial=0)
+        return float(self.reduction.n_branches * depth)
+
     def _exact_grid(
         self, resolution: Resolution, rough: bool, *, is_under_way: bool
     ) -> Grid | None:
@@ -230,6 +250,8 @@ class Likelihood:
         if not (grids := resolution.exact_grids(reduction, blend=rough)):
             return None
         grid = min(grids, key=self._work)
+        if self._tilt(resolution.model, grid) > _MOST_TILT / 2:
+            return None
         most = _MOST_WORK
         # Expectation propagation saves little on two primary factors, and nothing on separate ones.
         if self.method == "auto" and len(reduction.primary) > 2 and len(self.model.correlated):
