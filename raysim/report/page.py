@@ -12,6 +12,8 @@ page.export("criteria", "fit.pdf")   # .svg, .png, .pdf; for a table .tex, .docx
 page.charts()["criteria"]            # for a notebook
 """
 
+import hashlib
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -32,6 +34,12 @@ from raysim.tables.writing import ROUNDED, write, write_whole
 PAGE_SUFFIXES = (".html", ".htm")
 
 
+def path_digest(path: str | Path) -> str:
+    """Stands for a file's place in what may be passed on, where the path would tell too much."""
+    place = os.path.realpath(Path(path).expanduser()).casefold()
+    return hashlib.sha256(os.fsencode(place)).hexdigest()
+
+
 @dataclass(frozen=True)
 class Page:
     title: str
@@ -41,6 +49,8 @@ class Page:
     """The words that this page has for the names that other commands take."""
     sources: Sequence[str | Path] = ()
     """Files that no export may replace, besides the data that this process has read."""
+    source_digests: Sequence[str] = ()
+    """More such files, known only by their `path_digest`."""
 
     def html(self) -> str:
         """One file that needs no network."""
@@ -123,6 +133,10 @@ class Page:
         A `caption` replaces a figure's own. A table gets it above, with a number in LaTeX.
         """
         protect(path := Path(path), [*self.sources, *data_files()])
+        if path_digest(path) in self.source_digests:
+            raise RaysimError(
+                f"Writing {path} would replace this page's data. Choose another name."
+            )
         if isinstance(self.exhibit(name), Table):
             numbers = path.suffix.lower() not in ROUNDED
             rows = self.table(

@@ -9,6 +9,7 @@ import json
 import os
 import zipfile
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -28,6 +29,9 @@ _WORDS = "words.json"
 
 def packed(tables: Mapping[str, pd.DataFrame], words: Mapping[str, Any]) -> bytes:
     """`words` are the other arguments of `compare_page`."""
+    from raysim.report.page import path_digest
+
+    words = {**words, "sources": sorted(map(path_digest, words["sources"]))}
     contents = {f"{name}.parquet": table.to_parquet() for name, table in tables.items()}
     with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
         for name, content in {**contents, _WORDS: json.dumps(words).encode()}.items():
@@ -60,5 +64,5 @@ def open_comparison(folder: str | os.PathLike[str]) -> "Page":
             f"{folder / ARCHIVE} is missing or damaged. Repeat `raysim compare` to write it."
         ) from error
     own = [*(f"{name}.csv" for name in tables), SCORES, ALL_SCORES]
-    words["sources"] += [str(folder / name) for name in own]
-    return compare_page(tables, **words)
+    page = compare_page(tables, **words | {"sources": [str(folder / name) for name in own]})
+    return replace(page, source_digests=words["sources"])

@@ -12,6 +12,7 @@ import raysim
 from raysim.cli import comparing, reporting
 from raysim.errors import RaysimError
 from raysim.runner.pool import Lost
+from raysim.tables import destinations
 from raysim.tables.layout import Layout
 from raysim.workflows.compare import worker
 from raysim.workflows.compare.comparison import FILES
@@ -35,6 +36,16 @@ def battery(compare_inline):
     data = pd.concat([BATTERY, pd.DataFrame(noise, columns=BATTERY.columns)], ignore_index=True)
     data["<b>kind"] = ["honest"] * 2000 + ["=random"] * 40
     return compare_inline(data, items=ITEMS, groups="<b>kind"), data
+
+
+def test_a_saved_comparison_protects_its_data_without_naming_them(battery, tmp_path, monkeypatch):
+    data, folder = tmp_path / "private" / "test.csv", tmp_path / "saved"
+    monkeypatch.setattr(destinations, "_data_files", {data})
+    battery[0].save(folder)
+    assert not [file for file in folder.iterdir() if bytes(tmp_path) in file.read_bytes()]
+    monkeypatch.setattr(destinations, "_data_files", set())
+    with pytest.raises(RaysimError, match="would replace"):
+        raysim.open_comparison(folder).export("models", folder / ".." / "private" / "test.csv")
 
 
 def test_saving_replaces_no_file_of_the_user_s(battery, tmp_path):
