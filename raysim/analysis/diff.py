@@ -84,7 +84,7 @@ def _values(
     matches: Sequence[Integers],
     limits: Sequence[Integers | None] = (None, None),
 ) -> tuple[list[Terms], pd.DataFrame]:
-    """Both runs' finite values, one run below the other."""
+    """Both runs' finite values, one run below the other. Counterparts share a `pair` number."""
     sources, sides = [], []
     for side, run in enumerate(runs):
         # A run that has none of the measures still needs one for its query.
@@ -93,19 +93,20 @@ def _values(
         cells = cells[np.isfinite(cells["value"]) & (cells["position"] < len(measures[side]))]
         match = matches[side][cells["cell"]]
         sides.append(cells.assign(match=match, source=side, weight=2.0 * side - 1))
-    return sources, pd.concat(sides, ignore_index=True).astype({"parameter": "str"})
+    parts = pd.concat(sides, ignore_index=True).astype({"parameter": "str"})
+    return sources, parts.assign(pair=numbered(parts, _KEYS))
 
 
 def _comparable(parts: pd.DataFrame) -> pd.DataFrame:
     """The rows that have an MCSE in both runs."""
     usable = parts[parts["mcse"].notna()]
-    both: pd.DataFrame = usable[usable.duplicated(_KEYS, keep=False)].copy()
+    both: pd.DataFrame = usable[usable["pair"].duplicated(keep=False)].copy()
     return both
 
 
 def _missing(parts: pd.DataFrame) -> pd.DataFrame:
     """The baseline's rows that the other run lacks, or has too few replications to test."""
-    alone = ~parts.duplicated(_KEYS, keep=False)
+    alone = ~parts["pair"].duplicated(keep=False)
     untested = parts["mcse"].notna() & ~parts.index.isin(_comparable(parts).index)
     return parts[(parts["source"] == 0) & (alone | untested)]
 
@@ -144,7 +145,7 @@ def _compared(
     streams = numbered(design, [name for name in design.columns if name not in shared])
     parts["stream"] = 2 * streams[parts["match"]] + (0 if paired else parts["source"])
     parts["method"] = design["method"].cat.codes.to_numpy()[parts["match"]]
-    parts["sum"] = parts.groupby(_KEYS, sort=False).ngroup()
+    parts["sum"] = pd.factorize(parts["pair"])[0]
     families = parts.groupby(["method", "parameter", "measure"], sort=False)
     size = families["sum"].transform("size") // 2
     means = parts.assign(

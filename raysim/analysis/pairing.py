@@ -34,19 +34,24 @@ def weighted_sums(parts: pd.DataFrame, sources: Sequence[Terms]) -> pd.DataFrame
     bundles = parts.groupby("bundle").agg(
         sum=("sum", "first"),
         size=("sum", "size"),
-        position=("position", "first"),
+        cell=("cell", "first"),
         first=("first_rep", "min"),
         last=("last_rep", "max"),
     )
     variance = (parts["mcse"] ** 2).groupby(parts["bundle"]).sum(skipna=False)
-    # In the order of the measures, each portion reads only its own columns.
-    paired = bundles[(bundles["size"] > 1) & (variance > 0)].sort_values("position", kind="stable")
+    # In the order of the cells, each portion reads only its own files.
+    paired = bundles[(bundles["size"] > 1) & (variance > 0)].sort_values("cell", kind="stable")
     lengths = paired["last"] - paired["first"] + 1
-    for _, portion in lengths.groupby(lengths.cumsum() // MOST_SUMS_AT_ONCE):
+    n_portions = lengths.sum() // MOST_SUMS_AT_ONCE + 1
+    portions = lengths.groupby((lengths.cumsum() - 1) * n_portions // max(1, lengths.sum()))
+    # Fresh memory takes longer to touch than the sums take to add.
+    room = np.empty(max(portions.sum(), default=0))
+    for _, portion in portions:
         starts = portion.cumsum() - portion
         members = parts.loc[parts["bundle"].isin(portion.index) & (parts["mcse"] != 0), _MEMBER]
         members = members.assign(offset=members["bundle"].map(starts - paired["first"]).astype(int))
-        totals = np.zeros(portion.sum())
+        totals = room[: portion.sum()]
+        totals.fill(0)
         for position, source in enumerate(sources):
             _add_terms(totals, members[members["source"] == position], source)
         variance.loc[portion.index] = np.add.reduceat(
