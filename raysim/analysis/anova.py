@@ -104,7 +104,10 @@ def anova(
             caveat(f"No replication has a value of {outcome.name}.")
         for parameter, found in rows.groupby("parameter"):
             present = [method for method in methods if method in found["method"].unique()]
-            groups, own_terms = [methods] if together else [[method] for method in present], terms
+            groups, own_terms = [present] if together else [[method] for method in present], terms
+            if together and model.strip() and (absent := [m for m in methods if m not in present]):
+                subject = f"{outcome.name} of {parameter!s}" if parameter else outcome.name
+                caveat(f"The ANOVA of {subject} has no values of {listed(absent)}.")
             saturate = level == "replication" or (
                 bool(replications) and _is_cheap(results.design.loc[found["cell"]])
             )

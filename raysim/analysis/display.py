@@ -92,13 +92,16 @@ def diff_page(tests: pd.DataFrame) -> pd.DataFrame:
     return with_distinct(labels, factors).join(numbers).assign(**{"adjusted p": verdicts})
 
 
-def titled(page: pd.DataFrame, format: Format = Format.TABLE) -> str:
-    """A page as text. The terminal and LaTeX name the labels that never vary once."""
+def titled(page: pd.DataFrame, format: Format = Format.TABLE, legend: str = "") -> str:
+    """A page as text. The terminal and LaTeX name the labels that never vary once.
+
+    A LaTeX table has those in its note, after the `legend`.
+    """
     constant = _constant(page) if format in (Format.TABLE, Format.LATEX) else []
     title = ", ".join(f"{name}: {page[name].iloc[0]}" for name in constant)
     title = "".join(sign if sign.isprintable() else " " for sign in title)
     above = f"{title}\n" if title and format == Format.TABLE else ""
-    return above + render(page.drop(columns=constant), format, note=title)
+    return above + render(page.drop(columns=constant), format, note=f"{legend} {title}".strip())
 
 
 def _constant(page: pd.DataFrame) -> list[str]:

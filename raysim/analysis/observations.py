@@ -63,7 +63,7 @@ class Grid:
         if not filled.all():
             gaps = listed(map(described, design[~filled].to_dict("records")))
             subject = f"{outcome} of {parameter}" if parameter else outcome
-            caveat(f"These cells have no {subject}: {gaps}.")
+            caveat(f"These cells have no {subject} to analyse: {gaps}.")
         design = design[filled]
         within = {name: np.unique(design[name].cat.codes) for name in self._within}
         places = np.ravel(np.arange(y.shape[1]).reshape(self._shape)[np.ix_(*within.values())])

@@ -5,6 +5,8 @@ import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from inspect import currentframe
+from traceback import walk_stack
 from typing import Any
 
 import duckdb
@@ -26,7 +28,10 @@ class Caveat(UserWarning):
 
 
 def caveat(text: str) -> None:
-    warnings.warn(text, Caveat, stacklevel=2)
+    """The warning points at the user's own line, where Python would show one of raysim's."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe()))
+    users = (level for level, name in enumerate(modules, 1) if not name.startswith("raysim."))
+    warnings.warn(text, Caveat, stacklevel=next(users, 1))
 
 
 @dataclass(frozen=True)
@@ -71,6 +76,15 @@ class Results:
         return None
 
     @property
+    def element_name(self) -> str:
+        """In SQL, the name of a row `r` of `estimates`, such as `slope[item_1]` or `mean`."""
+        return (
+            f"r.parameter || coalesce('[' || r.{self.element} || ']', '')"
+            if self.element
+            else "r.parameter"
+        )
+
+    @property
     def pools_elements(self) -> bool:
         return not self.by_element and self.element is not None
 
@@ -85,6 +99,9 @@ class Results:
             design = design[design["method"].isin(methods)].reset_index(drop=True)
             design = design.assign(method=design["method"].cat.remove_unused_categories())
         names = self.parameter_names() if parameters else []
+        if by_element and not set(parameters or ()) <= set(names):
+            query = f"SELECT DISTINCT {self.element_name} FROM estimates AS r ORDER BY ALL"
+            names += [name for (name,) in self.connection.execute(query).fetchall()]
         for name in set(parameters or ()).difference(names):
             raise unknown("parameter", name, names)
         chosen = tuple(parameters) if parameters else None

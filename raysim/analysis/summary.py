@@ -13,6 +13,9 @@ from raysim.analysis.terms import NO_PARAMETER, Drop, Terms
 from raysim.errors import RaysimError, listed, unknown
 from raysim.tables.spreading import spread
 
+_ROUNDING = 1e-10
+"""Methods that differ by less than this share of their MCSEs are the same, and differ by 0."""
+
 
 @dataclass(frozen=True)
 class Summary:
@@ -134,6 +137,7 @@ def pooled(values: CellValues, *, by: Sequence[str] | None, versus: str | None) 
         left_out = np.setdiff1d(measured_cells(cells), measured_cells(common), assume_unique=True)
         counts.loc[counts.index.isin(left_out), "reps"] = 0
         cells = common
+        _name_lacking_errors(cells, results)
     counts = counts.groupby(groups[counts.index]).sum()
     if versus is not None:
         cells = _against(cells, results, versus)
@@ -212,12 +216,16 @@ def _against(cells: pd.DataFrame, results: Results, reference: str) -> pd.DataFr
 def _means(cells: pd.DataFrame, terms: Terms) -> pd.DataFrame:
     """Cells weigh the same, whatever their numbers of replications."""
     keys = ["group", "parameter", "position"]
+    if (cells["group"] == cells["cell"]).all() and (cells["weight"] == 1).all():
+        return cells[[*keys, "measure", "value", "mcse", "n"]].assign(cells=1)
     parts = cells.assign(sum=numbered(cells, keys), stream=terms.results.streams[cells["cell"]])
     sides = parts.groupby(["sum", "weight"])["n"]
     sizes = sides.agg(n="sum", cells="size").groupby("sum").min()
     parts["weight"] /= sides.transform("size")
     rows = parts.groupby("sum")[[*keys, "measure"]].first()
-    return rows.join(weighted_sums(parts, [terms])).join(sizes)
+    sums = weighted_sums(parts, [terms])
+    noise = _ROUNDING * (parts["weight"] * parts["mcse"]).abs().groupby(parts["sum"]).sum()
+    return rows.join(sums.mask(sums.abs().lt(noise, axis=0), 0.0)).join(sizes)
 
 
 def _name_gaps(cells: pd.DataFrame, results: Results) -> None:
@@ -228,3 +236,12 @@ def _name_gaps(cells: pd.DataFrame, results: Results) -> None:
     if len(gaps):
         names = listed(map(described, gaps.to_dict("records")))
         caveat(f"The means leave out cells that have no results: {names}.")
+
+
+def _name_lacking_errors(cells: pd.DataFrame, results: Results) -> None:
+    """One such cell is enough to leave a mean over many without an MCSE."""
+    lacking = cells["mcse"].isna() & (cells["n"] < 3)
+    if lacking.any() and not lacking.all():
+        few = results.design.loc[cells.loc[lacking, "cell"].unique()]
+        names = listed(map(described, few.to_dict("records")))
+        caveat(f"Some means have no MCSE, as these cells have too few replications: {names}.")

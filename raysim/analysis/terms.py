@@ -88,13 +88,19 @@ class Terms:
         query = (
             f"SELECT key, rep, {', '.join(terms)} FROM terms JOIN wanted USING (cell, parameter)"
         )
-        for batch in self._connection.sql(query).to_arrow_reader(_BATCH_ROWS):
-            key, rep, *values = (column.to_numpy(zero_copy_only=False) for column in batch.columns)
-            yield Batch(key, rep, dict(zip(terms, values, strict=True)))
+        # Joined to these cells alone, DuckDB skips the files whose levels lie outside theirs.
+        self._connection.register("design", self._design.loc[np.unique(keys["cell"])])
+        try:
+            for batch in self._connection.sql(query).to_arrow_reader(_BATCH_ROWS):
+                key, rep, *values = (column.to_numpy(zero_copy_only=False) for column in batch)
+                yield Batch(key, rep, dict(zip(terms, values, strict=True)))
+        finally:
+            self._connection.register("design", self._design)
 
     def _define_rows(self, drop: Drop, last_rep: Integers | None) -> None:
         design = plain(self.results.design)
-        self._connection.register("design", design.assign(**{_CELL[1:-1]: design.index}))
+        self._design = design.assign(**{_CELL[1:-1]: design.index})
+        self._connection.register("design", self._design)
         self._source = f"JOIN design AS d USING ({', '.join(map(quoted, design.columns))})"
         self._kept = "true"
         if last_rep is not None:
@@ -116,15 +122,12 @@ class Terms:
             f"SELECT d.{_CELL} AS cell, r.rep, r.status, r.seconds "
             f"FROM replications AS r {self._source}",
         )
-        wanted = self._kept
+        wanted, parameter, element = self._kept, self.results.element_name, "''"
+        if self.results.pools_elements:
+            parameter, element = "r.parameter", f"coalesce(r.{self.results.element}, '')"
         if (parameters := self.results.parameters) is not None:
             names = ", ".join(str(duckdb.ConstantExpression(name)) for name in parameters)
-            wanted += f" AND r.parameter IN ({names})"
-        parameter, element, column = "r.parameter", "''", self.results.element
-        if self.results.pools_elements:
-            element = f"coalesce(r.{column}, '')"
-        elif column:
-            parameter += f" || coalesce('[' || r.{column} || ']', '')"
+            wanted += f" AND (r.parameter IN ({names}) OR {parameter} IN ({names}))"
         self._view(
             "analysed_estimates",
             f"SELECT d.{_CELL} AS cell, r.rep, {parameter} AS parameter, {element} AS element, "

@@ -30,6 +30,12 @@ Source = Annotated[
 Measures = Annotated[
     list[str] | None, typer.Option("--measure", metavar="M1,M2", help="Only these measures.")
 ]
+Parameters = Annotated[
+    list[str] | None, typer.Option(metavar="P1,P2", help="Only these named estimates.")
+]
+ByElement = Annotated[
+    bool, typer.Option("--by-element", help="Treat each element of an array as a parameter.")
+]
 Drop = Annotated[
     Literal["method", "all"],
     typer.Option(help="Leave a failed replication out for its own method, or for all methods."),
@@ -46,12 +52,8 @@ def summary(
     ] = None,
     measure: Measures = None,
     method: MethodOption = None,
-    parameter: Annotated[
-        list[str] | None, typer.Option(metavar="P1,P2", help="Only these named estimates.")
-    ] = None,
-    by_element: Annotated[
-        bool, typer.Option("--by-element", help="Give each element of an array its own rows.")
-    ] = False,
+    parameter: Parameters = None,
+    by_element: ByElement = False,
     versus: Annotated[
         str | None, typer.Option(metavar="METHOD", help="Paired differences from this method.")
     ] = None,
@@ -110,6 +112,8 @@ def anova(
         typer.Option(help="What to test against. Default: with a formula, the residual."),
     ] = None,
     method: MethodOption = None,
+    parameter: Parameters = None,
+    by_element: ByElement = False,
     drop: Drop = "method",
     alpha: AlphaOption = 0.05,
     format: FormatOption = Format.TABLE,
@@ -124,6 +128,8 @@ def anova(
             type=type,
             level=level,
             methods=names(method),
+            parameters=names(parameter),
+            by_element=by_element,
             drop=drop,
             error=error,
             alpha=alpha,

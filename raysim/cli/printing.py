@@ -36,10 +36,10 @@ def print_table(
     print(render(table, format, **words), end="", flush=True)
 
 
-def print_pages(pages: Iterable["pd.DataFrame"], format: Format) -> None:
+def print_pages(pages: Iterable["pd.DataFrame"], format: Format, legend: str = "") -> None:
     from raysim.analysis.display import titled
 
-    print("\n".join(titled(page, format) for page in pages), end="", flush=True)
+    print("\n".join(titled(page, format, legend) for page in pages), end="", flush=True)
 
 
 def print_summary(summary: "Summary", format: Format, across: Sequence[str] = ()) -> None:
@@ -48,14 +48,15 @@ def print_summary(summary: "Summary", format: Format, across: Sequence[str] = ()
     if format in FOR_PROGRAMS:
         print_table(summary.spread(summary.wide(), across) if across else summary.wide(), format)
         return
+    legend = "Monte Carlo standard errors are in parentheses."
     if across:
         table, note = spread_page(summary, across)
-        print_table(table, format, note=note)
+        print_table(table, format, note=f"{legend} {note}".strip())
         if note and format != Format.LATEX:
             say(note)
     else:
-        print_pages(summary_pages(summary, width(format)), format)
-    say("Monte Carlo standard errors are in parentheses.")
+        print_pages(summary_pages(summary, width(format)), format, legend)
+    say(legend)
 
 
 def width(format: Format) -> float:

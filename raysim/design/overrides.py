@@ -218,8 +218,9 @@ def _value(given: Any) -> Any:
 
 
 def _toml(text: str) -> list[Any]:
-    # TOML insists on the zero of 0.5.
+    # TOML insists on the zero of 0.5, and on lower case where tables, Python and R have True.
     text = f"0{text.strip()}" if text.strip().startswith(".") else text
+    text = text.lower() if text.strip().lower() in ("true", "false") else text
     try:
         return list(tomllib.loads(f"values = [{text}]")["values"])
     except tomllib.TOMLDecodeError:

@@ -43,7 +43,7 @@ class Wording:
     def name(self, name: str) -> str:
         if name in self._notes.labels:
             return self._notes.labels[name]
-        if not name.isidentifier():
+        if not name.replace(" ", "_").isidentifier():
             return name
         if name.startswith("n_"):
             name = f"number of {name[2:]}"

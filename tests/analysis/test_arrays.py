@@ -5,6 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 import raysim
+from raysim.analysis.results import Caveat
 from raysim.cli.app import app
 
 CODE = """
@@ -86,3 +87,19 @@ def test_a_page_can_have_some_of_the_methods(write_study, run_inline, tmp_path):
     page = run.page(methods="shrunk")
     assert set(page.table("summary", numbers=True)["Method"]) == {"shrunk"}
     assert "Mean absolute bias" in page.html()
+
+
+def test_a_parameter_or_an_element_can_be_chosen_by_the_name_that_is_shown(run):
+    every = run.summary(measures="bias", by_element=True).set_index("parameter")["bias"]
+    one = run.summary(measures="bias", by_element=True, parameters="b[x]")
+    assert one["bias"].tolist() == pytest.approx(every["b[x]"].tolist(), abs=1e-14)
+    flags = ["--outcome", "bias", "--by-element", "--parameter", "b[x],b[y]"]
+    titles = CliRunner().invoke(app, ["anova", run.location, *flags]).stdout.split("parameter: ")
+    assert [title[:4] for title in titles[1:]] == ["b[x]", "b[y]"]
+
+
+def test_a_method_without_the_parameter_is_named_in_place_of_its_cells(run):
+    with pytest.warns(Caveat) as caught:
+        run.anova("bias", formula="method", parameters="mu", level="replication")
+    assert str(caught[0].message) == "The ANOVA of bias of mu has no values of shrunk."
+    assert {warning.filename for warning in caught} == {__file__}

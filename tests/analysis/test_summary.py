@@ -220,3 +220,18 @@ def test_methods_without_a_common_cell_have_no_means_but_are_paired_with_a_third
     results = open_results(rows, factors="n")
     assert "y" not in results.summary([], measures="y")
     assert list(results.summary([], measures="y", versus="a")["y"]) == [0, 0]
+
+
+def test_methods_that_agree_but_for_rounding_differ_by_zero():
+    rows = simulated(2, 30).query("method == 'a'")
+    rows = pd.concat([rows, rows.assign(method="b", estimate=rows["estimate"] * 3.3 / 3.3 + 4e-16)])
+    results = open_results(rows, factors=["cell", "scale"], truth=2)
+    found = results.summary([], versus="a", measures=["bias", "rmse"])
+    assert not found[["bias", "bias_mcse", "rmse", "rmse_mcse"]].to_numpy().any()
+
+
+def test_the_cell_that_costs_a_mean_its_mcse_is_named():
+    rows = simulated(2, 30).query("method == 'a' and (cell == 0 or scale == 1 or rep == 0)")
+    with pytest.warns(Caveat, match=r"no MCSE.*\(cell=1, scale=1.5, method=a\)\.$"):
+        found = open_results(rows, factors=["cell", "scale"], truth=2).summary([], measures="bias")
+    assert found["bias_mcse"].isna().all()

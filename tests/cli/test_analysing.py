@@ -262,3 +262,9 @@ def test_the_headline_of_a_power_study_has_its_rejection_rate(tmp_path, truth):
     chunks = [(rows.assign(status="ok"), tests.assign(p=[0.5, 0.01, 0.01, 0.01]))]
     table = open_run(write_run(tmp_path, chunks, methods=["t"], reps=4)).headline().wide()
     assert table["rejection"].item() == 0.75
+
+
+@pytest.mark.parametrize("flags", [[], ["--across", "method"]])
+def test_a_latex_table_says_what_its_parentheses_hold(run, flags):
+    table = raysim("summary", run, "--measure", "bias_1", "--format", "latex", *flags).stdout
+    assert "Monte Carlo standard errors are in parentheses." in table

@@ -138,3 +138,10 @@ def test_a_setting_keeps_its_shape_or_becomes_a_factor(toy, changes, settings, l
     study = load(toy, changes)[0].study
     assert {key: study.settings[key] for key in changes if key in study.settings} == settings
     assert {key: study.factors[key].levels for key in changes if key in study.factors} == levels
+
+
+def test_a_boolean_is_set_in_any_letter_case_and_text_stays_text(write_study):
+    code = "def generate(cell, rng): ...\ndef method(data): ..."
+    study = write_study(code, "method", tables='[factors]\nflag = [true]\nword = ["a"]')
+    factors = load(study, {"flag": "True, FALSE", "word": "TRUE"})[0].study.factors
+    assert [factors["flag"].levels, factors["word"].levels] == [[True, False], ["TRUE"]]

@@ -117,6 +117,8 @@ class Analysis(metaclass=Public, internal=["main_measures", "results", "summaris
         type: int | None = None,
         level: Unit = "cell",
         methods: Names = None,
+        parameters: Names = None,
+        by_element: bool = False,
         drop: Drop = "method",
         error: Error | None = None,
         alpha: float = ALPHA,
@@ -124,14 +126,14 @@ class Analysis(metaclass=Public, internal=["main_measures", "results", "summaris
         """ANOVA tables with effect sizes. Whatever is not given comes from the study file.
 
         `error` is what terms are tested against: by default the `"residual"` if there is a
-        formula, and otherwise `"monte-carlo"` error. `alpha` is that of `summary`.
+        formula, and otherwise `"monte-carlo"` error. The last keywords are those of `summary`.
         """
         # Importing SciPy takes longer than most summaries do.
         from raysim.analysis.anova import anova
 
         with self.results(alpha) as results:
             return anova(
-                results,
+                results.narrowed((), _names(parameters), by_element=by_element),
                 self._defaults,
                 outcomes=_names(outcome),
                 formula=formula,

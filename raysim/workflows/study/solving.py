@@ -118,6 +118,7 @@ def solve(
                 results = stored.at_level(alpha) if stage == 1 else replace(stored, alpha=alpha)
                 if stage == 1:
                     chosen = _measure(results, measure)
+                    _check(chosen.name, target, precision, max_reps)
                     searches = _by_parameter(results, chosen, searches, wanted)
                 _update(results, chosen, searches)
             if all(search.is_done for search in searches.values()):

@@ -127,6 +127,8 @@ def test_a_mistake_is_named_before_anything_is_written(solve, tmp_path, options,
 def test_a_wrong_measure_or_parameter_and_an_ordinary_run_are_refused(solve, tmp_path):
     with pytest.raises(RaysimError, match="Did you mean 'rmse'"):
         solve(measure="rsme")
+    with pytest.raises(RaysimError, match="between 0 and 1"):
+        solve(measure="power", target=80)
     with pytest.raises(RaysimError, match="Choose from: mu"):
         solve(parameters="sigma")
     with pytest.raises(RaysimError, match="whether n is a whole number"):
