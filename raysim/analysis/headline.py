@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from raysim.analysis.measures import catalogue, choose, main_outcomes, with_absolute_bias
 from raysim.analysis.results import Results, caveat
+from raysim.analysis.slips import slips
 from raysim.analysis.summary import Summary, summarise
 from raysim.analysis.thinning import thinned
 
@@ -32,6 +33,8 @@ def headline(results: Results, outcomes: Sequence[str]) -> Summary:
     if _REJECTION in known and (is_implied or results.has_estimates("p IS NOT NULL")):
         names.append(_REJECTION)
 
+    for sentence in slips(results):
+        caveat(sentence)
     parameters = results.parameter_names()
     if len(parameters) > (most := max(1, MOST_ROWS // levels["method"])):
         caveat(f"The table has {most} of {len(parameters):,} parameters. `raysim summary` has all.")

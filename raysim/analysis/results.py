@@ -141,12 +141,14 @@ class Results:
     def parameter_names(self) -> list[str]:
         """Every named parameter, the kinds taking turns: `a[1]`, `b[1]`, `a[2]`, `b[2]`, ...
 
-        So the first few of a great many stand for all kinds.
+        So the first few of a great many stand for all kinds. Those without a truth or a test,
+        which have no main measure, come last.
         """
-        rows = self.connection.execute("SELECT DISTINCT parameter FROM estimates").fetchall()
-        names = pd.Series(sorted((name for (name,) in rows), key=natural), dtype="str")
+        query = "SELECT parameter, count(truth) + count(p) = 0 FROM estimates GROUP BY parameter"
+        is_last = dict(self.connection.execute(query).fetchall())
+        names = pd.Series(sorted(is_last, key=natural), dtype="str")
         turn = names.groupby(names.str.replace(r"\d+", "", regex=True)).cumcount()
-        return names.iloc[turn.argsort(kind="stable")].tolist()
+        return sorted(names.iloc[turn.argsort(kind="stable")], key=is_last.__getitem__)
 
     def checked(self, kind: str, names: Iterable[str]) -> list[str]:
         """These names, each once, if all are columns of the design."""

@@ -44,11 +44,16 @@ def print_pages(pages: Iterable["pd.DataFrame"], format: Format, legend: str = "
 
 def print_summary(summary: "Summary", format: Format, across: Sequence[str] = ()) -> None:
     from raysim.analysis.display import spread_page, summary_pages
+    from raysim.analysis.measures import ABSOLUTE_BIAS
 
     if format in FOR_PROGRAMS:
         print_table(summary.spread(summary.wide(), across) if across else summary.wide(), format)
         return
     legend = "Monte Carlo standard errors are in parentheses."
+    if ABSOLUTE_BIAS in summary.names and "versus" not in summary.labels:
+        legend += (
+            f" Without any bias, a cell's {ABSOLUTE_BIAS} is about 0.8 × empirical_se / √reps."
+        )
     if across:
         table, note = spread_page(summary, across)
         print_table(table, format, note=f"{legend} {note}".strip())

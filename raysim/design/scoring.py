@@ -43,6 +43,11 @@ def score_named(estimates: Any, truth: Any) -> dict[str, Estimate]:
                     "estimate, se, lower, upper and p"
                 )
             scored[name] = Estimate(**fields, truth=truth.get(name))
+        elif isinstance(given, tuple) and not hasattr(truth.get(name), "__len__"):
+            raise TypeError(
+                f"{name!r} is a tuple. Give an estimate and its error as raysim.Estimate(0.1, "
+                "se=0.2), and several estimates as a list"
+            )
         else:
             scored[name] = Estimate(given, truth=truth.get(name))
     return scored

@@ -7,6 +7,7 @@ from dataclasses import replace
 import pandas as pd
 
 from raysim.analysis.results import ALPHA, Results, natural
+from raysim.analysis.slips import slips
 from raysim.analysis.terms import named_queries
 from raysim.design.study import Study
 from raysim.report import account, performance
@@ -48,7 +49,7 @@ def run_page(
     paper = notes.published
     reversals, comparison = method_comparison(measured)
     overview = [*_overview(study, measured.words, progress), *_omissions(measured)]
-    overview += [*reversals, *anova.headline]
+    overview += [*map(Notice, slips(results)), *reversals, *anova.headline]
     sections = [
         Section("Overview", overview),
         Section("Performance", performance.performance_figures(measured)),

@@ -98,8 +98,34 @@ def test_a_parameter_or_an_element_can_be_chosen_by_the_name_that_is_shown(run):
     assert [title[:4] for title in titles[1:]] == ["b[x]", "b[y]"]
 
 
+def test_a_table_says_how_much_absolute_bias_is_noise(run):
+    assert "0.8 × empirical_se" in CliRunner().invoke(app, ["summary", run.location]).stderr
+
+
 def test_a_method_without_the_parameter_is_named_in_place_of_its_cells(run):
     with pytest.warns(Caveat) as caught:
         run.anova("bias", formula="method", parameters="mu", level="replication")
     assert str(caught[0].message) == "The ANOVA of bias of mu has no values of shrunk."
     assert {warning.filename for warning in caught} == {__file__}
+
+
+def test_the_closing_table_names_slips_and_leads_with_what_has_a_truth(
+    write_study, run_inline, tmp_path
+):
+    code = """
+from raysim import Estimate
+def generate(cell, rng): return rng.normal(), {"z": 0}
+def good(x): return {"z": Estimate(x, 1, p=1), **dict.fromkeys("abcdefghijklmnop", x)}
+def typo(x): return {"Z": x}
+def swapped(x): return {"z": Estimate(x, lower=x + 1, upper=x - 1)}
+def pair(x): return {"z": (x, 1.0)}
+"""
+    study = write_study(code, "good", "typo", "swapped", "pair")
+    run = run_inline(study, out=tmp_path / "run", reps=3)
+    with pytest.warns(Caveat) as caught:
+        assert "bias" in run.headline().names
+    assert [str(warning.message) for warning in caught][:2] == [
+        "There are intervals whose lower end is above the upper from swapped (z).",
+        "Bias is unknown, as the truth has none of the names from typo (Z).",
+    ]
+    assert "'z' is a tuple" in run.messages()["message"].item()
