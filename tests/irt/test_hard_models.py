@@ -25,6 +25,9 @@ def test_an_item_that_the_search_led_out_on_a_plateau_comes_back():
     assert diagnose(optimum) == []
 
 
-@pytest.mark.parametrize(("seed", "item"), [(86, "item_13"), (183, "item_33")])
+@pytest.mark.parametrize(("seed", "item"), [(86, "item_13"), (183, "item_33"), (3349, "item_13")])
 def test_a_heywood_case_of_an_identified_model_is_a_boundary(seed, item):
-    assert [(p.status, p.names) for p in diagnose(fitted(seed))] == [("boundary", (item,))]
+    optimum = fitted(seed)
+    assert [(p.status, p.names) for p in diagnose(optimum)] == [("boundary", (item,))]
+    lacking = np.isnan(optimum.covariance.inverse.diagonal())
+    assert {optimum.model.items.names[j] for j in optimum.free.item[lacking]} == {item}

@@ -15,7 +15,7 @@ from raysim.irt.model.delta_method import Uncertainty
 from raysim.irt.model.free import MOST_DENSE
 
 VANISHED = 0.03
-"""An SD, or the SD of a factor given the others, below which it counts as zero."""
+"""An SD, or that of a combination of standardised factors, below which it counts as zero."""
 
 # Shares of a matrix's diagonal. A direction with more observed information than the first is
 # plainly no ridge. One with no more than the others has only the noise of that kind of matrix.
@@ -49,9 +49,10 @@ class Covariance:
         x: Floats,
         replicates: Replicates | None,
         observed: Floats | None,
+        held: Bools | bool = False,
     ) -> None:
-        """`observed` is the information, if it is known already."""
-        self._observed = observed
+        """`observed` is the information, if known already. `held` parameters count as known."""
+        self._observed, self._held = observed, held
         self._likelihood, self._near, self._x, self._replicates = likelihood, near, x, replicates
         self._free, self._integrator = near.free, near.integrator
         self._products: dict[int, Floats] = {}
@@ -61,23 +62,55 @@ class Covariance:
         """The parameters that ran off, with the rest of their item."""
         free = self._free
         at_limit = (np.abs(self._x) > free.limit - 0.1) & ~free.is_angle
-        if not at_limit.any():
-            return at_limit
-        return at_limit | np.isin(free.item, free.item[at_limit & ~free.of_population])
+        return self._with_their_items(at_limit)
 
     @cached_property
     def vanished(self) -> Bools:
-        """The SDs at 0 and, since the later ones then mean nothing, all angles if one is right."""
+        """The SDs at 0 and, since some then mean nothing, all angles of a singular matrix."""
         free, x = self._free, self._x
         is_sd = free.model.entries.are("sd")[free.first_entry]
         group = free.model.entries.group[free.first_entry]
-        is_right = free.is_angle & (np.abs(np.cos(x)) < VANISHED)
-        singular = np.isin(group, group[is_right]) if is_right.any() else False
+        singular: Bools | bool = False
+        if free.is_angle.any():
+            correlations = [each.population.correlation for each in free.at(x).by_group]
+            singular = (np.linalg.eigvalsh(correlations)[:, 0] < VANISHED**2)[group]
         return np.asarray((is_sd & (np.abs(x) < VANISHED)) | (free.is_angle & singular))
 
     @cached_property
+    def heywood(self) -> Bools:
+        """Those of undetermined steep items, on factors with the three items that identify a slope.
+
+        The likelihood levels off as such an item nears a step function, so it stops anywhere.
+        """
+        free, pattern = self._free, self._free.model.items.pattern
+        if not self._undetermined.any():
+            return self._undetermined
+        is_case = free.at(self._x).is_steep & ~pattern[:, pattern.sum(axis=0) < 3].any(axis=1)
+        return self._with_their_items(self._undetermined & is_case[free.item] & ~free.of_population)
+
+    @property
     def undetermined(self) -> Bools:
-        """The parameters that neither the data nor a prior determine."""
+        """The other parameters that neither the data nor a prior determine."""
+        return self._given_heywood._undetermined
+
+    @property
+    def inverse(self) -> Floats:
+        """Of the information, with NaN for the parameters at a boundary or on a ridge."""
+        return self._given_heywood._inverse
+
+    @cached_property
+    def _given_heywood(self) -> "Covariance":
+        if not self.heywood.any():
+            return self
+        known = self._likelihood, self._near, self._x, self._replicates, self._observed
+        return Covariance(*known, held=self.heywood)
+
+    def _with_their_items(self, chosen: Bools) -> Bools:
+        item = self._free.item
+        return chosen | np.isin(item, item[chosen & (item >= 0)]) if chosen.any() else chosen
+
+    @cached_property
+    def _undetermined(self) -> Bools:
         free = self._free
         if free.size > MOST_DENSE or self._pilot_determines_all() or self._is_plain:
             return np.zeros(free.size, bool)
@@ -87,7 +120,7 @@ class Covariance:
 
     @cached_property
     def uncertainty(self) -> Uncertainty:
-        """With NaN for the parameters at a boundary or on a ridge."""
+        """With the same NaN as the `inverse`."""
         covariance = self.inverse
         if self._likelihood.sample.weights is not None:
             robust = self._of_design(np.nan_to_num(covariance))
@@ -95,12 +128,11 @@ class Covariance:
         return Uncertainty(self._free, self._x, covariance)
 
     @cached_property
-    def inverse(self) -> Floats:
-        """Of the information, with the same NaN."""
+    def _inverse(self) -> Floats:
         free, matrix = self._free, self._information
         covariance = np.full((free.size, free.size), np.nan)
         if self._is_plain:
-            covariance[self._inner] = _inverse(matrix)
+            covariance[self._inner] = _inverted(matrix)
         else:
             scale = np.maximum(matrix.diagonal(), _WEAK) ** -0.5
             sizes, directions = np.linalg.eigh(matrix * np.outer(scale, scale))
@@ -134,7 +166,7 @@ class Covariance:
 
     @cached_property
     def _estimated(self) -> Bools:
-        return ~(self.runaway | self.vanished)
+        return ~(self.runaway | self.vanished | self._held)
 
     @cached_property
     def _inner(self) -> tuple[Bools | slice, ...]:
@@ -150,10 +182,10 @@ class Covariance:
             )
         if not self._estimated.any():
             return np.zeros((0, 0))
-        if self._observed is not None:
-            return self._with_priors(self._observed)
-        progress.report("Computing the information in the estimates")
-        return self._with_priors(self._likelihood.information(self._integrator, free, self._x))
+        if self._observed is None:
+            progress.report("Computing the information in the estimates")
+            self._observed = self._likelihood.information(self._integrator, free, self._x)
+        return self._with_priors(self._observed)
 
     @cached_property
     def _is_plain(self) -> bool:
@@ -215,7 +247,7 @@ def _exceeds(matrix: Floats, floor: Floats | float) -> bool:
     return not len(matrix) or lapack.dpotrf(excess.T, clean=False, overwrite_a=True)[1] == 0
 
 
-def _inverse(matrix: Floats) -> Floats:
+def _inverted(matrix: Floats) -> Floats:
     """Of a positive definite matrix."""
     if not len(matrix):
         return matrix

@@ -35,20 +35,18 @@ def diagnose(optimum: Optimum) -> list[Problem]:
         return explained
     if not optimum.converged:
         return evident_problems(optimum)
-    undetermined = optimum.covariance.undetermined
-    is_heywood = undetermined & _of_heywood_cases(optimum) if undetermined.any() else undetermined
     return [
         *_two_specific_factors(optimum),
         *_problems(
             optimum,
             "not_identified",
-            (undetermined & ~is_heywood) | _lone_slopes(optimum),
+            optimum.covariance.undetermined | _lone_slopes(optimum),
             "The data don't determine the parameters of {}. Fit a simpler model, or drop items.",
         ),
         *_problems(
             optimum,
             "boundary",
-            is_heywood,
+            optimum.covariance.heywood,
             "The data set no upper limit to the slopes of {}. Fit a simpler model, or drop items.",
         ),
         *evident_problems(optimum),
@@ -102,17 +100,6 @@ def _explained_away(optimum: Optimum) -> list[Problem]:
         "groups."
     )
     return [Problem("boundary", names, message)] if names else []
-
-
-def _of_heywood_cases(optimum: Optimum) -> Bools:
-    """The parameters of steep items whose factors have the three items that identify a slope.
-
-    The likelihood levels off as such an item nears a step function, so that it stops anywhere.
-    """
-    model, free = optimum.model, optimum.free
-    pattern, is_steep = model.items.pattern, [group.is_steep for group in model.by_group]
-    is_case = np.any(is_steep, axis=0) & ~pattern[:, pattern.sum(axis=0) < 3].any(axis=1)
-    return np.asarray(is_case[free.item] & ~free.of_population)
 
 
 def _lone_slopes(optimum: Optimum) -> Bools:

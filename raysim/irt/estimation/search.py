@@ -54,7 +54,7 @@ def highest_optimum(
     if not best.is_adrift:
         return best
     # Uncorrected integrals can lead an item out on a plateau, too far for corrections to undo.
-    is_steep = np.any([group.is_steep for group in free.at(best.point.x).by_group], axis=0)
+    is_steep = free.at(best.point.x).is_steep
     x = np.where(is_steep[free.item] & ~free.of_population, start.x, best.point.x)
     if not is_steep.any() or not free.allows(x):
         return best

@@ -90,7 +90,8 @@ def normal(population: Population, primary: Ints, axis: Axis) -> Lattice:
     inverse = np.linalg.inv(population.root[np.ix_(primary, primary)])
     precision = inverse.T @ inverse
     z, widths = _points(axis, len(primary))
-    weights = np.exp(widths - (z * (precision @ z)).sum(axis=0) / 2)
+    logs = widths - (z * (precision @ z)).sum(axis=0) / 2
+    weights = np.exp(logs - logs.max())
     weights /= weights.sum()
 
     def by_angles(by_weight: Floats) -> Floats:

@@ -28,6 +28,8 @@ MOST_PROPAGATED_FACTORS = 100
 # asked for, and the most at which it counts as cheap, alone or for the whole sample.
 _MOST_WORK, _CHEAP_WORK, _CHEAP_TOTAL = 4e7, 1.5e5, 2e8
 _TRIVIAL_TOTAL = 4e6
+# Tabulating a curve costs about this many at each point, which counts where persons are few.
+_PER_CURVE_POINT = 25
 _MOST_AXES, _MOST_BYTES, MOST_REACH = 8, 2**30, 30.0
 _SHIFTED_REACH, _TAIL, _LEAST_SD_PER_SPACING = 8.0, 4.0, 0.35
 # Likelihoods are floored at e⁻⁶⁰⁰ over the branches, which a tilt must stay clear of.
@@ -267,6 +269,10 @@ class Likelihood:
 
     def _work(self, grid: Grid) -> float:
         """Roughly the multiplications for one person in one evaluation."""
+        of_curves = _PER_CURVE_POINT * int(self.sample.first_row[-1]) * grid.n_points
+        return self._own_work(grid) + of_curves / max(self.sample.n_persons, 1)
+
+    def _own_work(self, grid: Grid) -> float:
         answers, n_branches = self.sample.density * self.sample.n_items, self.reduction.n_branches
         if grid.arrangement == Arrangement.SITES:
             n_sites = site_reduction(self.model.items).n_branches

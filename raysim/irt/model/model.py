@@ -81,9 +81,10 @@ class Model:
 
     @property
     def is_steep(self) -> Bools:
-        """The items of whose latent response, on the probit scale, the factors explain over 80%."""
-        lengths = np.linalg.norm(self.slopes @ self.population.scale, axis=1)
-        return np.asarray(lengths > 2 * LOGITS_PER_PROBIT)
+        """The items of whose latent response, on the probit scale, the factors explain over 80%,
+        in any group."""
+        slopes = [group.slopes @ group.population.scale for group in self.by_group]
+        return np.asarray(np.linalg.norm(slopes, axis=2).max(axis=0) > 2 * LOGITS_PER_PROBIT)
 
     def allows(self, values: Floats) -> bool:
         """Each item's type must, and no SD's sign may reverse a fixed correlation or a shift."""
