@@ -212,6 +212,28 @@ def test_one_of_the_tables_of_an_r_workspace(tmp_path):
     assert read_table(path, sheet="two").to_dict("list") == {"b": [3]}
 
 
+def test_what_r_lacks_is_a_quiet_nan(tmp_path):
+    rdata.write_rds(path := tmp_path / "a.rds", pd.DataFrame({"a": [1, rdata.missing.R_FLOAT_NA]}))
+    with np.errstate(invalid="raise"):
+        assert np.isnan(read_table(path)["a"].to_numpy().round()[1])
+
+
+def test_a_table_in_an_r_list(tmp_path):
+    test = {"raw": pd.DataFrame({"a": [4]}), "scored": pd.DataFrame({"a": [1]})}
+    rdata.write_rda(path := tmp_path / "a.rda", {"test": test})
+    assert read_table(path, sheet="raw")["a"].item() == 4
+    assert read_table(path, sheet="test$scored")["a"].item() == 1
+
+
+@pytest.mark.parametrize("cells", [["A", "B", "C", "A"], [1, 2, 3, 1]])
+def test_an_r_matrix_keeps_all_its_columns(tmp_path, cells):
+    saved = rdata.conversion.convert_python_to_r_data(np.array(cells))
+    saved.object.attributes = rdata.conversion.convert_python_to_r_object(np.eye(2)).attributes
+    saved.object.info.attributes = True
+    rdata.unparser.unparse_file(path := tmp_path / "a.rds", saved)
+    assert read_table(path).to_dict("list") == {"V1": cells[:2], "V2": cells[2:]}
+
+
 def test_a_file_that_unpacks_without_end_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr("raysim.tables.delimited.MOST_UNPACKED", 20)
     EXPECTED.to_csv(path := tmp_path / "a.csv.gz")

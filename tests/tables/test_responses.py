@@ -98,7 +98,7 @@ def test_a_nine_within_a_scale_is_a_category():
 
 
 def test_a_test_may_mix_scales():
-    frame = drawn(1, 5).join(drawn(0, 10).iloc[:, :2], rsuffix="_long")
+    frame = drawn(1, 5).join(drawn(0, 10).iloc[:, :2].add_suffix("_long"))
     frame = frame.assign(a=frame["a"].clip(2, 4), a_long=frame["a_long"].clip(3))
     ends = [(scale[0], scale[-1]) for scale in code_responses(frame, ordered=True).scales]
     assert ends == [(1, 4), (1, 5), (1, 5), (1, 5), (0, 10), (0, 10)]
