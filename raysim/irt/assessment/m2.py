@@ -7,6 +7,7 @@ covariance allows for their overlap, which is valid when responses are missing c
 Weights count through their squares, which is valid as far as they are unrelated to the responses.
 """
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,11 +18,11 @@ from scipy.special import chdtrc, chndtr, chndtrinc
 from raysim.errors import RaysimError
 from raysim.irt import progress
 from raysim.irt.arrays import Bools, Floats
-from raysim.irt.assessment.moments import Implied, fourth_moments
+from raysim.irt.assessment.fourth_moments import add_pair_products
+from raysim.irt.assessment.moments import Implied
 from raysim.irt.data.margins import Margins
 from raysim.irt.data.sample import Sample
 from raysim.irt.estimation.estimate import Optimum
-from raysim.irt.kernels.lanes import padded
 from raysim.irt.model.free import FreeParameters
 
 # The covariance of 150 items' moments takes 1 GB.
@@ -101,7 +102,7 @@ def _of_group(sample: Sample, free: FreeParameters, x: Floats) -> _Moments:
     residuals = observed.products[high, low] / np.maximum(persons, 1e-9) - expected
     covariance, slopes = implied.covariance(), implied.derivatives(free, x)
     if len(sample.lists.listed) < sample.n_respondents * sample.n_items:
-        covariance *= _overlaps(sample, implied)
+        covariance *= _overlaps(sample)
         scale = persons
     else:
         scale = effective**0.5
@@ -132,19 +133,16 @@ def _whitened(covariance: Floats, both: Floats, kept: Bools) -> Floats:
     return np.asarray(solve_triangular(root, both[kept], trans="T", check_finite=False), float)
 
 
-def _overlaps(sample: Sample, implied: Implied) -> Floats:
+def _overlaps(sample: Sample) -> Floats:
     """For each two moments, the squared weights of the persons who have both. These are the fourth
     moments of having answered."""
-    counts = np.bincount(sample.booklets, sample.person_weights**2)
+    counts = np.bincount(sample.booklets, sample.person_weights**2).astype(float)
     examples = np.unique(sample.booklets, return_index=True)[1]
-    overlaps = np.zeros((len(implied.pairs[0]),) * 2)
+    overlaps = np.zeros((math.comb(sample.n_items + 1, 2),) * 2)
     for start in range(0, len(counts), 512):
-        patterns = (sample.take(examples[start : start + 512]).matrix()[:, implied.order] >= 0).T
-        weights = np.zeros(padded(patterns.shape[1]))
-        weights[: patterns.shape[1]] = counts[start : start + 512]
-        powers = np.zeros((len(patterns), 2, len(weights)))
-        powers[:, :, : patterns.shape[1]] = patterns[:, None]
-        fourth_moments(powers, np.zeros(len(patterns), int), weights, np.ones(1), overlaps)
+        some = slice(start, start + 512)
+        answered = sample.take(examples[some]).matrix().T >= 0
+        add_pair_products(answered.astype(float), counts[some], overlaps)
     return overlaps
 
 

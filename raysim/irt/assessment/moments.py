@@ -3,13 +3,11 @@
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import blas
 
-from raysim.irt import progress
 from raysim.irt.arrays import Floats, Ints
+from raysim.irt.assessment.fourth_moments import add_fourth_moments
 from raysim.irt.integration.prior import prior_points
-from raysim.irt.kernels import curves, moments
-from raysim.irt.kernels.lanes import aligned
+from raysim.irt.kernels import curves
 from raysim.irt.model.curves import trace
 from raysim.irt.model.free import FreeParameters
 from raysim.irt.model.model import Model
@@ -30,9 +28,7 @@ class Implied:
     def __init__(self, model: Model, n_scattered: int = _TESTED_POINTS) -> None:
         self._model = model
         self._points = prior_points(model, _LONGEST, n_scattered)
-        self.order = np.argsort(self._points.blocks, kind="stable")
-        places = np.append(0, self.order + 1)
-        self.pairs = tuple(places[side] for side in np.tril_indices(len(places), -1))
+        self.pairs = np.tril_indices(len(model.items) + 1, -1)
         self._curves = trace(model, self._points.theta)
         self._scored = np.exp(self._curves[:, curves.LOG_P]) * model.items.category_of_row[:, None]
         self._means = self._expected(1.0)
@@ -52,11 +48,10 @@ class Implied:
         """The lower triangle of the covariance of one person's moments."""
         many = len(self._points.outer) > _WEIGHING_POINTS
         own = Implied(self._model, _WEIGHING_POINTS) if many else self
-        powers = np.stack((own._means, own._squares), axis=1)[self.order]
         expected = own.products[self.pairs]
         out = np.outer(-expected, expected)
         _, outer, inner, blocks = own._points
-        fourth_moments(powers, blocks[self.order], outer, inner, out)
+        add_fourth_moments(own._means, own._squares - own._means**2, blocks, outer, inner, out)
         return out
 
     def derivatives(self, free: FreeParameters, x: Floats) -> Floats:
@@ -117,37 +112,3 @@ class Implied:
             within = (left * self._points.weights) @ right.T
             np.copyto(crossed[1:, 1:], within, where=blocks[:, None] == blocks)
         return crossed
-
-
-def fourth_moments(powers: Floats, block: Ints, outer: Floats, inner: Floats, out: Floats) -> None:
-    """`kernels.moments.add_fourth_moments` for `powers[item, power, point]` without item 0."""
-    if len(inner) == 1:
-        _without_testlets(powers, outer, out)
-        return
-    table = aligned(2 * len(powers) + 2, powers.shape[2], dtype=float)
-    table[:2], table[2:] = 1, powers.reshape(-1, powers.shape[2])
-    blocks = np.append(block[0], block).astype(np.int64)
-    means = inner @ table[::2].reshape(len(blocks), len(inner), -1)
-    rows, weights = np.empty((3, 2), np.int64), aligned(2, table.shape[1], dtype=float)
-    for last in range(1, len(blocks)):
-        progress.report()
-        moments.add_fourth_moments(table, blocks, outer, inner, means, last, rows, weights, out)
-
-
-def _without_testlets(powers: Floats, weights: Floats, out: Floats) -> None:
-    """At each point all items are independent, so a matrix product has every set of four. A shared
-    item then adds its variance."""
-    means = np.vstack((np.ones(len(weights)), powers[:, 0]))
-    variances = weights * (powers[:, 1] - powers[:, 0] ** 2)
-    high, low = np.tril_indices(len(means), -1)
-    pairs = means[high] * means[low] * np.sqrt(weights)
-    blas.dsyrk(1.0, pairs.T, beta=1.0, c=out.T, trans=True, overwrite_c=True)
-    place = np.zeros((len(means),) * 2, int)
-    place[high, low] = place[low, high] = np.arange(len(high))
-    for item, variance in enumerate(variances, 1):
-        progress.report()
-        others = np.flatnonzero(np.arange(len(means)) != item)
-        out[np.ix_(*[place[item, others]] * 2)] += means[others] * variance @ means[others].T
-    both = np.flatnonzero(low > 0)
-    shared = variances @ (powers[:, 1] - powers[:, 0] ** 2).T
-    out[both, both] += shared[high[both] - 1, low[both] - 1]
