@@ -46,15 +46,19 @@ def by_pattern(keyed: Sample, items: Sequence[str]) -> Ints:
 
 
 def validate(model: Model, sample: Sample, fold: Ints, left_out: int) -> Validation:
-    """Where items have several factors, optima differ in a weak one and predict alike, so the
-    search is not thorough."""
     training = sample.take(np.flatnonzero((fold > 0) & (fold != left_out)))
-    trained = estimate_part(model, training, thorough=model.items.depth == 1)
+    trained = estimate_fold(model, training)
     held_out, values = sample.take(np.flatnonzero(fold == left_out)), trained.model.values
     logliks = trained.likelihood.of(held_out).at(values).logliks(values)
     if not np.isfinite(logliks).all():
         raise RaysimError("The fit gives some held-out persons a probability of 0.")
     return Validation(trained, held_out, logliks)
+
+
+def estimate_fold(model: Model, sample: Sample) -> Optimum:
+    """Where items have several factors, optima differ in a weak one and predict alike, so the
+    search is not thorough."""
+    return estimate_part(model, sample, thorough=model.items.depth == 1)
 
 
 def estimate_part(model: Model, sample: Sample, *, thorough: bool = True) -> Optimum:

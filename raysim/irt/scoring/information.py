@@ -16,6 +16,7 @@ from raysim.irt.model.simulation import draw_responses
 
 # A testlet with more response patterns than this has that many drawn instead.
 _MOST_PATTERNS = 2**13
+_BATCH = 2**15
 
 
 def item_information(model: Model, theta: Floats) -> Floats:
@@ -29,7 +30,7 @@ def item_information(model: Model, theta: Floats) -> Floats:
     for _, traced, weights in _along_specific(model, theta):
         chances = np.exp(traced[:, curves.LOG_P])
         change = (chances * traced[:, curves.FIRST]) @ weights
-        amounts.append(np.add.reduceat(change**2 / (chances @ weights), first_row[:-1]))
+        amounts += list(np.add.reduceat(change**2 / (chances @ weights), first_row[:-1]).T)
     return np.einsum("pj,jf,jg->pjfg", amounts, slopes, slopes)  # type: ignore[no-any-return]
 
 
@@ -48,7 +49,7 @@ def total_information(model: Model, theta: Floats) -> Floats:
         # Points that differ only in factors that this testlet lacks share their result.
         seen, where = np.unique(theta * slopes[items].any(axis=0), axis=0, return_inverse=True)
         amounts = []
-        for points, traced, weights in _along_specific(model, seen):
+        for points, traced, weights in _one_by_one(_along_specific(model, seen)):
             codes, drawn = _patterns(model, items, points, weights)
             chosen = np.zeros((len(codes), len(traced)))
             np.put_along_axis(chosen, codes + first_row[items], 1, axis=1)
@@ -70,13 +71,23 @@ def conditional_errors(information: Floats) -> Floats:
 
 
 def _along_specific(model: Model, theta: Floats) -> Iterator[tuple[Floats, Floats, Floats]]:
-    """For each point: θ[factor, s] along the specific axis, the curves there, and the weights."""
-    reduction = reduce(model)
-    z, weights = specific_axis(model)
-    for point in theta:
-        points = model.population.place(z)
-        points[reduction.primary] = point[:, None]
-        yield points, trace(model, points), weights
+    """For each batch of points: θ[factor, point, s] along the specific axis, the curves
+    [row, curve, point, s] there, and the weights."""
+    primary, (z, weights) = reduce(model).primary, specific_axis(model)
+    size = _BATCH // (len(weights) * len(model.items.item_of_row)) + 1
+    for batch in np.split(theta, range(size, len(theta), size)):
+        points = model.population.place(z)[:, None].repeat(len(batch), axis=1)
+        points[primary] = batch.T[:, :, None]
+        traced = trace(model, points.reshape(len(points), -1))
+        yield points, traced.reshape(*traced.shape[:2], *points.shape[1:]), weights
+
+
+def _one_by_one(
+    batches: Iterator[tuple[Floats, Floats, Floats]],
+) -> Iterator[tuple[Floats, Floats, Floats]]:
+    for points, traced, weights in batches:
+        for k in range(points.shape[1]):
+            yield points[:, k], traced[:, :, k], weights
 
 
 def _patterns(model: Model, items: Ints, points: Floats, weights: Floats) -> tuple[Ints, bool]:

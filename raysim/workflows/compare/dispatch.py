@@ -11,9 +11,9 @@ from raysim.runner.dispatch import Dispatcher
 from raysim.workflows.compare.worker import ALL, Job, Outcome, Task, Worker
 
 MOST_LOSSES = 3
-MOST_WORK_HERE = 10_000_000
-"""A few seconds of one core, which Ray would spend on starting and on loading the engine."""
-_OVERHEAD_PERSONS = 500
+MOST_WORK_HERE = 200_000_000
+"""Five to ten seconds of one core, which Ray would spend on starting and on loading the engine."""
+_OVERHEAD_PERSONS = 5000
 """What a fit costs whatever its sample, for its grid, M2* and tables, as a number of persons."""
 
 

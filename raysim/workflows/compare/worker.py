@@ -10,7 +10,12 @@ import pandas as pd
 
 from raysim.errors import RaysimError
 from raysim.irt.arrays import Floats, Ints
-from raysim.irt.assessment.cross_validation import Validation, estimate_part, validate
+from raysim.irt.assessment.cross_validation import (
+    Validation,
+    estimate_fold,
+    estimate_part,
+    validate,
+)
 from raysim.irt.assessment.direction import Keying, keyed
 from raysim.irt.assessment.m2 import m2
 from raysim.irt.assessment.misfit import expected_flags
@@ -156,7 +161,7 @@ class Worker:
 def _on_fold(model: Model, fold: Validation) -> Outcome:
     trained, validation, logliks = fold
     try:
-        refitted = estimate_part(model, validation)
+        refitted = estimate_fold(model, validation)
         row = _row("validation", refitted) | _m2(refitted)
     except Exception as error:  # The held-out likelihood doesn't need this fit.
         row = _failed("validation", _described(error))

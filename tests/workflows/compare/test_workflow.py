@@ -297,7 +297,7 @@ def test_only_a_small_test_that_names_no_workers_does_without_ray(compare_inline
     here = compare_inline(FEW, pool=Used, workers=None, **CHEAP)
     for name, table in compare_inline(FEW, **CHEAP).tables.items():
         pd.testing.assert_frame_equal(here.tables[name], table)
-    large = pd.concat([FEW] * 20, ignore_index=True)
+    large = pd.concat([FEW] * 200, ignore_index=True)
     for data, options in [
         (large, {"models": (), "itemtypes": ()}),
         (FEW, {"workers": 2}),
