@@ -34,11 +34,14 @@ class Link(NamedTuple):
 
 
 def with_fixed_anchors(model: Model, known: Model, anchors: Bools) -> Model:
-    """The anchors then hold the scale, so the means and SDs of their factors are free."""
+    """The anchors then hold the scale, so the means and SDs of their factors are free.
+
+    A group that has an anchor's parameters to itself keeps them free.
+    """
     entries, table = model.entries, model.table
-    where = np.flatnonzero(np.append(anchors, False)[entries.item] & table.is_free)
-    values = np.resize(known.values, len(entries))
-    by_tie = dict(zip(table.ties[where].tolist(), values[where], strict=True))
+    is_anchor = np.append(anchors, False)[entries.item]
+    where = np.flatnonzero(is_anchor & table.is_free & (entries.group == 0))
+    by_tie = dict(zip(table.ties[where].tolist(), known.values[where], strict=True))
     linked = table.linked(where)
     table = table.fixed(linked, [by_tie[tie] for tie in table.ties[linked].tolist()])
     anchored = model.items.pattern[anchors].any(axis=0)

@@ -5,12 +5,14 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from raysim.errors import RaysimError, listed
 from raysim.interface import Public
 from raysim.irt import progress
+from raysim.irt.arrays import Bools
 from raysim.irt.data.sample import Sample
 from raysim.irt.integration.groups import in_order
 from raysim.irt.model.model import Model
@@ -34,7 +36,7 @@ MIXED = "mixed"
 
 
 @dataclass(frozen=True, eq=False)
-class Calibration(metaclass=Public, internal=["arrange", "others", "tabulated"]):
+class Calibration(metaclass=Public, internal=["arrange", "differs", "others", "tabulated"]):
     """Items and factors with their parameters.
 
     Code k of item j stands for the value `categories[j][k]` in the user's data, whose
@@ -58,6 +60,12 @@ class Calibration(metaclass=Public, internal=["arrange", "others", "tabulated"])
     @cached_property
     def arrange(self) -> Arrangement:
         return by_category(self.model, self.scales, self.categories)
+
+    @cached_property
+    def differs(self) -> Bools:
+        """The items whose parameters differ between groups."""
+        slots = np.array([x.values[x.entries.by_item] for x in (self.model, *self.others)])
+        return np.asarray((slots != slots[0]).any(axis=(0, 2)))
 
     @property
     def items(self) -> pd.DataFrame:
@@ -138,8 +146,7 @@ class Calibration(metaclass=Public, internal=["arrange", "others", "tabulated"])
         """ML and WLE need no population, but the group of a person for whom items differ."""
         group, terms, remedy = self.population.group, self.population.terms, "Add that"
         if method in ("ml", "wle"):
-            others = (Estimates.of(model, self.arrange).items for model in self.others)
-            group, terms = None if all(map(self.items.equals, others)) else group, ()
+            group, terms = group if self.differs.any() else None, ()
         else:
             remedy += ", or pass --scoring wle, which takes only the responses"
         names = list(dict.fromkeys([*filter(None, [group]), *(term.column for term in terms)]))

@@ -89,12 +89,13 @@ class Anchoring:
 
     @cached_property
     def _eligible(self) -> Bools:
-        """The saved items that have a parameter for every category."""
+        """The saved items that have a parameter for every category and, unless they are named,
+        the same ones in every group."""
         saved, items = self.saved, self.saved.model.items
         is_whole = np.array(list(map(tuple.__eq__, saved.scales, saved.categories)))
         is_whole[items.item_of_row[null_rows(saved.model)]] = False
         if not self.patterns:
-            return is_whole
+            return np.asarray(is_whole & ~saved.differs)
         try:
             named = np.array(matching(self.patterns, items.names, "--anchors"))
         except RaysimError as error:

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from raysim.errors import RaysimError, listed
-from raysim.irt.arrays import Floats
+from raysim.irt.arrays import Bools, Floats
 from raysim.irt.estimation.estimate import Optimum
 from raysim.irt.model.coefficients import Coefficients
 from raysim.irt.model.delta_method import Uncertainty
@@ -36,7 +36,8 @@ class Populations:
     def groups(self) -> pd.DataFrame:
         """With the factors' means and SDs, each beside its error."""
         factors, table = self.optimum.model.factors, {"n_persons": self._sizes}
-        figures = {name: np.array([row[name] for row in self.records()]) for name in _FIGURES}
+        records = self.records()
+        figures = {name: np.array([row[name] for row in records]) for name in _FIGURES}
         for stem in ("mean", "sd"):
             for f, name in enumerate(suffixed(stem, factors)):
                 table |= {
@@ -62,20 +63,14 @@ class Populations:
         parts = [Estimates.of(model).covariance for model in self.optimum.model.by_group]
         return pd.concat(parts, keys=self.names, names=["group"])
 
-    def items_by_group(self) -> pd.DataFrame:
-        """The items whose parameters differ between groups."""
+    def items_by_group(self, chosen: Bools) -> pd.DataFrame:
         model, tables = self.optimum.model, []
         for own, uncertainty in zip(model.by_group, self._uncertainty.by_group, strict=True):
             parts = Estimates.of(own, self.arrange), Estimates.errors(uncertainty, self.arrange)
             values, errors = (part.items.join(part.difficulties) for part in parts)
             tables.append(beside({"": values, "_se": errors}))
-        differing = [name for name, j in zip(model.items.names, self._differs, strict=True) if j]
         table = pd.concat(tables, keys=self.names, names=["group"]).swaplevel()
-        return table.loc[differing]
-
-    @property
-    def has_items_by_group(self) -> bool:
-        return bool(self._differs.any())
+        return table.loc[list(compress(model.items.names, chosen))]
 
     def regression(self) -> pd.DataFrame:
         """With a column `group` if the terms differ between groups."""
@@ -123,12 +118,6 @@ class Populations:
     @cached_property
     def _sizes(self) -> Any:
         return [part.sample.n_respondents for part in self.optimum.likelihood.by_group]
-
-    @cached_property
-    def _differs(self) -> Any:
-        model = self.optimum.model
-        slots = model.values[model.entries.by_item].reshape(len(self.names), len(model.items), -1)
-        return (slots != slots[0]).any(axis=(0, 2))
 
     @cached_property
     def _uncertainty(self) -> Uncertainty:

@@ -208,7 +208,7 @@ class Fit(metaclass=Public, internal=["estimates_covariance", "optimum"]):
     def items_by_group(self) -> pd.DataFrame:
         """The items that differ between groups, with errors. `items` has the reference's."""
         with self._progress("Computing standard errors"):
-            return self._test("A table of groups").populations.items_by_group()
+            return self._test("A table of groups").items_by_group()
 
     @property
     def regression(self) -> pd.DataFrame:

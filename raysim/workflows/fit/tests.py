@@ -117,12 +117,15 @@ class FittedTest(Fitted):
     def item_fit(self) -> ItemFit:
         return ItemFit(self.optimum, *self._scales, self.test.responses.choices)
 
+    def items_by_group(self) -> pd.DataFrame:
+        return self.populations.items_by_group(self.calibration.differs)
+
     def tables(self) -> dict[str, pd.DataFrame]:
         model, populations, tables = self.model, self.populations, {}
         if model.groups or self.linkage:
             tables["groups"] = populations.groups()
-        if model.groups and populations.has_items_by_group:
-            tables["items_by_group"] = populations.items_by_group()
+        if self.calibration.differs.any():
+            tables["items_by_group"] = self.items_by_group()
         if model.covariates:
             tables["regression"] = populations.regression()
         if self.linkage:

@@ -123,3 +123,12 @@ def test_bad_links_name_their_cause(options, message):
     old, new = forms(n=300)
     with pytest.raises(raysim.RaysimError, match=message):
         raysim.fit(new, **{"link": raysim.fit(old)} | options)
+
+
+def test_an_item_that_differs_by_group_holds_no_other_group_to_the_reference():
+    (old, new), (_, shifted) = forms(n=1500), forms(n=1500, drift=1.5, seed=1)
+    both = pd.concat([new.assign(g="a"), shifted.assign(g="b")], ignore_index=True)
+    fit = raysim.fit(both, group="g", free_items=["i10"], link=raysim.fit(old))
+    own = fit.items_by_group.loc["i10", "intercept"]
+    assert own["a"] - own["b"] == pytest.approx(1.5, abs=0.4)
+    assert "i10" not in raysim.fit(shifted, link=fit).link.anchors.index
