@@ -13,7 +13,7 @@ from raysim.irt.model.coefficients import Coefficients
 from raysim.irt.model.item_types import item_type
 from raysim.workflows.fit.named import ITEM_KINDS, columns_of
 
-_STATISTICS = re.compile(r".*_(se|mcse)|infit|outfit|s_x2.*|rmsd")
+_STATISTICS = re.compile(r".*_(se|mcse)|proportion|item_rest|infit|outfit|s_x2.*|rmsd")
 """What the table of a fit may have beside the parameters."""
 
 

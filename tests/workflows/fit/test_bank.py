@@ -109,3 +109,8 @@ def test_doubtful_items_are_refused(options, message):
 def test_impossible_persons_are_refused(persons):
     with pytest.raises(RaysimError):
         Bank(MIXED).simulate(persons)
+
+
+def test_a_table_of_items_may_have_their_fit_beside_it():
+    fit = raysim.fit(Bank(slope=[1.0] * 5, difficulty=[0.0] * 5).simulate(300, 0))
+    pd.testing.assert_frame_equal(Bank(fit.items.join(fit.item_fit())).items, fit.items)
