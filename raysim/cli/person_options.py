@@ -28,6 +28,7 @@ FLAGS = {
         float | None, _option("X", "Of a replicate's squared deviation. Default: from the weights.")
     ],
     "covariates": Annotated[list[str] | None, _option("C1,C2", "For a latent regression.")],
+    "frequency": Annotated[str | None, _option("COL", "Counts the persons with each row.")],
 }
 flags = with_flags(FLAGS)
 

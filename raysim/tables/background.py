@@ -13,12 +13,14 @@ from raysim.irt.arrays import Bools, Floats, Ints, Singles
 from raysim.irt.data.replicates import Replicates
 from raysim.irt.data.sample import Sample
 from raysim.tables.covariates import Term, terms_of
+from raysim.tables.labels import column_names
 from raysim.tables.layout import Layout, as_tuple
-from raysim.tables.names import column_position, matching, positions
+from raysim.tables.names import column_position, folded, matching, positions
 from raysim.tables.person_columns import PersonColumns
-from raysim.tables.response_values import shown
+from raysim.tables.response_values import FREQUENCY_NAMES, given_numbers, shown
 
 LEAST_IN_GROUP, MOST_GROUPS, MOST_REPLICATES = 10, 1000, 2000
+MOST_COUNTED_CELLS = 10**8
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class Background:
     jackknife: Sequence[str] = ()
     replicate_factor: float | None = None
     covariates: Sequence[str] = ()
+    frequency: str | None = None
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -58,6 +61,9 @@ class Background:
             and self.weight is None,
             "Give --replicate-weights or --jackknife, not both.": self.replicate_weights
             and self.jackknife,
+            "--weight takes sampling weights. For counts of persons, pass --frequency.": (
+                folded(str(self.weight)) in FREQUENCY_NAMES
+            ),
             "--jackknife takes two columns: the zone, and the half of it.": len(self.jackknife)
             not in (0, 2),
             "--replicate-factor takes a number above 0, with --replicate-weights.": (
@@ -72,7 +78,7 @@ class Background:
     def names(self) -> list[str]:
         """The columns, some perhaps as patterns."""
         named = self.group, self.weight, *self.jackknife, *self.replicate_weights, *self.covariates
-        return [str(name) for name in named if name is not None]
+        return [str(name) for name in (*named, self.frequency) if name is not None]
 
     def within(self, columns: Sequence[str]) -> "Background":
         """With the table's own spellings, and the names that the patterns match."""
@@ -90,10 +96,27 @@ class Background:
             self,
             group=one(self.group),
             weight=weight,
+            frequency=one(self.frequency),
             replicate_weights=[name for name in replicates if name != weight] or replicates,
             jackknife=list(map(one, self.jackknife)),
             covariates=several(self.covariates, "--covariates"),
         )
+
+    def by_person(self, frame: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+        """With each row as often as its frequency says."""
+        if self.frequency is None:
+            return frame
+        columns = column_names(frame)
+        if layout.id or layout.long_columns(columns):
+            raise RaysimError("--frequency takes a wide table without ids. Leave out one of them.")
+        counts = given_numbers(frame.iloc[:, columns.index(self.frequency)], ())
+        most = MOST_COUNTED_CELLS // len(columns)
+        if not ((counts >= 0).all() and 0 < counts.sum() <= most and not (counts % 1).any()):
+            raise RaysimError(
+                f"Column {self.frequency!r} must count each row's persons, in whole numbers that "
+                f"sum to at most {most:,}. For sampling weights, pass --weight."
+            )
+        return frame.iloc[np.arange(len(frame)).repeat(counts.astype(int))].reset_index(drop=True)
 
     def read(
         self, frame: pd.DataFrame, layout: Layout, ids: "pd.Index[Any]", sample: Sample

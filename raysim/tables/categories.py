@@ -140,7 +140,9 @@ class Pool:
             problem = "but a binary item has two values"
             options = f"If {listed(used, 11)} number options of which one is right, {USE_KEY}."
             remedies = [options] if used[0] in (0, 1) and not aside else []
-            remedies += ["If they are ratings or partial credit, pass --itemtype graded."]
+            remedies += [
+                "If they are ratings or partial credit, pass --itemtype graded, gpcm or pcm."
+            ]
             if self._are_options:
                 remedies, aside = ["These show no order.", options], []
         return RaysimError(" ".join([f"{where} holds {extra[-1]}, {problem}.", *remedies, *aside]))

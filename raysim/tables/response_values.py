@@ -13,6 +13,7 @@ from raysim.tables.column_types import BLANKS
 from raysim.tables.names import as_argument, folded
 
 MISSING = -1
+FREQUENCY_NAMES = {"freq", "frequency"}
 
 _CELLS_IN_CACHE = 2**17
 _TRUTH = {"true": 1.0, "false": 0.0}
@@ -45,6 +46,8 @@ def given_numbers(column: "pd.Series[Any]", missing: Sequence[str | float]) -> N
 def not_an_item(names: Sequence[str], value: object, looks: str) -> RaysimError:
     """The error for columns that describe persons. `value` is from the first."""
     first, *others = names
+    if folded(first) in FREQUENCY_NAMES and not others:
+        return RaysimError(f"Column {first!r} holds {shown(value)}. {how_to_ignore(first)}")
     also = f" The same goes for: {listed(others)}." if others else ""
     return RaysimError(
         f"Column {first!r} holds {shown(value)} and looks like {looks}, not an item.{also} "
@@ -66,6 +69,8 @@ def stray(
 
 
 def how_to_ignore(name: str) -> str:
+    if folded(name) in FREQUENCY_NAMES:
+        return f"If it counts the persons with each row's responses, pass --frequency {name}."
     return f"If it is not an item, pass --ignore {as_argument([name])}."
 
 

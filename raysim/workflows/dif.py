@@ -95,6 +95,7 @@ def dif(
     jackknife: Sequence[str] = (),
     replicate_factor: float | None = None,
     covariates: Sequence[str] = (),
+    frequency: str | None = None,
     quiet: bool = False,
     **layout: Any,
 ) -> Dif:
@@ -110,7 +111,14 @@ def dif(
     """
     described = Layout.of(layout, signature(dif).parameters.keys() - {"data", "layout"})
     background = Background(
-        group, reference, weight, replicate_weights, jackknife, replicate_factor, covariates
+        group,
+        reference,
+        weight,
+        replicate_weights,
+        jackknife,
+        replicate_factor,
+        covariates,
+        frequency,
     )
     if group is None:
         raise RaysimError("DIF is between groups. Name their column with --group.")

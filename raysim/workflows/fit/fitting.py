@@ -71,6 +71,7 @@ def fit(
     jackknife: Sequence[str] = (),
     replicate_factor: float | None = None,
     covariates: Sequence[str] = (),
+    frequency: str | None = None,
     link: Fit | Calibration | str | PathLike[str] | None = None,
     linking: Linking | None = None,
     constraints: Sequence[Constraint] = (),
@@ -138,6 +139,7 @@ def fit(
         jackknife: The columns of the zone and its half, in place of replicate weights.
         replicate_factor: What a replicate's squared deviation counts, if the weights don't show it.
         covariates: Columns on which the factors are regressed.
+        frequency: In a table of response patterns, the column that counts their persons.
         link: A fit, or a saved one, on whose scale this is put. `anchors` narrows the common items.
         linking: By "fixed" anchors, which is the default, or "stocking-lord".
         constraints: `Fix`, `Free`, `Tie` and `Prior` rules, applied in order.
@@ -182,7 +184,7 @@ def fit(
     of_persons: dict[str, Any] = {
         "group": group, "reference": reference, "weight": weight, "covariates": covariates,
         "replicate_weights": replicate_weights, "jackknife": jackknife,
-        "replicate_factor": replicate_factor,
+        "replicate_factor": replicate_factor, "frequency": frequency,
     }  # fmt: skip
     name = "custom" if isinstance(model, Structure) else str(model)
     with progress.shown("Fitting", quiet=quiet):

@@ -82,7 +82,8 @@ def with_background(
         return as_frame(data, layout), layout, background
     frame = as_frame(data, replace(layout, ignore=[*layout.ignore, *background.names]))
     background = background.within(column_names(frame))
-    return frame, replace(layout, ignore=[*layout.ignore, *background.names]), background
+    layout = replace(layout, ignore=[*layout.ignore, *background.names])
+    return background.by_person(frame, layout), layout, background
 
 
 def read_test(

@@ -243,3 +243,16 @@ def test_only_chooses_items_in_wide_and_long_tables_and_in_later_ones():
 def test_rows_are_dropped_by_number_range_or_text():
     found = raysim.fit(NAMED, id="name", drop_rows=["2-3", -1, "P7"]).scores().index
     assert sorted(set(NAMED["name"]) - set(found)) == ["p1", "p2", "p399", "p7"]
+
+
+def test_a_table_of_patterns_is_its_persons():
+    patterns = BINARY.value_counts().reset_index(name="Freq")
+    fit, expected = raysim.fit(patterns, frequency="freq"), raysim.fit(BINARY)
+    assert fit.bic == pytest.approx(expected.bic)
+    pd.testing.assert_frame_equal(fit.se.items, expected.se.items, atol=1e-4)
+    with pytest.raises(RaysimError, match="--frequency"):
+        raysim.fit(patterns, weight="Freq")
+    with pytest.raises(RaysimError, match="--frequency Freq"):
+        raysim.fit(patterns.assign(Freq=patterns["Freq"] * 50))
+    with pytest.raises(RaysimError, match="whole numbers"):
+        raysim.fit(patterns.assign(Freq=0.5), frequency="Freq")
