@@ -7,6 +7,7 @@ from scipy.integrate import trapezoid
 from scipy.special import expit, log_expit, logsumexp, softmax
 from scipy.stats import norm
 
+from raysim.irt.attempts import answers
 from raysim.irt.attempts.answers import Answers
 from raysim.irt.attempts.calibration import OccasionModel
 from raysim.irt.attempts.fitting import fit_attempts
@@ -186,6 +187,21 @@ def test_a_forecast_is_the_ratio_of_row_by_row_likelihoods(kind):
         occasion = min(log.visit[row], 2) - 1
         assert forecast.theta[row] == pytest.approx(means[0, occasion], abs=0.03)
         assert forecast.se[row] == pytest.approx(sds[0, occasion], abs=0.03)
+
+
+def test_a_pass_in_parts_is_the_same_on_any_number_of_threads(monkeypatch):
+    def passed(pairs_in_part, n_threads):
+        monkeypatch.setattr(answers, "_PAIRS_IN_PART", pairs_in_part)
+        monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", n_threads)
+        _, objective, x = somewhere(SKIP_AWARE, False)
+        found = objective.evaluate(x, 1e-4)
+        sums = np.concatenate([[found.loglik], *map(np.ravel, found.sums)])
+        return len(objective.answers._parts), sums
+
+    (one, whole), (several, serial), (_, threaded) = passed(10**6, 1), passed(1, 1), passed(1, 3)
+    assert one == 1 < several
+    np.testing.assert_allclose(serial, whole, rtol=1e-10, atol=1e-12)
+    np.testing.assert_array_equal(threaded, serial)
 
 
 def test_steep_sites_settle_wherever_the_last_pass_left_them():

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -14,12 +15,15 @@ from raysim.irt.attempts.models import AttemptModel
 from raysim.irt.attempts.roles import N_BANDS, Roles, band_of, begins
 from raysim.irt.kernels.answers import SITE_SIZE, Rows, Sums, Values, propagate
 from raysim.irt.kernels.pairs import scratch_for
+from raysim.irt.kernels.threads import side_by_side
 
 # A level of practice begins at each of these numbers of earlier answers, if enough reach it.
 _REPEATS = np.array([0, 1, 2, 3, 4, 5, 7, 10, 15, 25, 50])
 _FEWEST_AT_LEVEL = 30
 # The share of repeats after a right answer that shows that not only wrong ones are retried.
 _LEAST_SHARE = 0.05
+# A thread takes a few milliseconds of work at a time, at least.
+_PAIRS_IN_PART, _MOST_PARTS = 20_000, 64
 
 
 class _Events(NamedTuple):
@@ -83,11 +87,30 @@ class Answers:
     def propagate(self, values: Values, tolerance: float, sites: Floats) -> tuple[float, Sums]:
         """The log-likelihood and sums of one pass, which converges `sites` to the `tolerance`."""
         progress.report()
-        sums, scratch = Sums.zeros(self.rows, values), scratch_for(self.most_repeats)
-        loglik = propagate(self.rows, values, tolerance, sites, scratch, sums)
+        sums = Sums.zeros(self.rows, values)
+
+        def of_part(part: slice) -> tuple[float, Floats, Floats]:
+            rows = self.rows._replace(students=self.rows.students[part.start : part.stop + 1])
+            own = values._replace(later_mean=values.later_mean[part])
+            by_curve = np.zeros_like(sums.gradient), np.zeros_like(sums.information)
+            out = Sums(*by_curve, sums.scores[part], sums.moments[part], sums.residuals)
+            scratch = scratch_for(self.most_repeats)
+            return propagate(rows, own, tolerance, sites, scratch, out), *by_curve
+
+        found = zip(*side_by_side(of_part, self._parts), strict=True)
+        loglik, sums.gradient[:], sums.information[:] = map(sum, found)
         if not math.isfinite(loglik):
             sites.fill(0)
         return loglik, sums
+
+    @cached_property
+    def _parts(self) -> list[slice]:
+        """Runs of students with about equally many pairs. They follow from the log alone, so that
+        the number of threads changes no digit."""
+        n_pairs = len(self.rows.curve)
+        n_parts = min(max(n_pairs // max(_PAIRS_IN_PART, 4 * self.n_curves), 1), _MOST_PARTS)
+        cuts = np.searchsorted(self.rows.students, np.arange(1, n_parts) * n_pairs // n_parts)
+        return [slice(*ends) for ends in pairwise([0, *cuts.tolist(), len(self.band)])]
 
     @property
     def n_curves(self) -> int:

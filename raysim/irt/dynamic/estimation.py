@@ -23,6 +23,7 @@ from raysim.irt.dynamic.model import (
     run,
 )
 from raysim.irt.kernels.lanes import LANES
+from raysim.irt.kernels.threads import side_by_side
 
 MOST_ROWS = 250_000
 """The hyperparameters of a longer log are estimated from a random part of its students."""
@@ -118,13 +119,11 @@ class _Objective:
 
     def at(self, x: Floats) -> _Point:
         """The first lane of a pass has `x`, and each other lane moves one hyperparameter."""
-        differences = []
-        for first in range(0, len(x), LANES - 1):
-            moves = np.eye(len(x), LANES, 1 - first) * (np.arange(LANES) > 0)
-            log_odds = self._log_odds(x[:, None] + _DIFFERENCE * moves)
-            differences.append(log_odds[:, 1 : 1 + len(x) - first] - log_odds[:, :1])
-        jacobian = np.hstack(differences)
-        correct, base = self.histories.correct, log_odds[:, 0].astype(float)
+        firsts = range(0, len(x), LANES - 1)
+        moves = [np.eye(len(x), LANES, 1 - first) * (np.arange(LANES) > 0) for first in firsts]
+        passes = side_by_side(self._log_odds, [x[:, None] + _DIFFERENCE * each for each in moves])
+        jacobian = np.hstack([each[:, 1:] - each[:, :1] for each in passes])[:, : len(x)]
+        correct, base = self.histories.correct, passes[0][:, 0].astype(float)
         answered, p = correct >= 0, expit(base)
         residuals = ((correct - p) * answered / _DIFFERENCE).astype(np.float32)
         gradient = residuals @ jacobian

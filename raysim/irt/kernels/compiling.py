@@ -21,6 +21,7 @@ _OPTIONS = {
     "error_model": "numpy",
     "fastmath": {"contract"},
     "no_cfunc_wrapper": True,
+    "nogil": True,
 }
 
 # numba notices a change only in a kernel's own file, so the folder is named for all of them.
