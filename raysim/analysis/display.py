@@ -50,9 +50,8 @@ def spread_page(summary: Summary, across: Sequence[str]) -> tuple[pd.DataFrame, 
     counts = [name for name in summary.counts if page[name].nunique() == 1]
     constant = [name for name in (*_constant(page), *counts) if name not in across]
     table = summary.spread(page, across)
-    note = ", ".join(f"{name}: {page[name].iloc[0]}" for name in constant)
     is_noted = [(pair[0] or pair[1]) in constant for pair in table.columns]
-    return table.loc[:, ~np.array(is_noted)], one_line(note)
+    return table.loc[:, ~np.array(is_noted)], one_line(_title(page, constant))
 
 
 def anova_pages(table: pd.DataFrame, width: float) -> Iterator[pd.DataFrame]:
@@ -98,10 +97,15 @@ def titled(page: pd.DataFrame, format: Format = Format.TABLE, legend: str = "") 
     A LaTeX table has those in its note, after the `legend`.
     """
     constant = _constant(page) if format in (Format.TABLE, Format.LATEX) else []
-    title = ", ".join(f"{name}: {page[name].iloc[0]}" for name in constant)
-    title = "".join(sign if sign.isprintable() else " " for sign in title)
+    title = "".join(sign if sign.isprintable() else " " for sign in _title(page, constant))
     above = f"{title}\n" if title and format == Format.TABLE else ""
     return above + render(page.drop(columns=constant), format, note=f"{legend} {title}".strip())
+
+
+def _title(page: pd.DataFrame, names: Sequence[str]) -> str:
+    """The rows of metrics have no parameter to name."""
+    firsts = ((name, page[name].iloc[0]) for name in names)
+    return ", ".join(f"{name}: {value}" for name, value in firsts if pd.notna(value))
 
 
 def _constant(page: pd.DataFrame) -> list[str]:

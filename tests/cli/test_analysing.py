@@ -268,3 +268,10 @@ def test_the_headline_of_a_power_study_has_its_rejection_rate(tmp_path, truth):
 def test_a_latex_table_says_what_its_parentheses_hold(run, flags):
     table = raysim("summary", run, "--measure", "bias_1", "--format", "latex", *flags).stdout
     assert "Monte Carlo standard errors are in parentheses." in table
+
+
+def test_a_table_of_metrics_alone_names_no_parameter(run):
+    assert "parameter" not in raysim("diff", run, run, "--all", "--measure", "rate").stdout
+    pages = CliRunner().invoke(app, ["summary", run, "--all"], env={"COLUMNS": "70"}).stdout
+    assert "parameter: μ" in pages
+    assert "nan" not in pages

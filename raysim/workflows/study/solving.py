@@ -91,6 +91,7 @@ def solve(
     _check_size(len(design.others) * len(names))
     searches = {Subject(other, name): Search(goal) for other in design.others for name in names}
     wanted = [parameters] if isinstance(parameters, str) else list(parameters or ())
+    by_element = any(name.endswith("]") for name in wanted)
     title = f"{program.study.name}-solve-{factor}" + "-fractional" * (design.is_whole != is_whole)
     out = out or Path("runs", re.sub(r"[^\w-]+", "-", title))
     plan = planning(study, program.study, folder, retry_failed, accept_changes)
@@ -116,6 +117,7 @@ def solve(
             request.advance(cluster, time_limit, console if has_work else Console(quiet=True))
             with stored_results(Store(request.location), asked) as stored:
                 results = stored.at_level(alpha) if stage == 1 else replace(stored, alpha=alpha)
+                results = replace(results, by_element=by_element)
                 if stage == 1:
                     chosen = _measure(results, measure)
                     _check(chosen.name, target, precision, max_reps)
@@ -206,6 +208,8 @@ def _by_parameter(
         raise RaysimError(
             f"No replication has a value of {measure.name}. Choose another --measure, or see "
             "whether `raysim status` shows failures."
+            + " For one element of an array, pass --parameter 'NAME[LABEL]'."
+            * results.pools_elements
         )
     present = rows["parameter"].drop_duplicates().sort_values().tolist()
     for name in wanted:

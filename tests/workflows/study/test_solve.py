@@ -137,3 +137,13 @@ def test_a_wrong_measure_or_parameter_and_an_ordinary_run_are_refused(solve, tmp
     raysim.run(solve.study, out=tmp_path / "usual", reps=2, quiet=True)
     with warnings.catch_warnings(action="error"), pytest.raises(RaysimError, match="ordinary run"):
         solve(out="usual")
+
+
+def test_one_element_of_an_array_is_solved_for(write_study, tmp_path):
+    code = CODE.replace("Estimate(data[0], se", "Estimate([0, data[0]], se")
+    study = write_study(code, "z", tables="[factors]\nn = [20]\n[settings]\neffect = 0.4")
+    options = POWER | {"out": tmp_path / "run", "quiet": True}
+    with pytest.raises(RaysimError, match="one element of an array"):
+        raysim.solve(study, "n", **options)
+    [row] = raysim.solve(study, "n", parameters="mu[2]", **options).itertuples()
+    assert row.n_lower <= exact(effect_size=0.4) <= row.n_upper
