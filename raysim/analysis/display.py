@@ -1,7 +1,7 @@
 """Summaries and ANOVA tables laid out for people to read."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -102,7 +102,7 @@ def titled(page: pd.DataFrame, format: Format = Format.TABLE, legend: str = "") 
     return above + render(page.drop(columns=constant), format, note=f"{legend} {title}".strip())
 
 
-def _title(page: pd.DataFrame, names: Sequence[str]) -> str:
+def _title(page: pd.DataFrame, names: Sequence[Hashable]) -> str:
     """The rows of metrics have no parameter to name."""
     firsts = ((name, page[name].iloc[0]) for name in names)
     return ", ".join(f"{name}: {value}" for name, value in firsts if pd.notna(value))

@@ -21,6 +21,7 @@ Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 
 ALPHA = 0.05
+_NOT_THE_USERS = ("raysim.", "contextlib")
 
 
 class Caveat(UserWarning):
@@ -30,7 +31,7 @@ class Caveat(UserWarning):
 def caveat(text: str) -> None:
     """The warning points at the user's own line, where Python would show one of raysim's."""
     modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe()))
-    users = (level for level, name in enumerate(modules, 1) if not name.startswith("raysim."))
+    users = (level for level, name in enumerate(modules, 1) if not name.startswith(_NOT_THE_USERS))
     warnings.warn(text, Caveat, stacklevel=next(users, 1))
 
 
