@@ -131,10 +131,10 @@ class Covariance:
     def _inverse(self) -> Floats:
         free, matrix = self._free, self._information
         covariance = np.full((free.size, free.size), np.nan)
-        if self._is_plain:
+        if self._is_plain or not self._flat.any():
             covariance[self._inner] = _inverted(matrix)
         else:
-            scale = np.maximum(matrix.diagonal(), _WEAK) ** -0.5
+            scale = self._sizes(matrix) ** -0.5
             sizes, directions = np.linalg.eigh(matrix * np.outer(scale, scale))
             kept = sizes > _NOISE_OF_OBSERVED
             directions = directions[:, kept] * scale[:, None]
@@ -196,15 +196,13 @@ class Covariance:
     def _flat(self) -> Bools:
         """A pilot settles it unless it finds something, as it may by lacking a rare response."""
         likelihood, free, matrix = self._likelihood, self._free, self._information
-        flat = self._along(matrix, _NOISE_OF_OBSERVED * np.maximum(matrix.diagonal(), _WEAK))
+        flat = self._along(matrix, _NOISE_OF_OBSERVED * self._sizes(matrix))
         everyone, least = likelihood.sample.n_persons, 4 * free.size
         if everyone < least:
             return flat
         for n_persons in sorted({min(max(likelihood.pilot_size, least), everyone), everyone}):
             product = self._cross_product(n_persons)
-            singular = self._along(
-                product, _NOISE_OF_PRODUCT * np.maximum(product.diagonal(), _WEAK)
-            )
+            singular = self._along(product, _NOISE_OF_PRODUCT * self._sizes(product))
             if not singular.any():
                 break
         return flat | singular
@@ -229,11 +227,26 @@ class Covariance:
     def _with_priors(self, information: Floats) -> Floats:
         return (information + np.diag(self._free.prior_precision))[self._inner]
 
+    def _sizes(self, matrix: Floats) -> Floats:
+        """The information in each parameter, beside which a direction's is small or not.
+
+        The gaps of many narrow categories are known far better than where they lie. So an intercept
+        counts for no more than all of its item's together.
+        """
+        free, entries, sizes = self._free, self._free.model.entries, matrix.diagonal().copy()
+        first = free.first_entry[self._estimated]
+        owners = entries.item[first] + len(free.model.items) * entries.group[first]
+        is_intercept = entries.are("intercept")[first]
+        for owner in np.flatnonzero(np.bincount(owners[is_intercept]) > 1):
+            own = np.flatnonzero(is_intercept & (owners == owner))
+            sizes[own] = np.minimum(sizes[own], matrix[np.ix_(own, own)].sum())
+        return np.maximum(sizes, _WEAK)
+
     def _along(self, matrix: Floats, floor: Floats | float) -> Bools:
         """The parameters along the directions in which a matrix is below a diagonal one."""
         weights = np.zeros(self._free.size)
         if not _exceeds(matrix, floor):
-            scale = np.maximum(matrix.diagonal(), _WEAK) ** -0.5
+            scale = self._sizes(matrix) ** -0.5
             excess = (matrix - floor * np.eye(len(matrix))) * np.outer(scale, scale)
             sizes, directions = np.linalg.eigh(excess)
             weights[self._estimated] = (directions[:, sizes <= 0] ** 2).sum(axis=1)

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from enum import Enum
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -58,7 +58,7 @@ class Grid:
     specific: int = 1
     reach: float = USUAL_REACH
 
-    @property
+    @cached_property
     def n_points(self) -> float:
         """Roughly how many there are in one branch."""
         axes = len(self.primary)

@@ -7,6 +7,7 @@ covariance of their means given those factors, which a few polynomials carry.
 
 import math
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from raysim.irt.data.sample import weighted
 from raysim.irt.integration import louis
 from raysim.irt.integration.louis import CompleteScores, Functions
 from raysim.irt.integration.posteriors import Batch, Posteriors, Tables
+from raysim.irt.integration.resolution import Resolution
 from raysim.irt.integration.second_moments import add_second_moments
 from raysim.irt.integration.shards import Shard, shard
 from raysim.irt.integration.sufficient import SufficientCovariance
@@ -33,8 +35,11 @@ _JOINT_DEGREES = {2: 5, 3: 4}
 class GridScores:
     """The complete scores of a model at some values. Those of the angles are left at zero."""
 
-    def __init__(self, posteriors: Posteriors, free: FreeParameters, values: Floats) -> None:
+    def __init__(
+        self, posteriors: Posteriors, resolution: Resolution, free: FreeParameters, values: Floats
+    ) -> None:
         self._posteriors, self._free = posteriors, free
+        self._resolution, self._values = resolution, values
         posteriors.tabulate(values)
         reduction, items = posteriors.reduction, free.model.items
         # Blocks are numbered anew, so that a branch's places lie together.
@@ -46,7 +51,6 @@ class GridScores:
             blocks, n_blocks = branch, 1
         self._scores = CompleteScores(free, values, standard, np.zeros(standard.shape[::2]), blocks)
         self._blocks, self._buffers = blocks, Buffers()
-        self._is_one_block = len(np.unique(blocks)) == len(np.unique(branch))
         first_place = self._scores.first_place
         self._bounds = np.append(first_place[:-1:n_blocks], first_place[-1])
         self._places = np.zeros((reduction.block.max() + 1, 2), int)
@@ -63,7 +67,7 @@ class GridScores:
                 by_place = louis.dense(own, functions, basis, n_branches, scores.n_places)[0].T
                 yield self._free.gather_rows(by_place, scores.parameter_of_place)
 
-    def information(self, shards: list[Shard], degree: int) -> Floats:
+    def information(self, shards: list[Shard]) -> Floats:
         posteriors, scores = self._posteriors, self._scores
         counts = np.zeros(posteriors.curves.log_p.shape)
         halves = np.zeros((3, scores.n_places, scores.n_places))
@@ -76,7 +80,7 @@ class GridScores:
                     shortcut.add(batch)
                 halves[0] += shortcut.total() / 2
             else:
-                self._add(halves, part, tables, weights, degree)
+                self._add(halves, part, tables, weights)
             counts += posteriors.counts(part, tables, weights)
         second_moments, squared_means, half = halves
         for block in map(slice, scores.first_place[:-1], scores.first_place[1:]):
@@ -89,21 +93,16 @@ class GridScores:
         part: Shard,
         tables: Tables,
         weights: Singles,
-        degree: int,
     ) -> None:
         """Add to the three halves that `information` names, and scatter to the `weights`."""
         posteriors = self._posteriors
         units, functions, of_specific = self._listed(part, tables)
         axes = posteriors.reduction.primary[: len(posteriors.grid.primary)]
         coordinates = posteriors.z[axes, : posteriors.width]
-        if posteriors.coupling is None and self._is_one_block:
-            degree = 0
-        elif len(axes) > 1:
-            degree = min(degree, _JOINT_DEGREES.get(len(axes), 3))
         of_units = []
         for batch in posteriors.batches(part, tables):
             batch.scatter(weights)
-            basis = louis.orthonormal(batch.posteriors, coordinates, degree)
+            basis = louis.orthonormal(batch.posteriors, coordinates, self._degree)
             own, scaled = _of(units, batch, posteriors), louis.by_roots(basis, batch.weights)
             coupled = self._between(batch, tables, basis[:, 1:])
             louis.add_squares(halves[1:], own, functions, scaled, self._bounds, coupled)
@@ -115,6 +114,15 @@ class GridScores:
             lists, by_point = part.testlets, of_specific
             by_point.reshape(len(weights), -1, posteriors.width)[:] *= weights[:, None]
         add_second_moments(halves[0], part, lists, by_point, self._blocks, self._scores.functions)
+
+    @cached_property
+    def _degree(self) -> int:
+        """Of the polynomials that carry the covariance between blocks."""
+        posteriors, n_axes = self._posteriors, len(self._posteriors.grid.primary)
+        if posteriors.coupling is None and len(np.unique(self._blocks)) == posteriors.n_branches:
+            return 0
+        degree = self._resolution.at(self._values).degree(posteriors.reduction)
+        return degree if n_axes == 1 else min(degree, _JOINT_DEGREES.get(n_axes, 3))
 
     def _between(self, batch: Batch, tables: Tables, basis: Singles) -> Singles | None:
         """The covariances of coupled branches' polynomials, as `louis.add_mixed` takes them.

@@ -71,8 +71,10 @@ class CompleteScores:
 
     def by_parameter(self, matrix: Floats) -> Floats:
         """A symmetric matrix of places, as one of free parameters."""
-        gather = self.free.gather_rows
-        return gather(gather(matrix, self.parameter_of_place).T, self.parameter_of_place)
+        numbers, gather = self.parameter_of_place, self.free.gather_rows
+        if np.array_equal(numbers, np.arange(self.free.size)):
+            return matrix
+        return gather(gather(matrix, numbers).T.copy(), numbers)
 
     def complete_information(self, counts: Floats) -> Floats:
         """At the expected `counts[row, point]`, by differences that move all items at once."""

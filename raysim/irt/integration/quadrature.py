@@ -116,7 +116,7 @@ class Quadrature(GroupIntegrator):
         return [Counts(self._counts, posteriors.curves.traced.copy(), posteriors.reduction.block)]
 
     def gradients(self, free: FreeParameters, values: Floats) -> Singles:
-        scores = GridScores(self._posteriors, free, values)
+        scores = GridScores(self._posteriors, self._resolution, free, values)
         gradients = np.hstack([part for shard in self._shards for part in scores.means(shard)])
         for angle in np.flatnonzero(free.is_angle).tolist():
             gradients[angle] = free.difference(self.logliks, values, angle)
@@ -135,8 +135,8 @@ class Quadrature(GroupIntegrator):
         )
 
     def information(self, free: FreeParameters, values: Floats) -> Floats:
-        degree = self._resolution.at(values).degree(self._posteriors.reduction)
-        return GridScores(self._posteriors, free, values).information(self._shards, degree)
+        scores = GridScores(self._posteriors, self._resolution, free, values)
+        return scores.information(self._shards)
 
     def inexact(self, free: FreeParameters) -> Bools:
         return free.is_angle
