@@ -52,6 +52,16 @@ def test_each_ratio_is_that_of_two_whole_fits(data, options):
         assert table.loc[item].get("scaling", 1) == pytest.approx(test.scaling, rel=0.25)
 
 
+def test_an_anchor_that_differs_grossly_is_tested_at_its_own_fit():
+    data = two_groups(400, 8, harder=[1, 2, 3], by=3)
+    table = raysim.dif(data, group="group", anchors="*").table
+    test = raysim.fit(data, group="group").lr_test(
+        raysim.fit(data, group="group", free_items=table["item"][1])
+    )
+    assert table["wald"].notna().all()
+    assert table["lr"][1] == pytest.approx(test.lr, abs=0.05)
+
+
 def test_mantel_haenszel_matches_statsmodels():
     data, anchors = two_groups(500, 10, harder=[0]), [f"i{j}" for j in range(2, 10)]
     table = raysim.dif(data, group="group", anchors=anchors).table.set_index("item")

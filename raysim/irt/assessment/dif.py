@@ -198,17 +198,19 @@ class _Base:
             return (np.nan,) * 3, self.x
         if is_anchor:
             moves = self._freeing(copies, self.inverse)
-            inner, floor = self.information[copies] @ moves, self.information[copies, copies].max()
+            inner = self.information[copies] @ moves
         else:
             moves = self.inverse[:, copies] - self.inverse[:, originals]
-            inner, floor = moves[copies] - moves[originals], 0.0
+            inner = moves[copies] - moves[originals]
         sizes, directions = np.linalg.eigh(inner)
-        floor = max(_NEEDED * floor, 1e-12)
+        floor = max(_NEEDED * self.information[copies, copies].max(), 1e-12)
         is_alone = np.count_nonzero(self.anchors & (kin == kin[item])) == 1
         if is_anchor and is_alone and sizes[0] < floor:
             return (np.nan,) * 3, self.x
         is_regular = sizes[0] > 1e-12
-        core = directions / (sizes if is_regular else np.maximum(abs(sizes), floor)) @ directions.T
+        if is_anchor and not is_regular:
+            return self._freed(item)
+        core = directions / np.maximum(sizes, 1e-12) @ directions.T
         sign, start = (1, self._point) if is_anchor else (-1, None)
         if is_regular and not is_anchor:
             start = self._near.at(self.x - moves @ (core @ (self.x[copies] - self.x[originals])))
@@ -242,6 +244,13 @@ class _Base:
         moves = -inverse @ self.information[:, copies]
         moves[copies, np.arange(len(copies))] += 1
         return moves
+
+    def _freed(self, item: int) -> tuple[tuple[float, float, float], Floats]:
+        """The test of an anchor that differs so much that this fit's curvature says nothing."""
+        others = self.anchors & (np.arange(len(self.anchors)) != item)
+        freed = self.family.fit(others, self.optimum.replicates)
+        (_, scaling, wald), apart = freed.test(item)
+        return (max(2 * (freed._point.value - self._point.value), 0), scaling, wald), apart
 
     def _tied(self, item: int) -> Refit:
         """A whole fit, for an item whose estimates ran off in some group. It starts anew."""
