@@ -25,7 +25,7 @@ from raysim.irt.vocabulary import StructureName
 from raysim.tables.background import Background
 from raysim.tables.layout import Layout, as_tuple
 from raysim.tables.names import matching
-from raysim.workflows.fit.findings import refuse_unlinked_groups
+from raysim.workflows.fit.findings import on_left_out, refuse_unlinked_groups
 from raysim.workflows.fit.information import AXIS
 from raysim.workflows.fit.inputs import Map, Table, Test, read_test, with_background
 from raysim.workflows.fit.populations import Populations
@@ -172,7 +172,7 @@ def _notes(test: Test, found: engine.Dif, is_merged: Bools, *, are_given: bool) 
         "About half of the items or more differ, so it is unsure which hold the scale. If you know "
         "sound items, name them with --anchors.": not are_given
         and len(anchors) < 0.55 * len(names) + 0.5,
-        f"Left out, as no two answers differ: {listed(left_out, 20)}.": left_out,
+        on_left_out(left_out): left_out,
         f"Categories that some group never chose were merged in {listed(merged, 20)}.": merged,
         "These have no test, as only one group answered them or they alone hold the scale: "
         f"{listed(untested, 20)}.": untested,

@@ -38,6 +38,10 @@ def refuse_unlinked_groups(model: Model, sample: Sample) -> None:
         )
 
 
+def on_left_out(items: Sequence[str]) -> str:
+    return f"Left out, as nobody answered them or everybody did alike: {listed(items, 20)}."
+
+
 def held_origin(model: Model) -> list[str]:
     """A note if both intercepts and a mean are fixed, though either would set the origin."""
     entries, table = model.entries, model.table

@@ -27,7 +27,13 @@ from raysim.tables.names import as_argument
 from raysim.tables.scales import Scale
 from raysim.workflows.fit.calibration import Calibration
 from raysim.workflows.fit.estimates import score_table
-from raysim.workflows.fit.findings import held_origin, opposed, refuse_unlinked_groups, unlinked
+from raysim.workflows.fit.findings import (
+    held_origin,
+    on_left_out,
+    opposed,
+    refuse_unlinked_groups,
+    unlinked,
+)
 from raysim.workflows.fit.fitted import Fitted
 from raysim.workflows.fit.inputs import Test, as_sample, item_sets
 from raysim.workflows.fit.item_fit import ItemFit
@@ -82,7 +88,7 @@ class FittedTest(Fitted):
         unrelated = list(compress(names, self._suspects.unrelated))
         absent = sample.n_persons - sample.n_respondents
         said = {
-            f"Left out, as no two answers differ: {listed(self.left_out, 20)}.": self.left_out,
+            on_left_out(self.left_out): self.left_out,
             f"Reversed before fitting: {listed(turned, 20)}.": turned,
             f"Nobody chose these values: {listed(unused, 20)}.": unused,
             f"These measure nothing that the other items do: {listed(unrelated, 20)}. Check their "
