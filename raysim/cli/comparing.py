@@ -9,6 +9,7 @@ import typer
 from raysim.cli import data_options as data
 from raysim.cli.flag_groups import Sectioned
 from raysim.cli.options import FormatOption
+from raysim.cli.person_options import FREQUENCY
 from raysim.cli.printing import FOR_PROGRAMS, print_table
 from raysim.tables.formats import Format
 
@@ -27,6 +28,7 @@ def compare(
         list[str] | None, typer.Option(metavar="C1,C2", help="Columns to break person fit down by.")
     ] = None,
     weight: Annotated[str | None, typer.Option(metavar="COL", help="Sampling weights.")] = None,
+    frequency: Annotated[str | None, FREQUENCY] = None,
     folds: Annotated[int, typer.Option(metavar="K", help="Of the cross-validation.")] = 5,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Default: FILE's name with -comparison.")
@@ -53,6 +55,7 @@ def compare(
         items=items,
         groups=data.split(groups),
         weight=weight,
+        frequency=frequency,
         folds=folds,
         seed=seed,
         equivalent_groups=equivalent_groups,

@@ -14,6 +14,7 @@ def _option(metavar: str, help: str) -> Any:
     return typer.Option(metavar=metavar, help=help, rich_help_panel=PANEL)
 
 
+FREQUENCY = _option("COL", "In a table of response patterns: how many persons gave each.")
 FLAGS = {
     "group": Annotated[str | None, _option("COL", "Groups with their own means and covariances.")],
     "reference": Annotated[str | None, _option("LEVEL", "Default: the first in sorted order.")],
@@ -28,7 +29,7 @@ FLAGS = {
         float | None, _option("X", "Of a replicate's squared deviation. Default: from the weights.")
     ],
     "covariates": Annotated[list[str] | None, _option("C1,C2", "For a latent regression.")],
-    "frequency": Annotated[str | None, _option("COL", "Counts the persons with each row.")],
+    "frequency": Annotated[str | None, FREQUENCY],
 }
 flags = with_flags(FLAGS)
 

@@ -40,7 +40,7 @@ def read_persons(
     items: Map,
     groups: Sequence[str],
     *,
-    weight: str | None,
+    background: Background,
     itemtype: str,
     folds: int,
     seed: int,
@@ -50,7 +50,7 @@ def read_persons(
     if seed < 0:
         raise RaysimError(f"The seed must be 0 or more, not {seed}.")
     layout = replace(layout, ignore=[*layout.ignore, *groups])
-    frame, layout, background = with_background(data, layout, Background(weight=weight))
+    frame, layout, background = with_background(data, layout, background)
     test = read_test(frame, layout, background, items, itemtype)
     coded, n_respondents = test.responses, test.sample.n_respondents
     if len(coded.ids) * len(coded.items) > MOST_CELLS:

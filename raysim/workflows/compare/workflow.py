@@ -14,6 +14,7 @@ from raysim.errors import RaysimError
 from raysim.irt.model.item_types import item_type
 from raysim.irt.vocabulary import StructureName
 from raysim.runner.cluster import connect, has_cluster
+from raysim.tables.background import Background
 from raysim.tables.layout import Layout, as_tuple
 from raysim.workflows.compare.candidates import candidates, subscore_model
 from raysim.workflows.compare.comparison import REPORT, Comparison, assemble, check_folder
@@ -31,6 +32,7 @@ def compare(
     items: Map,
     groups: Sequence[str] = (),
     weight: str | None = None,
+    frequency: str | None = None,
     folds: int = 5,
     seed: int = 0,
     models: Sequence[StructureName] = (),
@@ -49,6 +51,7 @@ def compare(
         items: The item map, with the columns item, domain and optionally testlet.
         groups: Columns by which to break down person fit.
         weight: The column of sampling weights.
+        frequency: In a table of response patterns, the column that counts their persons.
         folds: Of the cross-validation.
         seed: Fixes the folds, and the simulation of expected person fit.
         models: The structures to compare. Default: all that the item map supports.
@@ -70,8 +73,16 @@ def compare(
     described = Layout.of(layout, signature(compare).parameters.keys() - {"data", "layout"})
     # The responses must suit every type that is asked for, so a binary one checks them if it can.
     strictest = min(itemtypes or ["2pl"], key=lambda name: item_type(name).ordered)
+    background = Background(weight=weight, frequency=frequency)
     persons = read_persons(
-        data, described, items, groups, weight=weight, itemtype=strictest, folds=folds, seed=seed
+        data,
+        described,
+        items,
+        groups,
+        background=background,
+        itemtype=strictest,
+        folds=folds,
+        seed=seed,
     )
     test, names = persons.test, persons.test.responses.items
     assert test.item_map

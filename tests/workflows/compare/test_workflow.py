@@ -13,6 +13,7 @@ from raysim.cli import comparing, reporting
 from raysim.errors import RaysimError
 from raysim.runner.pool import Lost
 from raysim.tables import destinations
+from raysim.tables.background import Background
 from raysim.tables.layout import Layout
 from raysim.workflows.compare import worker
 from raysim.workflows.compare.comparison import FILES
@@ -25,7 +26,7 @@ REFERENCE = Path(__file__).parents[2] / "reference"
 BATTERY = pd.read_csv(REFERENCE / "battery.csv")
 ITEMS = pd.read_csv(REFERENCE / "battery_items.csv")
 FEW = BATTERY.iloc[:300, ::2]
-READING = {"weight": None, "itemtype": "2pl", "folds": 2, "seed": 0}
+READING = {"background": Background(), "itemtype": "2pl", "folds": 2, "seed": 0}
 CHEAP = {"items": ITEMS, "models": ["unidimensional", "correlated"], "itemtypes": ["rasch"]}
 
 
