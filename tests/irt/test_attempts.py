@@ -233,13 +233,14 @@ def test_priors_maximise_the_marginal_likelihood_of_normal_measurements():
     values = rng.normal(size=(60, 2))
     priors = tuple(ItemPrior(mean, 1.0, np.empty((60, 0)), 2.0) for mean in (1.0, 0.0))
     gradient = (information @ (measured - values)[:, :, None])[:, :, 0]
-    found = reestimated(priors, values.T, gradient.T, information[:, [0, 0, 1], [0, 1, 1]].T)
+    packed = information[:, [0, 0, 1], [0, 1, 1]].T
+    found = reestimated(priors, values.T, gradient.T, packed, np.full(60, 100))
 
     def density(sds):
         covariance, x = np.linalg.inv(information) + np.diag(sds**2), measured - [1, 0]
         squares = np.vecdot(x, np.linalg.solve(covariance, x[:, :, None])[:, :, 0])
         of_items = -(squares + np.linalg.slogdet(covariance)[1]).sum() / 2
-        return of_items + (np.log(sds) - sds**2 / 8).sum()
+        return of_items + (np.log(sds) - sds / 2).sum()
 
     best = np.array([prior.sd for prior in found])
     assert all(

@@ -86,9 +86,11 @@ def _terms(kind: AttemptModel, answers: Answers) -> tuple[AttemptModel, list[str
     is_growing = kind.ability == "growing"
     settled: dict[str, Any] = {"late_practice": kind.practice is None}
     open_terms = []
+    # An attempt's own parameters hold whatever practice adds to it.
+    shows_practice = len(answers.repeats) > 1 and (not kind.by_attempt or bool(kind.anchors))
     for term, is_possible, is_usual in (
         ("lasting_effect", answers.n_repeats > 0, is_growing),
-        ("practice", len(answers.repeats) > 1, is_growing and answers.repeats_successes),
+        ("practice", shows_practice, is_growing and answers.repeats_successes),
         ("gain_by_skipping", kind.choices, False),
     ):
         asked = getattr(kind, term)

@@ -149,7 +149,8 @@ def with_reestimated_priors(objective: Objective, at: Pass) -> Objective:
     values = np.array(objective.parts(at.x)[:2])
     gradient = np.array(objective.parts(at.gradient * objective.is_free)[:2])
     information = item_information(objective, at)
-    priors = reestimated(objective.priors, values, gradient, information)
+    n_students = objective.answers.n_pairs[: objective.answers.n_curves]
+    priors = reestimated(objective.priors, values, gradient, information, n_students)
     # Over an item's pairs, variance times information adds up to the parameters that are learnt.
     noise = np.zeros(len(objective.noise))
     noise[: len(information.T)] = (priors[0].learnt + priors[1].learnt) / (information[2] + _FLAT)

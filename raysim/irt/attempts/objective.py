@@ -31,7 +31,7 @@ _WIDE, _THRESHOLD_SD, _PRACTICE_SD, _SPREAD_SD, _BAND_SD = 10.0, 4.0, 3.0, 3.0, 
 # otherwise spend many steps on ever steeper curves, which barely change a score.
 _SHARPNESS_SD, _CHOICES_PER_PRIOR, _LEAST_SPREAD = 10.0, 10_000, 0.1
 _FIRST_VARIANCE, _ADDED_VARIANCE, _LEAST_VARIANCE = 0.2, 0.01, 0.001
-_LONG_RUN = 5
+_LONG_RUN, _LEAST_MEAN_SLOPE = 5, 0.1
 # That of the normal distribution nearest to the logistic.
 _LOGISTIC_VARIANCE = 1.7**2
 
@@ -212,9 +212,12 @@ class Objective:
         mode would shrink the slopes of a sparse log without end.
         """
         learnt, variance = self.priors[0].learnt, _LOGISTIC_VARIANCE + at.shared[LASTING]
-        by.slopes[:] -= learnt
-        by.shared[LASTING] += np.sum(learnt) / (2 * variance)
-        return float(np.sum(learnt * (math.log(variance) / 2 - at.slopes)))
+        if not (total := float(np.sum(learnt))):
+            return 0.0
+        mean_slope = max(float(np.sum(learnt * at.slopes)) / total, _LEAST_MEAN_SLOPE)
+        by.slopes[:] -= learnt / mean_slope
+        by.shared[LASTING] += total / (2 * variance)
+        return total * (math.log(variance) / 2 - math.log(mean_slope))
 
     def _sharpness(self, at: Parts, by: Parts) -> float:
         """The penalty on the skip slope times the thresholds' SD, whose gradient is added to `by`.

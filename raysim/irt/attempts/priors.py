@@ -12,6 +12,9 @@ from raysim.irt.attempts.models import AttemptModel, Normal
 
 _LEAST_SD, _MOST_SD = 1e-3, 20.0
 _MOST_STEPS, _LEAST_STEP = 50, 1e-4
+_FEWEST_FOR_SLOPE = 10
+# The SD of relative slopes in a log that says nothing of it.
+_USUAL_SLOPE_SD = 0.25
 # How far relative slopes and intercepts may plausibly differ, among items or kinds of items.
 _SLOPE_SCALE, _INTERCEPT_SCALE = 0.5, 5.0
 
@@ -20,7 +23,7 @@ _SLOPE_SCALE, _INTERCEPT_SCALE = 0.5, 5.0
 class ItemPrior:
     """value ~ N(mean + covariates · w, sd²), with standard normal weights w integrated out.
 
-    An SD that is to be estimated has a `scale` s, and the prior sd · exp(−sd² / 2s²). That vanishes
+    An SD that is to be estimated has a `scale` s, and the prior sd · exp(−sd / s). That vanishes
     at 0, so a few items that happen to be alike are not declared equal.
 
     `learnt` is the share of each item's prior variance that its answers remove, if the prior is
@@ -61,9 +64,10 @@ def starting_priors(answers: Answers, kind: AttemptModel) -> tuple[ItemPrior, It
     attempts. An estimated prior allows for that, or it would link occasions that no answers link.
     """
     kinds = np.column_stack((answers.lateness, answers.step > 0)).astype(float)
-    kinds -= kinds.mean(axis=0)
+    # Centred on the typical answer's item, they can't trade its slope against the unit.
+    kinds -= np.average(kinds, axis=0, weights=answers.n_pairs[: answers.n_curves])
     centre = float(answers.logits[: answers.n_curves].mean())
-    slopes = ItemPrior(1.0, _SLOPE_SCALE / 2, _SLOPE_SCALE * kinds, _SLOPE_SCALE)
+    slopes = ItemPrior(1.0, _USUAL_SLOPE_SD, _SLOPE_SCALE * kinds, _USUAL_SLOPE_SD)
     intercepts = ItemPrior(centre, 1.5, _INTERCEPT_SCALE * kinds, _INTERCEPT_SCALE)
     if fixed := Normal(1.0, 1.0) if kind.rasch else kind.slope_prior:
         slopes = ItemPrior(*fixed, kinds[:, :0])
@@ -73,13 +77,20 @@ def starting_priors(answers: Answers, kind: AttemptModel) -> tuple[ItemPrior, It
 
 
 def reestimated(
-    priors: tuple[ItemPrior, ItemPrior], values: Floats, gradient: Floats, information: Floats
+    priors: tuple[ItemPrior, ItemPrior],
+    values: Floats,
+    gradient: Floats,
+    information: Floats,
+    n_students: Floats,
 ) -> tuple[ItemPrior, ItemPrior]:
     """The priors of slopes and intercepts whose SDs maximise the marginal likelihood.
 
     Each item's parameters are integrated out by Laplace's method: its log-likelihood is taken as
     quadratic, with `gradient[parameter, item]` at `values[parameter, item]`. The rows of
     `information` are by slope twice, by both, and by intercept twice.
+
+    The answers of very few students are far from quadratic in a slope. Thousands of such items
+    would raise the slopes' SD without end, so they have no say in it.
     """
     unknown = [k for k, prior in enumerate(priors) if prior.scale]
     if not unknown:
@@ -90,6 +101,7 @@ def reestimated(
         each - prior.expected(each) for prior, each in zip(priors, values, strict=True)
     )
     aa, ad, dd = information
+    has_say = np.array([n_students >= _FEWEST_FOR_SLOPE, n_students > 0])
     by_slope = gradient[0] + aa * slope + ad * intercept
     by_intercept = gradient[1] + ad * slope + dd * intercept
 
@@ -105,10 +117,11 @@ def reestimated(
     # Newton's steps in the logs of the SDs, which the expected information keeps short.
     for _ in range(_MOST_STEPS):
         squares, learnt = posterior()
-        of_prior = (sds[unknown] / scales) ** 2
-        score = (squares - learnt).sum(axis=1)[unknown] + 1 - of_prior
-        observed = (learnt * (1 - learnt) - squares * (1 - 2 * learnt)).sum(axis=1)
-        curvature = 2 * (np.maximum(observed, (learnt**2).sum(axis=1))[unknown] + of_prior)
+        of_prior = sds[unknown] / scales
+        score = (squares - learnt).sum(axis=1, where=has_say)[unknown] + 1 - of_prior
+        observed = (learnt * (1 - learnt) - squares * (1 - 2 * learnt)).sum(axis=1, where=has_say)
+        expected = (learnt**2).sum(axis=1, where=has_say)
+        curvature = 2 * np.maximum(observed, expected)[unknown] + of_prior
         step = score / (curvature + np.abs(score))
         if np.abs(step).max() < _LEAST_STEP:
             break

@@ -154,3 +154,34 @@ def test_answers_that_never_change_hold_the_lasting_effect_at_its_limit():
     fit = fitted(pd.concat([first, first.assign(visit=2)]))
     assert "the lasting effect's SD" in fit.problems[0].names
     assert fit.gain.mean == pytest.approx(0, abs=0.05)
+
+
+def retried(n_students, n_items, each, slope, most_attempts, going_on=1, seed=0):
+    """Each student tries some random items until they are right, or with some chance give up."""
+    rng = np.random.default_rng(seed)
+    person = np.arange(n_students).repeat(each)
+    item = rng.random((n_students, n_items)).argsort(axis=1)[:, :each].ravel()
+    slopes, intercepts = slope * rng.lognormal(0, 0.25, n_items), rng.normal(size=n_items)
+    logits = slopes[item] * rng.normal(size=n_students)[person] + intercepts[item]
+    correct = rng.logistic(size=(len(item), most_attempts)) < logits[:, None]
+    stops = correct | (rng.random(correct.shape) > going_on)
+    pair, attempt = np.nonzero(stops.cumsum(axis=1) - stops == 0)
+    columns = {"person": person[pair], "item": item[pair], "correct": correct[pair, attempt]}
+    return pd.DataFrame(columns)
+
+
+def test_one_class_on_a_large_bank_keeps_its_scale():
+    fit = raysim.fit(retried(30, 4000, 120, 1, 4), model="sequential", max_iterations=60)
+    assert fit.status == "converged"
+    assert fit.tables["priors"].loc["slope", "mean"] == pytest.approx(1, abs=0.35)
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_rare_retries_of_flat_items_get_the_parameters_of_first_attempts(seed):
+    rows = retried(2000, 400, 30, 0.4, 4, going_on=0.15, seed=seed)
+    fit = raysim.fit(rows, model="sequential", max_iterations=30)
+    by_attempt = fit.items.groupby("attempt").mean().loc[:2]
+    assert fit.status == "converged"
+    assert "practice" not in fit.tables
+    np.testing.assert_allclose(by_attempt["slope"], 0.4, atol=0.12)
+    np.testing.assert_allclose(by_attempt["intercept"], 0, atol=0.4)
