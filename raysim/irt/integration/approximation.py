@@ -22,6 +22,9 @@ from raysim.irt.model.model import Model
 _BATCH = 2**19
 # What is left after the last sweep moves the estimates by a small part of this many SEs.
 _TOLERANCE = 0.1
+# An easy fit takes no more evaluations than this. A longer one has flat directions, along which
+# what is left would keep it from coming to rest, so each further evaluation leaves less.
+_EASY, _TIGHTENING, _LEAST_SHARE = 16, 0.7, 0.02
 # Sweeps in float32 get no closer than this.
 _ROUNDING = 1e-5
 
@@ -75,7 +78,7 @@ class Approximations:
         self.model, self._shards = model, shards
         self.points = np.linspace(-grid.reach, grid.reach, grid.primary[0])
         self.curves = Curves(model.items, len(self.points))
-        self._buffers = Buffers()
+        self._buffers, self.n_evaluations = Buffers(), 0
         self.n_persons = sum(shard.sample.n_persons for shard in shards)
         self._kept: dict[tuple[Shard, int], Singles] = {}
 
@@ -106,9 +109,8 @@ class Approximations:
         prior = self.points.astype(np.float32), loads, weights
         correlation = sites.model.population.correlation.astype(np.float32)
         scratch = aligned(n_factors + 2, n_factors, LANES), aligned(propagation.N_WORK, LANES)
-        # Sites that share a factor undo each other's updates, so more is left after a small change.
-        crowding = max(n_sites / n_factors, 1) ** 2
-        tolerance = max(_TOLERANCE / self.n_persons**0.5 / crowding, _ROUNDING)
+        share = max(_TIGHTENING ** max(self.n_evaluations - _EASY, 0), _LEAST_SHARE)
+        tolerance = max(share * _TOLERANCE / self.n_persons**0.5, _ROUNDING)
         size = padded(_BATCH // (n_sites * max(n_points, n_factors)) + 1)
         for start in range(0, shard.sample.n_persons, size):
             progress.report()

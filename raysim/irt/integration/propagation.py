@@ -40,6 +40,7 @@ class Propagation(GroupIntegrator):
     def evaluate(self, values: Floats) -> Evaluation:
         approximations = self._approximations
         sites, curves = approximations.tabulate(values), approximations.curves
+        approximations.n_evaluations += 1
         n_factors = len(self.model.factors)
         loglik, counts = 0.0, np.zeros(curves.log_p.shape)
         by_direction = np.zeros(sites.directions.shape)
