@@ -1,5 +1,6 @@
 """Telling a user who has waited for a few seconds what the engine is doing."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,11 +23,14 @@ _wait: ContextVar[_Wait | None] = ContextVar("wait", default=None)
 
 @contextmanager
 def shown(activity: str, *, quiet: bool = False) -> Iterator[None]:
-    """Within this, `report` prints to standard error. Nested waits share the outer one's clock."""
+    """Within this, `report` prints to standard error. Nested waits share the outer one's clock.
+
+    A study's workers set RAYSIM_QUIET, since what they print is kept as the study's own.
+    """
     now = monotonic()
     wait = _wait.get() or _Wait(now, now + SECONDS_BEFORE_FIRST_LINE, activity)
     wait.activity = activity
-    token = _wait.set(None if quiet else wait)
+    token = _wait.set(None if quiet or os.environ.get("RAYSIM_QUIET") else wait)
     try:
         yield
     finally:

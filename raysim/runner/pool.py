@@ -234,7 +234,7 @@ def _actor_class() -> type:
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
             for library in ("OMP", "OPENBLAS", "MKL", "NUMBA", "NUMEXPR"):
                 os.environ[f"{library}_NUM_THREADS"] = "1"
-            os.environ["VECLIB_MAXIMUM_THREADS"] = "1"
+            os.environ["VECLIB_MAXIMUM_THREADS"] = os.environ["RAYSIM_QUIET"] = "1"
             try:
                 from raysim.version import __version__ as found
             except ImportError:

@@ -59,7 +59,7 @@ def with_distinct(frame: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:
 
 def distinct(levels: Sequence[str | float]) -> list[str]:
     """Texts that a reader can tell apart: numbers with enough digits, words quoted if need be."""
-    for digits in range(6, 18):
+    for digits in range(6, 17):
         texts = [level if isinstance(level, str) else f"{level:.{digits}g}" for level in levels]
         if len({" ".join(one_line(text).split()) for text in texts}) == len(texts):
             return texts

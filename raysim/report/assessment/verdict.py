@@ -83,14 +83,13 @@ def on_groups(found: Findings) -> list[str]:
         is_clear = gaps["estimate"].abs() > _Z * gaps["se"]
         for group, gap, se in gaps.loc[is_clear, ["group", "estimate", "se"]].head(8).to_numpy():
             sentences.append(
-                f"{where}{group} averages {_figure(abs(gap))} {'above' if gap > 0 else 'below'} "
-                f"{reference}, give or take {_figure(_Z * se)}. That is "
-                f"{abs(gap) / first['sd']:.2f} standard deviations."
+                f"{where}{'t' if where else 'T'}he group {group} averages {_figure(abs(gap))} "
+                f"{'above' if gap > 0 else 'below'} the group {reference}, give or take "
+                f"{_figure(_Z * se)}. That is {abs(gap) / first['sd']:.2f} standard deviations."
             )
-        if is_clear.sum() > 8:
-            sentences.append(
-                f"{where}{is_clear.sum() - 8} more groups differ from {reference} by less."
-            )
+        if (further := is_clear.sum() - 8) > 0:
+            differ = "group differs" if further == 1 else "groups differ"
+            sentences.append(f"{where}{further} more {differ} from the group {reference} by less.")
         if not is_clear.all():
             alike = listed(gaps.loc[~is_clear, "group"], 8)
             sentences.append(f"{where}{alike} can't be told from {reference} on average.")

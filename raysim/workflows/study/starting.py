@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import tomlkit
 
@@ -13,6 +13,9 @@ from raysim.design.study import Study
 from raysim.design.study_file import built_in_studies, from_document
 from raysim.errors import RaysimError, listed, unknown
 from raysim.tables.destinations import check_outputs
+
+if TYPE_CHECKING:
+    from raysim.workflows.fit.inputs import Table
 
 STUDY_FILE = "study.toml"
 
@@ -90,14 +93,14 @@ def init(
     study: str | None = None,
     *,
     out: str | os.PathLike[str] = ".",
-    like: str | os.PathLike[str] | None = None,
+    like: "Table | None" = None,
     **layout: Any,
 ) -> list[Path]:
     """Write a study file and its module into the folder `out`, and return their paths.
 
-    `study` is a built-in study to start from. `like` is a data file whose shape it should take,
-    and `layout` says how to read that, with the keywords of `raysim.fit`. A study like a log gets
-    two more files: a generator, and the log's dynamic model.
+    `study` is a built-in study to start from. `like` is a file or data frame whose shape it should
+    take, and `layout` says how to read that, with the keywords of `raysim.fit`. A study like a log
+    gets two more files: a generator, and the log's dynamic model.
     """
     if layout and like is None:
         raise RaysimError(f"These describe the file of --like, so give one: {listed(layout)}.")
@@ -125,9 +128,7 @@ def init(
     return paths
 
 
-def _from_built_in(
-    study: str, like: str | os.PathLike[str] | None, layout: Mapping[str, Any]
-) -> list[str]:
+def _from_built_in(study: str, like: "Table | None", layout: Mapping[str, Any]) -> list[str]:
     """The text of the study file, of its module, and of any further files."""
     source = built_in_studies()[study]
     further: list[str] = []
@@ -137,15 +138,15 @@ def _from_built_in(
     if like is not None and study == "multi-attempt":
         from raysim.workflows.study.look_alike.multi_attempt import like_log
 
-        document, further = like_log(document, Path(like), **layout)
+        document, further = like_log(document, like, **layout)
     elif like is not None:
         from raysim.workflows.study.look_alike import overrides
 
-        for key, value in plain(overrides(study, Path(like), **layout)).items():
+        for key, value in plain(overrides(study, like, **layout)).items():
             _assign(document, key, value)
         document.pop("simulate", None)
         Program(
-            from_document(document.unwrap(), f"{study} like {like}", source.parent)
+            from_document(document.unwrap(), f"{study} like your data", source.parent)
         ).check_cells()
     module = _own_module(study, from_document(document.unwrap(), study, source.parent))
     return [tomlkit.dumps(document) + _OWN_TABLE, module, *further]

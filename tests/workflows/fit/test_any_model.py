@@ -113,6 +113,7 @@ def test_a_scale_of_128_categories_is_fitted_with_its_errors():
 
 @pytest.mark.parametrize("quiet", [False, True])
 def test_a_long_fit_shows_its_progress_unless_quiet(quiet, monkeypatch, capsys):
+    monkeypatch.delenv("RAYSIM_QUIET", raising=False)
     data, options = questionnaire(300, 2, 4, 0.5)
     monkeypatch.setattr(progress, "SECONDS_BEFORE_FIRST_LINE", 0)
     monkeypatch.setattr(progress, "SECONDS_BETWEEN_LINES", 0)
@@ -124,3 +125,6 @@ def test_a_long_fit_shows_its_progress_unless_quiet(quiet, monkeypatch, capsys):
         != quiet
     )
     assert bool(printed.err) != quiet
+    monkeypatch.setenv("RAYSIM_QUIET", "1")
+    raysim.fit(data, **options)
+    assert capsys.readouterr().err == ""

@@ -60,3 +60,12 @@ def test_real_logs_have_look_alikes(name, flags, tmp_path):
     file = REAL / f"{name}.csv"
     study, *_ = raysim.init(like=file, out=tmp_path, **flags)
     assert_alike(raysim.simulate(study), raysim.fit(file, model="dynamic", **flags).trajectories())
+
+
+def test_a_data_frame_gives_the_same_study_as_its_file(tmp_path):
+    rows = Platform(0, 60, 6, gain=(1, 0)).retries(3)
+    rows.to_csv(tmp_path / "log.csv", index=False)
+    sources = {"frame": rows, "file": tmp_path / "log.csv"}
+    written = (raysim.init(like=like, out=tmp_path / name) for name, like in sources.items())
+    for one, other in zip(*written, strict=True):
+        assert one.read_text() == other.read_text()
