@@ -81,6 +81,12 @@ def test_a_bifactor_model_of_two_correlated_factors_is_not_identified(seed):
     assert fit.loglik > problems(twins.named("correlated", "2pl", 20), codes)[1].loglik
 
 
+def test_a_large_sample_tells_them_apart_too():
+    for structure, is_ridge in (("correlated", True), ("bifactor", False)):
+        found, _ = problems(twins.named("bifactor", "2pl", 10), drawn(structure, 10, 50_000, 1))
+        assert (("not_identified", ("general", "d0", "d1")) in found) == is_ridge
+
+
 def test_a_rarely_solved_item_in_a_large_sample_is_no_problem():
     codes = drawn("unidimensional", 10, 80_000)
     able = np.flatnonzero(codes.sum(axis=1) >= 6)

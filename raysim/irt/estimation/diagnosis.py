@@ -1,6 +1,7 @@
 """Whether an estimate can be trusted, and if not, which items or factors are concerned."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import compress
 from typing import Literal
@@ -9,6 +10,7 @@ import numpy as np
 
 from raysim.errors import listed
 from raysim.irt.arrays import Bools
+from raysim.irt.data.sample import Sample
 from raysim.irt.estimation.covariance import VANISHED
 from raysim.irt.estimation.estimate import Optimum, estimate
 from raysim.irt.integration.likelihood import MOST_REACH
@@ -128,10 +130,10 @@ def _two_specific_factors(optimum: Optimum) -> list[Problem]:
     if (is_slope & (free.prior_precision == 0)).sum() < 2 * len(model.items):
         return []
     names = [model.factors[f] for f in reduction.specific]
-    proportional = estimate(with_equal_slopes(model, names), optimum.sample)
-    df = len(model.items) - 1
-    if 2 * (optimum.loglik - proportional.loglik) > df + 5 * math.sqrt(2 * df):
-        return []
+    proportional, df = with_equal_slopes(model, names), len(model.items) - 1
+    for sample, loglik in _pilot_and_whole(optimum):
+        if 2 * (loglik - estimate(proportional, sample).loglik) > df + 5 * math.sqrt(2 * df):
+            return []
     general = model.factors[reduction.primary[0]]
     message = (
         f"Two correlated factors fit as well, and then the data don't determine how slopes divide "
@@ -139,6 +141,15 @@ def _two_specific_factors(optimum: Optimum) -> list[Problem]:
         "Use the correlated model."
     )
     return [Problem("not_identified", (general, *names), message)]
+
+
+def _pilot_and_whole(optimum: Optimum) -> Iterator[tuple[Sample, float]]:
+    """Each with its log-likelihood at the estimates. What a part rejects, a large sample does."""
+    likelihood, sample = optimum.likelihood, optimum.sample
+    if sample.n_persons > 10 * likelihood.pilot_size:
+        pilot = sample.thinned(2 * likelihood.pilot_size)
+        yield pilot, likelihood.of(pilot).evaluated(optimum.model.values)[1]
+    yield sample, optimum.loglik
 
 
 def _problems(optimum: Optimum, status: Status, concerned: Bools, text: str) -> list[Problem]:

@@ -5,9 +5,10 @@ from typing import Self
 import numpy as np
 
 from raysim.irt.arrays import Floats
-from raysim.irt.data.sample import Sample, weighted
+from raysim.irt.data.sample import Sample
 from raysim.irt.integration.louis import CompleteScores, by_roots
 from raysim.irt.integration.posteriors import Batch, Posteriors
+from raysim.irt.kernels.second_moments import spread_of_one_factor
 
 
 class SufficientCovariance:
@@ -19,7 +20,8 @@ class SufficientCovariance:
     """
 
     def __init__(self, posteriors: Posteriors, scores: CompleteScores, sample: Sample) -> None:
-        self._scores, self._codes = scores, sample.matrix()
+        self._scores, self._sample = scores, sample
+        self._of_row = sample.item_of_row, posteriors.model.items.category_of_row.astype(np.float32)
         self._z = posteriors.z[0].astype(np.float32)
         size = sample.n_items + posteriors.width
         self._sums = np.zeros((size, size))
@@ -33,21 +35,18 @@ class SufficientCovariance:
         return cls(posteriors, scores, sample) if suits else None
 
     def add(self, batch: Batch) -> None:
-        p, n_items = batch.posteriors, self._codes.shape[1]
-        # Products of the least probabilities would be slow subnormal numbers.
-        p = p * (p > 1e-12)
-        y = self._codes[batch.start : batch.start + len(p)].astype(np.float32)
-        with_z = p * (self._z - (p @ self._z)[:, None])
-        variances = np.maximum(with_z @ self._z, 0)
-        self._sums[:n_items, n_items:] += y.T @ weighted(with_z, batch.weights)
-        y *= np.sqrt(weighted(variances, batch.weights))[:, None]
-        p = by_roots(p, batch.weights)
+        p, n_items = batch.posteriors, self._sample.n_items
+        with_z, y = np.empty_like(p), np.empty((len(p), n_items), np.float32)
+        lists = self._sample.lists.part(batch.start, batch.start + len(p))
+        spread_of_one_factor(*lists, self._of_row, self._z, (p, with_z, y))
+        p, with_z, y = (by_roots(each, batch.weights) for each in (p, with_z, y))
         self._sums[:n_items, :n_items] += y.T @ y
+        self._sums[:n_items, n_items:] += y.T @ with_z
         self._sums[n_items:, n_items:] -= p.T @ p
 
     def total(self) -> Floats:
         """The sum of the persons' covariances, by places."""
-        scores, sums, n_items = self._scores, self._sums, self._codes.shape[1]
+        scores, sums, n_items = self._scores, self._sums, self._sample.n_items
         sums[n_items:, :n_items] = sums[:n_items, n_items:].T
         among_points = sums[n_items:, n_items:]
         among_points -= np.diag(among_points.sum(axis=1))

@@ -11,9 +11,11 @@ for the rows r′ from there to the end of their block.
 
 from typing import TypeAlias
 
+import numpy as np
+
 from raysim.irt.arrays import Floats, Ints, Singles
 from raysim.irt.kernels.compiling import inlined, kernel
-from raysim.irt.kernels.lanes import LANES, fill, largest, load, store, total
+from raysim.irt.kernels.lanes import LANES, fill, largest, load, maximum, store, total
 
 Ragged: TypeAlias = tuple[Ints, ...]
 """The starts and rows of some lists."""
@@ -106,3 +108,30 @@ def contract_pairs(
                 half[places[n], place] += total(lanes)
             for q in range(0, products.shape[1], LANES):
                 store(products, (place, q), 0.0)
+
+
+@kernel
+def spread_of_one_factor(
+    starts: Ints, rows: Ints, of_row: tuple[Ints, Singles], z: Singles, out: tuple[Singles, ...]
+) -> None:
+    """From persons' posteriors p in `out[0]`, with the mean m and the SD s of the points z.
+
+    `out[1]` gets p · (z − m) / s, and `out[2]` gets s times the category of each item, which
+    `of_row` names. The floor on p keeps later products normal numbers.
+    """
+    (item, category), (posteriors, with_z, scaled) = of_row, out
+    for i in range(len(posteriors)):
+        linear = square = fill(z, 0.0)
+        for q in range(0, len(z), LANES):
+            linear += load(posteriors, (i, q)) * load(z, (q,))
+        mean = total(linear)
+        for q in range(0, len(z), LANES):
+            distance = load(z, (q,)) - mean
+            square += load(posteriors, (i, q)) * distance * distance
+        sd = np.sqrt(total(square) + np.float32(_NEGLIGIBLE))
+        for q in range(0, len(z), LANES):
+            p = maximum(load(posteriors, (i, q)), 1e-12)
+            store(posteriors, (i, q), p)
+            store(with_z, (i, q), p * (load(z, (q,)) - mean) * (1 / sd))
+        for row in rows[starts[i] : starts[i + 1]]:
+            scaled[i, item[row]] = sd * category[row]

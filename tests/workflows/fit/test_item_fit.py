@@ -124,7 +124,7 @@ def test_the_page_opens_with_reliability_items_and_groups(miskeyed):
     assert f"reliability of {fit.reliability('eap').item():.2f}" in reliability
     [line] = items.items
     assert line.startswith("i3: abler persons score lower") and "chose A are abler" in line  # noqa: PT018
-    assert "below <b>north" in groups.items[0]
+    assert "below the group <b>north" in groups.items[0]
     assert "<b>north" not in page.html()
     assert {"wright-map", "item-curve", "information", "raw-scores", "levels"} <= set(
         page.exhibits()
