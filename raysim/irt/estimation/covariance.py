@@ -98,10 +98,13 @@ class Covariance:
         """Of the information, with NaN for the parameters at a boundary or on a ridge."""
         return self._given_heywood._inverse
 
-    @cached_property
+    @property
     def _given_heywood(self) -> "Covariance":
-        if not self.heywood.any():
-            return self
+        """Keeping itself would make a cycle, which holds a fit's buffers until it is collected."""
+        return self._with_heywood_held if self.heywood.any() else self
+
+    @cached_property
+    def _with_heywood_held(self) -> "Covariance":
         known = self._likelihood, self._near, self._x, self._replicates, self._observed
         return Covariance(*known, held=self.heywood)
 
